@@ -1,0 +1,1 @@
+"""An OpenCL BLAS whose every call can be logged, replayed and diffed."""

@@ -1,0 +1,3 @@
+from blastrace.cli import main
+
+main()

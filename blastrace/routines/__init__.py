@@ -1,0 +1,21 @@
+"""Each routine described once, as data, and the call that everything else passes around."""
+
+from blastrace.routines.call import Call, Mode, Ref, refs_of
+from blastrace.routines.catalog import ROUTINES, logged_names
+from blastrace.routines.layout import Layout
+from blastrace.routines.routine import Precision, Role, Routine
+from blastrace.routines.validate import validate
+
+__all__ = [
+    "ROUTINES",
+    "Call",
+    "Layout",
+    "Mode",
+    "Precision",
+    "Ref",
+    "Role",
+    "Routine",
+    "logged_names",
+    "refs_of",
+    "validate",
+]

@@ -1,0 +1,148 @@
+"""The call: the one value that is logged, read, run, judged and compared."""
+
+from collections.abc import Hashable, Mapping
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from blastrace.routines.layout import Layout
+from blastrace.routines.routine import Precision, Role, Routine
+from blastrace.routines.types import TYPES, is_complex
+
+
+class Ref(NamedTuple):
+    """Where an operand lies: a buffer's number, and an offset in the operand's own elements."""
+
+    buffer: int
+    offset: int = 0
+
+    def __str__(self) -> str:
+        return f"b{self.buffer}+{self.offset}" if self.offset else f"b{self.buffer}"
+
+
+class Mode(NamedTuple):
+    """The state of the handle, which shows in logs but changes no result."""
+
+    atomics: bool = False
+    ilp64: bool = False
+    device_pointers: bool = False
+
+
+class Call(NamedTuple):
+    """A routine, its types and its arguments. It may be invalid, since calls are logged before they are checked.
+
+    `args` has every parameter, by lower-case name. Flags are upper-case letters, and scalars are numbers already
+    cast to their type. An operand is a Ref. A `_batched` operand is a tuple of Refs, or a single Ref for members
+    that follow one another. Anything that a log does not hold is None. `result` is there only in a call to be run.
+    """
+
+    routine: Routine
+    precision: Precision
+    args: Mapping[str, Any]
+    mode: Mode = Mode()
+
+    @property
+    def name(self) -> str:
+        return self.precision.name
+
+    @property
+    def batch_count(self) -> int:
+        count = self.args.get("batch_count")
+        return 1 if count is None else max(int(count), 0)
+
+    @property
+    def empty(self) -> bool:
+        """Whether it touches nothing but its result. A zero k is not empty: C is still scaled."""
+        return any(self.args.get(name, 1) <= 0 for name in ("m", "n", "batch_count"))
+
+    @property
+    def flops(self) -> float:
+        """Of the whole batch, a complex operation counted as four. Zero where a size is unknown."""
+        sizes = [self.args[name] for name in self.routine.named(Role.SIZE)]
+        if None in sizes or min(sizes, default=0) < 0:
+            return 0.0
+        weight = 4 if is_complex(self.precision.compute) else 1
+        return float(weight * self.batch_count * self.routine.flops(SimpleNamespace(**self.args)))
+
+    @property
+    def traffic(self) -> int:
+        """The fewest bytes that it reads and writes. Like all that follows, this needs its integers known."""
+        return self.batch_count * sum(
+            self.layout(name).stored * self.element_size(name) * (self.reads(name) + operand.writes)
+            for name, operand in self.routine.operands.items()
+        )
+
+    def changed(self, **args: Any) -> "Call":
+        return self._replace(args={**self.args, **args})
+
+    def element_size(self, name: str) -> int:
+        # Types that only logs know, such as fp8, are a byte wide.
+        known = TYPES.get(self.precision.of[name])
+        return known.size if known else 1
+
+    def reads(self, name: str) -> bool:
+        operand = self.routine.operands[name]
+        return operand.reads and (operand.factor is None or self.args[operand.factor] != 0)
+
+    def layout(self, name: str) -> Layout:
+        """Of one member of the batch."""
+        layout = self.routine.operands[name].layout(self.args)
+        return layout._replace(rows=0, cols=0) if name != "result" and self.empty else layout
+
+    def stride(self, name: str) -> int:
+        """The elements from one member to the next, unless the operand is a tuple of Refs."""
+        if self.routine.batching == "single":
+            return 0
+        stride = self.args.get(f"stride_{name}")
+        return self.layout(name).extent if stride is None else int(stride)
+
+    def span(self, name: str) -> range:
+        """The elements that the whole batch may touch, counted from the operand's Ref."""
+        extent = self.layout(name).extent
+        if extent == 0 or self.batch_count == 0:
+            return range(0)
+        last = self.stride(name) * (self.batch_count - 1)
+        return range(min(last, 0), max(last, 0) + extent)
+
+    def member(self, name: str, index: int) -> Ref:
+        """Where the operand of one problem in the batch lies."""
+        ref = self.args[name]
+        if isinstance(ref, Ref):
+            return Ref(ref.buffer, ref.offset + index * self.stride(name))
+        return Ref(*ref[index])
+
+    def renumbered(self) -> "Call":
+        """With buffers numbered from 0 and offsets from each one's lowest operand, so only aliasing is left."""
+        lowest: dict[int, int] = {}
+        for name in self.routine.operands:
+            for ref in refs_of(self.args.get(name)):
+                byte = ref.offset * self.element_size(name)
+                lowest[ref.buffer] = min(byte, lowest.get(ref.buffer, byte))
+        numbers = {buffer: number for number, buffer in enumerate(lowest)}
+
+        def moved(name: str, ref: Ref) -> Ref:
+            return Ref(numbers[ref.buffer], ref.offset - lowest[ref.buffer] // self.element_size(name))
+
+        places = {name: self.args[name] for name in self.routine.operands if self.args.get(name) is not None}
+        return self.changed(
+            **{
+                name: moved(name, place) if isinstance(place, Ref) else tuple(moved(name, ref) for ref in place)
+                for name, place in places.items()
+            }
+        )
+
+    def shape(self) -> Hashable:
+        """Equal for calls that repeat one another, wherever their operands lie."""
+        roles = self.routine.roles
+        values = [
+            repr(self.args[name]) if role is Role.SCALAR else self.args[name]  # repr, since NaN != NaN
+            for name, role in roles.items()
+            if role is not Role.OPERAND
+        ]
+        return (self.name, self.precision.types, *values)
+
+
+def refs_of(place: Ref | tuple[Ref, ...] | None) -> tuple[Ref, ...]:
+    """The Refs that an operand argument names."""
+    if place is None:
+        return ()
+    return (place,) if isinstance(place, Ref) else place

@@ -1,0 +1,49 @@
+"""Stand-ins for the arguments that a log does not hold."""
+
+from typing import Any
+
+from blastrace.routines.call import Call, Ref, refs_of
+from blastrace.routines.routine import FLAG_LETTERS, Role
+from blastrace.routines.types import cast
+
+# Neither alpha nor beta is zero, so that every operand takes part; c and s are a true rotation.
+_SCALARS = {"alpha": 1.0, "beta": 1.0, "c": 0.6, "s": 0.8}
+
+
+def completed(call: Call) -> tuple[Call, dict[str, Any]]:
+    """The call with every value but its operands known, and the values that had to be assumed."""
+    assumed: dict[str, Any] = {}
+    # Leading dimensions follow from sizes, and strides from both.
+    for roles in (
+        (Role.FLAG, Role.SIZE, Role.INCREMENT, Role.BATCH_COUNT, Role.SCALAR, Role.OPTION),
+        (Role.LEADING,),
+        (Role.STRIDE,),
+    ):
+        missing = {name: _stand_in(call, name) for name in call.routine.named(*roles) if call.args[name] is None}
+        call = call.changed(**missing) if missing else call
+        assumed |= missing
+    return call, assumed
+
+
+def placed(call: Call) -> Call:
+    """The call with a buffer of its own for each operand, `result` too, whose place is unknown."""
+    operands = call.routine.operands
+    first_free = 1 + max((ref.buffer for name in operands for ref in refs_of(call.args.get(name))), default=-1)
+    unplaced = [name for name in operands if call.args.get(name) is None]
+    return call.changed(**{name: Ref(first_free + number) for number, name in enumerate(unplaced)})
+
+
+def _stand_in(call: Call, name: str) -> Any:
+    match call.routine.roles[name]:
+        case Role.FLAG:
+            return FLAG_LETTERS[name][0]
+        case Role.SCALAR:
+            return cast(call.precision.of[name], _SCALARS[name])
+        case Role.LEADING:
+            return max(call.routine.operands[name.removeprefix("ld")].least_leading(call.args), 1)
+        case Role.STRIDE:
+            return call.layout(name.removeprefix("stride_")).extent
+        case Role.OPTION:
+            return 0
+        case _:
+            return 1
