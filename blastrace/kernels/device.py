@@ -1,0 +1,62 @@
+"""What kernels need to know about a device."""
+
+import os
+from dataclasses import dataclass
+
+import pyopencl as cl
+
+from blastrace.routines.errors import SettingError
+
+EMPTY_KERNEL = "empty-kernel"
+WORKAROUNDS = (EMPTY_KERNEL,)
+_SOUTHERN_ISLANDS = ("hainan", "oland", "capeverde", "cape verde", "verde", "pitcairn", "tahiti")
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    vendor: str
+    driver: str
+    is_gpu: bool
+    compute_units: int
+    max_work_group: int
+    local_memory: int
+    global_memory: int
+    max_allocation: int
+    vector_bytes: int  # the width of a CPU's registers
+    has_fp64: bool
+    nvidia_capability: tuple[int, int] | None
+    workarounds: frozenset[str]
+
+    @classmethod
+    def of(cls, device: cl.Device) -> "Device":
+        extensions = device.extensions.split()
+        nvidia = "cl_nv_device_attribute_query" in extensions
+        return cls(
+            name=device.name.strip(),
+            vendor=device.vendor.strip(),
+            driver=device.driver_version.strip(),
+            is_gpu=bool(device.type & cl.device_type.GPU),
+            compute_units=device.max_compute_units,
+            max_work_group=min(device.max_work_group_size, device.max_work_item_sizes[0]),
+            local_memory=device.local_mem_size,
+            global_memory=device.global_mem_size,
+            max_allocation=device.max_mem_alloc_size,
+            vector_bytes=4 * device.native_vector_width_float,
+            has_fp64="cl_khr_fp64" in extensions,
+            nvidia_capability=(device.compute_capability_major_nv, device.compute_capability_minor_nv)
+            if nvidia
+            else None,
+            workarounds=workarounds_for(device.name),
+        )
+
+
+def workarounds_for(device_name: str) -> frozenset[str]:
+    setting = os.environ.get("BLASTRACE_WORKAROUNDS", "")
+    forced = frozenset(setting.lower().replace(",", " ").split())
+    if forced == {"none"}:
+        return frozenset()
+    if not forced.issubset(WORKAROUNDS):
+        raise SettingError(f"BLASTRACE_WORKAROUNDS={setting!r}: expected {', '.join(WORKAROUNDS)} or none")
+    southern_islands = any(chip in device_name.lower() for chip in _SOUTHERN_ISLANDS)
+    return forced | {EMPTY_KERNEL} if southern_islands else forced

@@ -1,0 +1,224 @@
+"""Enqueues plans on a queue."""
+
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+
+from blastrace.kernels.build import library_for
+from blastrace.kernels.device import EMPTY_KERNEL, Device
+from blastrace.kernels.mapping import plans_for
+from blastrace.kernels.plan import Launch, Plan, Program, Scalar, Scratch, View
+from blastrace.kernels.selection import refuse_forked_child
+from blastrace.routines import Call
+from blastrace.routines.errors import DeviceError, ResourceError
+from blastrace.routines.layout import dense
+from blastrace.routines.types import Number, is_complex
+
+_PACKERS = {"f32_r": "f", "f64_r": "d", "f32_c": "2f", "f64_c": "2d", "i32_r": "i"}
+_EXHAUSTED = {
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+    cl.status_code.OUT_OF_RESOURCES,
+    cl.status_code.OUT_OF_HOST_MEMORY,
+    cl.status_code.INVALID_BUFFER_SIZE,
+}
+_NOTHING = Program(("empty.cl",), (("COMPUTE", "F32_R"), ("IN", "F32_R"), ("OUT", "F32_R")))
+
+Note = Callable[[str, Mapping[str, object]], None]
+
+
+class DeviceScalar(NamedTuple):
+    """A scalar that stays on the device, so that the call need not wait for it."""
+
+    buffer: int
+    offset: int
+    type: str
+
+
+class _Step(NamedTuple):
+    """A launch with all that is the same from run to run worked out."""
+
+    launch: Launch
+    kernel: cl.Kernel
+    global_size: tuple[int, ...]
+    args: list[Any]
+    buffers: list[tuple[int, int]]  # where in args each of the call's buffers goes
+    scratch: list[tuple[int, int]]
+    scalars: list[tuple[int, str, bool]]
+
+
+class Recipe(NamedTuple):
+    """Runs any call that differs from the one it was made for only in its buffers and the values of its scalars."""
+
+    name: str
+    steps: list[_Step]
+    scratch_bytes: list[int]
+    pack: Callable[[Number], bytes]
+
+
+class Engine:
+    """A queue, with the kernels and scratch memory that calls on it use. Threads may share one."""
+
+    def __init__(self, queue: cl.CommandQueue, device: Device | None = None) -> None:
+        refuse_forked_child()
+        self.queue = queue
+        self.device = device or Device.of(queue.device)
+        self.library = library_for(queue)
+        self._in_order = not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        self._last: list[cl.Event] = []
+        self._scratch: list[cl.Buffer | None] = []
+
+    def prepare(self, call: Call, note: Note | None = None) -> Recipe:
+        """Plans and builds a valid call. Its scalars matter only in whether they are DeviceScalars."""
+        cells = {name: value for name in call.routine.scalars if isinstance(value := call.args[name], DeviceScalar)}
+        return self.recipe(call.name, plans_for(self.device, call), cells, note)
+
+    def recipe(
+        self, name: str, plans: Sequence[Plan], cells: Mapping[str, DeviceScalar], note: Note | None = None
+    ) -> Recipe:
+        pack = _packer(plans[0].compute if plans else "f32_r")
+        steps: list[_Step] = []
+        scratch: dict[int, int] = {}
+        with self.library.lock:
+            for plan in plans:
+                fetched = _fetch_scalars(plan, cells)
+                steps += (self._step(launch, pack, fetched, note) for launch in plan.launches)
+                for number, size in enumerate(plan.scratch_bytes):
+                    scratch[number] = max(size, scratch.get(number, 0))
+        return Recipe(name, steps, list(scratch.values()), pack)
+
+    def run(
+        self,
+        recipe: Recipe,
+        buffers: Sequence[cl.MemoryObject | None],
+        scalars: Mapping[str, Any],
+        wait_for: list[cl.Event],
+        note: Note | None = None,
+    ) -> list[cl.Event]:
+        """Enqueues the launches after `wait_for`, and returns their events without waiting."""
+        events = []
+        with self.library.lock:
+            try:
+                if recipe.scratch_bytes:
+                    self._reserve(recipe)
+                for launch, kernel, global_size, args, buffer_slots, scratch_slots, scalar_slots in recipe.steps:
+                    args = args.copy()
+                    for slot, number in buffer_slots:
+                        args[slot] = buffers[number]
+                    for slot, number in scratch_slots:
+                        args[slot] = self._scratch[number]
+                    for slot, name, conjugated in scalar_slots:
+                        args[slot] = recipe.pack(scalars[name].conjugate() if conjugated else scalars[name])
+                    if note:
+                        note("launch", _described(launch))
+                    if not self._in_order:
+                        wait_for = wait_for + self._last
+                    event = kernel(self.queue, global_size, launch.group_size, *args, wait_for=wait_for)
+                    events.append(event)
+                    self._last, wait_for = [event], []
+                    if self.device.workarounds:
+                        self._work_around(note)
+            except cl.Error as error:
+                raise self.failure(recipe.name, error, sum(recipe.scratch_bytes)) from None
+        return events
+
+    def allocate(self, size: int, purpose: str) -> cl.Buffer:
+        limit = self.device.max_allocation
+        if size > limit:
+            raise ResourceError(
+                f"{purpose} needs {size:,} bytes, but {self.device.name} allows {limit:,} in one buffer"
+            )
+        try:
+            return cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, max(size, 1))
+        except cl.Error as error:
+            raise self.failure(purpose, error, size) from None
+
+    def failure(self, purpose: str, error: cl.Error, size: int) -> DeviceError:
+        """Our error for OpenCL's, which names the function and the status."""
+        if error.code not in _EXHAUSTED:
+            return DeviceError(f"{purpose}: {error}")
+        self._scratch.clear()
+        device = self.device
+        return ResourceError(
+            f"{purpose}: {error}. It asked for {size:,} bytes of {device.name}, which has {device.global_memory:,} "
+            f"in all, allows {device.max_allocation:,} in one buffer and {device.max_work_group} items in a work-group"
+        )
+
+    def _reserve(self, recipe: Recipe) -> None:
+        self._scratch += [None] * (len(recipe.scratch_bytes) - len(self._scratch))
+        for number, size in enumerate(recipe.scratch_bytes):
+            held = self._scratch[number]
+            if held is None or held.size < size:
+                self._scratch[number] = self.allocate(size, f"{recipe.name}'s scratch memory")
+
+    def _step(
+        self, launch: Launch, pack: Callable[[Number], bytes], cells: Mapping[Scalar, View], note: Note | None
+    ) -> _Step:
+        args: list[Any] = []
+        buffers, scratch, scalars = [], [], []
+        for argument in launch.args:
+            slot = len(args)
+            match argument:
+                case View(buffer=Scratch(number)):
+                    scratch.append((slot, number))
+                    args += [None, argument.packed()]
+                case View(buffer=int(number)):
+                    buffers.append((slot, number))
+                    args += [None, argument.packed()]
+                case Scalar() if argument in cells:
+                    scratch.append((slot + 1, cells[argument].buffer.number))  # type: ignore[union-attr]
+                    args += [pack(0), None]
+                case Scalar(str(name), conjugated):
+                    scalars.append((slot, name, conjugated))
+                    args += [b"", None]
+                case Scalar(constant):
+                    args += [pack(complex(constant) if isinstance(constant, str) else constant), None]
+                case _:
+                    args.append(struct.pack("q", argument))
+        kernel = self._kernel(launch.program, launch.kernel, [arg is None for arg in args], note)
+        return _Step(launch, kernel, launch.global_size, args, buffers, scratch, scalars)
+
+    def _kernel(self, program: Program, name: str, pointers: list[bool], note: Note | None) -> cl.Kernel:
+        def built(program: Program) -> None:
+            if note:
+                note("build", {"source": "+".join(program.files), **dict(program.defines)})
+
+        return self.library.kernel(program, name, pointers, built)
+
+    def _work_around(self, note: Note | None) -> None:
+        if EMPTY_KERNEL in self.device.workarounds:
+            if note:
+                note("workaround", {"name": EMPTY_KERNEL})
+            # It must have no wait list: these drivers refuse one.
+            self._kernel(_NOTHING, "nothing", [], note)(self.queue, (1,), (1,))
+
+
+def _packer(compute: str) -> Callable[[Number], bytes]:
+    pack = struct.Struct(_PACKERS[compute]).pack
+    return (lambda value: pack(value.real, value.imag)) if is_complex(compute) else pack
+
+
+def _fetch_scalars(plan: Plan, cells: Mapping[str, DeviceScalar]) -> dict[Scalar, View]:
+    """Starts the plan by copying its device scalars aside as T, where no kernel's output can overwrite them."""
+    used = {
+        arg: None for launch in plan.launches for arg in launch.args if isinstance(arg, Scalar) and arg.source in cells
+    }
+    launches, plan.launches = plan.launches, []
+    fetched = {}
+    for scalar in used:
+        place = cells[str(scalar.source)]
+        source = View(place.buffer, place.type, dense(1, 1, 1, 1, place.offset), conjugated=scalar.conjugated)
+        fetched[scalar] = cell = plan.scratch(plan.compute, 1, members=1)
+        plan.launch(plan.program("scalar.cl", source=source, target=cell), "fetch_scalar", (1,), (1,), source, cell)
+    plan.launches += launches
+    return fetched
+
+
+def _described(launch: Launch) -> dict[str, object]:
+    sizes = {"global": launch.global_size, "local": launch.group_size}
+    return {
+        "kernel": launch.kernel,
+        **{key: "x".join(map(str, size)) for key, size in sizes.items()},
+        **dict(launch.program.defines),
+    }

@@ -1,0 +1,125 @@
+"""A plan: the kernel launches that carry out one call. Making one touches no device."""
+
+import struct
+from typing import NamedTuple, get_args
+
+from blastrace.kernels.device import Device
+from blastrace.routines.layout import Layout, Structure, dense
+from blastrace.routines.types import TYPES, Number
+
+_LAYOUT = struct.Struct("8q6i")  # Layout in common.cl
+_STRUCTURES = get_args(Structure)
+
+
+class Scratch(NamedTuple):
+    """A buffer that the engine lends to a plan. Its contents are arbitrary."""
+
+    number: int
+
+
+class View(NamedTuple):
+    """A strided batch of matrices in a buffer. A kernel receives it as a pointer and a Layout."""
+
+    buffer: int | Scratch
+    type: str
+    layout: Layout  # its start counts from the buffer's beginning
+    batch_stride: int = 0
+    conjugated: bool = False
+
+    @property
+    def rows(self) -> int:
+        return self.layout.rows
+
+    @property
+    def cols(self) -> int:
+        return self.layout.cols
+
+    def transposed(self) -> "View":
+        return self._replace(layout=self.layout.transposed())
+
+    def conjugate(self) -> "View":
+        return self._replace(conjugated=not self.conjugated)
+
+    def op(self, flag: str) -> "View":
+        """As a transpose flag takes it."""
+        return self if flag == "N" else self.transposed() if flag == "T" else self.transposed().conjugate()
+
+    def block(self, row: int, col: int, rows: int, cols: int) -> "View":
+        return self._replace(layout=self.layout.block(row, col, rows, cols))
+
+    def packed(self) -> bytes:
+        """Its Layout as the kernel's struct."""
+        *numbers, row_growth, col_growth, structure, unit_diagonal = self.layout
+        traits = (row_growth, col_growth, _STRUCTURES.index(structure), unit_diagonal, self.conjugated, 0)
+        return _LAYOUT.pack(*numbers, self.batch_stride, *traits)
+
+
+class Scalar(NamedTuple):
+    """A scalar argument by name, or a constant. A kernel receives it as a value and a Cell.
+
+    Plans never see the value, which may lie on the device: kernels themselves must honour alpha = 0 and beta = 0.
+    """
+
+    source: str | Number
+    conjugated: bool = False
+
+    def conjugate(self) -> "Scalar":
+        return self._replace(conjugated=not self.conjugated)
+
+
+ZERO, ONE, MINUS_ONE = Scalar(0), Scalar(1), Scalar(-1)
+
+
+class Program(NamedTuple):
+    """Files in cl/, built after common.cl with these macros."""
+
+    files: tuple[str, ...]
+    defines: tuple[tuple[str, str | int], ...]
+
+
+Argument = View | Scalar | int  # an int arrives as a long
+
+
+class Launch(NamedTuple):
+    program: Program
+    kernel: str
+    groups: tuple[int, ...]
+    group_size: tuple[int, ...]
+    args: tuple[Argument, ...]
+
+    @property
+    def global_size(self) -> tuple[int, ...]:
+        return tuple(count * size for count, size in zip(self.groups, self.group_size, strict=True))
+
+
+class Plan:
+    """Collects launches. Each one starts when the one before it has finished."""
+
+    def __init__(self, device: Device, compute: str, batch_count: int) -> None:
+        self.device = device
+        self.compute = compute  # the type T, which scalars arrive in
+        self.batch_count = batch_count
+        self.launches: list[Launch] = []
+        self.scratch_bytes: list[int] = []
+
+    def program(self, *files: str, source: View, target: View, **defines: str | int) -> Program:
+        """The files, built to read In elements like `source`'s and to write Out elements like `target`'s."""
+        types = {"COMPUTE": self.compute.upper(), "IN": source.type.upper(), "OUT": target.type.upper()}
+        return Program(files, tuple((types | defines).items()))
+
+    def launch(
+        self, program: Program, kernel: str, groups: tuple[int, ...], group_size: tuple[int, ...], *args: Argument
+    ) -> None:
+        """Runs `groups` work-groups. The size of a group is always explicit, since PoCL compiles anew for each."""
+        if all(groups):
+            self.launches.append(Launch(program, kernel, groups, group_size, args))
+
+    def scratch(self, type_name: str, rows: int, cols: int = 1, *, members: int | None = None) -> View:
+        """A column-major temporary, by default one for each member of the batch."""
+        self.scratch_bytes.append(rows * cols * (members or self.batch_count) * TYPES[type_name].size)
+        return View(Scratch(len(self.scratch_bytes) - 1), type_name, dense(rows, cols, 1, rows), rows * cols)
+
+
+def pieces(total: int, size: int) -> int:
+    """How many pieces of this size cover the total."""
+    return -(-total // size)
