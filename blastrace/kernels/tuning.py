@@ -1,0 +1,141 @@
+"""Kernel parameters as data: the shipped defaults, and what `blastrace tune` found for a device."""
+
+import json
+import math
+import re
+import tomllib
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import platformdirs
+
+from blastrace.kernels.device import Device
+from blastrace.kernels.plan import Plan, View
+
+VERSION = 1
+
+Parameters = Mapping[str, int]
+Table = Mapping[str, Parameters]  # by problem
+
+
+class Space(NamedTuple):
+    """What can be tuned in a kernel."""
+
+    name: str
+    choices: Mapping[str, Sequence[int]]  # the values worth trying, the weightiest parameter first
+    fits: Callable[[Plan, Parameters], bool]  # whether a combination is legal for this device and type
+
+
+class Question(NamedTuple):
+    """A kernel's request for parameters, as the search sees it."""
+
+    problem: str
+    space: Space
+    plan: Plan
+    default: Parameters
+
+
+_trial: ContextVar[tuple[Table, list[Question]] | None] = ContextVar("trial", default=None)
+
+
+def family_of(device: Device) -> str:
+    if device.is_gpu:
+        return "hopper" if device.nvidia_capability == (9, 0) else "unknown"
+    return {64: "avx512", 32: "avx2"}.get(device.vector_bytes, "unknown")
+
+
+def shipped(name: str, device: Device, type_name: str) -> dict[str, int]:
+    """From defaults/NAME.toml: the device family's table, or else [unknown], overlaid with its subtable for the type."""
+    families = _defaults(name)
+    family = families.get(family_of(device), families["unknown"])
+    return {key: value for key, value in family.items() if isinstance(value, int)} | dict(family.get(type_name, {}))
+
+
+def tuned(plan: Plan, space: Space, default: Parameters, a: View, b: View) -> Parameters:
+    """The parameters for the product of a and b: the default, under any that were tuned on a product like it."""
+    problem = _problem(plan, space, a, b)
+    if trial := _trial.get():
+        table, questions = trial
+        questions.append(Question(problem, space, plan, default))
+    else:
+        table = saved(plan.device)
+    if problem not in table:
+        return default
+    found = {**default, **table[problem]}
+    offered = all(value in space.choices.get(key, ()) for key, value in found.items() - default.items())
+    if not offered or not space.fits(plan, found):
+        _ignore(path_for(plan.device), f"its entry {problem!r} does not suit the kernel")
+        return default
+    return found
+
+
+@contextmanager
+def trying(table: Table) -> Iterator[list[Question]]:
+    """Plans made inside take their parameters from this table, not from the file. Yields what they ask for."""
+    questions: list[Question] = []
+    token = _trial.set((table, questions))
+    try:
+        yield questions
+    finally:
+        _trial.reset(token)
+
+
+def path_for(device: Device) -> Path:
+    name = re.sub(r"\W+", "-", device.name.lower()).strip("-")
+    return platformdirs.user_data_path("blastrace") / "tuning" / f"{name}.json"
+
+
+@cache
+def saved(device: Device) -> Table:
+    """The device's tuning file, read once. It is empty where there is none that can be used."""
+    path = path_for(device)
+    try:
+        content = json.loads(path.read_bytes())
+        for key, value in _header(device).items():
+            if content[key] != value:
+                _ignore(path, f"it is for {key} {content[key]!r}, not {value!r}")
+                return {}
+        return {
+            problem: {key: int(value) for key, value in parameters.items()}
+            for problem, parameters in content["problems"].items()
+        }
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        _ignore(path, f"it is damaged ({type(error).__name__}: {error})")
+        return {}
+
+
+def save(device: Device, table: Table) -> None:
+    path = path_for(device)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".new")
+    draft.write_text(json.dumps({**_header(device), "problems": table}, indent=2) + "\n")
+    draft.replace(path)  # so that a program starting now reads a whole file
+    saved.cache_clear()
+
+
+def _header(device: Device) -> dict[str, object]:
+    return {"version": VERSION, "device": device.name, "driver": device.driver}
+
+
+def _problem(plan: Plan, space: Space, a: View, b: View) -> str:
+    """Names a class of products, such as "gemm_cpu f32_r NT 512x512x64 x8". Sizes go to the nearest power of two."""
+    m, n, k, batch = (2 ** round(math.log2(max(size, 1))) for size in (a.rows, b.cols, a.cols, plan.batch_count))
+    transposes = "".join("N" if view.layout.row_stride == 1 else "T" for view in (a, b))
+    return f"{space.name} {a.type} {transposes} {m}x{n}x{k} x{batch}"
+
+
+def _ignore(path: Path, reason: str) -> None:
+    warnings.warn(f"ignoring the tuning file {path}: {reason}. `blastrace tune` renews it", stacklevel=1)
+
+
+@cache
+def _defaults(name: str) -> dict[str, Any]:
+    return tomllib.loads((files(__package__) / "defaults" / f"{name}.toml").read_text())
