@@ -101,6 +101,7 @@ class Plan:
         self.batch_count = batch_count
         self.launches: list[Launch] = []
         self.scratch_bytes: list[int] = []
+        self._named_scratch: dict[str, int] = {}
 
     def program(self, *files: str, source: View, target: View, **defines: str | int) -> Program:
         """The files, built to read In elements like `source`'s and to write Out elements like `target`'s."""
@@ -114,10 +115,18 @@ class Plan:
         if all(groups):
             self.launches.append(Launch(program, kernel, groups, group_size, args))
 
-    def scratch(self, type_name: str, rows: int, cols: int = 1, *, members: int | None = None) -> View:
-        """A column-major temporary, by default one for each member of the batch."""
-        self.scratch_bytes.append(rows * cols * (members or self.batch_count) * TYPES[type_name].size)
-        return View(Scratch(len(self.scratch_bytes) - 1), type_name, dense(rows, cols, 1, rows), rows * cols)
+    def scratch(
+        self, type_name: str, rows: int, cols: int = 1, *, members: int | None = None, name: str | None = None
+    ) -> View:
+        """A column-major temporary, by default one for each member of the batch. Those of one name share memory."""
+        number = len(self.scratch_bytes)
+        if name:
+            number = self._named_scratch.setdefault(name, number)
+        if number == len(self.scratch_bytes):
+            self.scratch_bytes.append(0)
+        size = rows * cols * (members or self.batch_count) * TYPES[type_name].size
+        self.scratch_bytes[number] = max(size, self.scratch_bytes[number])
+        return View(Scratch(number), type_name, dense(rows, cols, 1, rows), rows * cols)
 
 
 def pieces(total: int, size: int) -> int:
