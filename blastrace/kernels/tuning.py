@@ -57,6 +57,12 @@ def shipped(name: str, device: Device, type_name: str) -> dict[str, int]:
     return {key: value for key, value in family.items() if isinstance(value, int)} | dict(family.get(type_name, {}))
 
 
+def shipped_options(name: str, device: Device, type_name: str) -> list[Parameters]:
+    """From defaults/NAME.toml, for a kernel that picks by shape: the type's list for the family, or else [unknown]."""
+    families = _defaults(name)
+    return list((families["unknown"] | families.get(family_of(device), {}))[type_name])
+
+
 def tuned(plan: Plan, space: Space, default: Parameters, a: View, b: View) -> Parameters:
     """The parameters for the product of a and b: the default, under any that were tuned on a product like it."""
     problem = _problem(plan, space, a, b)
