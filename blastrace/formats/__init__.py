@@ -1,0 +1,51 @@
+"""Calls as text and as bytes: writers for our logs, and readers for ours and for other libraries'."""
+
+from blastrace.formats.bench_options import Bench, parse_bench
+from blastrace.formats.entries import (
+    Auxiliary,
+    BadLine,
+    Echo,
+    Entry,
+    OtherCall,
+    Record,
+    Text,
+    UnknownCall,
+    shape_key,
+)
+from blastrace.formats.json_call import call_from_json, call_to_json
+from blastrace.formats.spelling import Style, Template, scalar_class
+from blastrace.formats.writers import (
+    bench_line,
+    bench_template,
+    handle_line,
+    profile_key,
+    profile_line,
+    trace_line,
+    trace_template,
+)
+
+__all__ = [
+    "Auxiliary",
+    "BadLine",
+    "Bench",
+    "Echo",
+    "Entry",
+    "OtherCall",
+    "Record",
+    "Style",
+    "Template",
+    "Text",
+    "UnknownCall",
+    "bench_line",
+    "bench_template",
+    "call_from_json",
+    "call_to_json",
+    "handle_line",
+    "parse_bench",
+    "profile_key",
+    "profile_line",
+    "scalar_class",
+    "shape_key",
+    "trace_line",
+    "trace_template",
+]

@@ -1,0 +1,186 @@
+"""rocblas-bench's command line: its flags, its defaults and its repairs."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from blastrace.formats import values
+from blastrace.formats.quirks import opaque_scalars, options, quirks, type_options
+from blastrace.formats.writers import flag_of
+from blastrace.routines import ROUTINES, Call, Mode, Precision, Role, Routine
+from blastrace.routines.errors import SettingError
+
+_TYPES = ("a_type", "b_type", "c_type", "d_type", "compute_type")
+_DEFAULTS = {
+    **dict.fromkeys(("m", "n", "k", "lda", "ldb", "ldc", "ldd"), "128"),
+    **dict.fromkeys(("kl", "ku"), "32"),
+    **{f"stride_{letter}": "16384" for letter in "abcdxy"},
+    **dict.fromkeys(("incx", "incy", "batch_count", "alpha"), "1"),
+    **dict.fromkeys(("alphai", "beta", "betai", "algo", "solution_index", "flags", "verify", "test", "api"), "0"),
+    **{"transa": "N", "transb": "N", "diag": "N", "side": "L", "uplo": "U"},
+    **{"precision": "f32_r", "iters": "10", "cold_iters": "2"},
+}
+# fmt: off
+_IGNORED = (
+    "initialization", "device", "parallel_devices", "math_mode", "workspace", "workspace_size", "flush_batch_count",
+    "flush_memory_size", "use_hipblaslt", "function_filter", "name_filter", "yaml", "data", "composite_compute_type",
+    "geam_ex_op", "group_count", *(f"{way}_stride_{letter}" for way in ("row", "col") for letter in "abcd"),
+)
+_SWITCHES = (
+    "atomics_allowed", "atomics_not_allowed", "any_stride", "outofplace", "fortran", "HMM", "log_function_name",
+    "log_datatype", "log_all", "version", "rocblas_tensile_commit_hash", "help",
+)
+# The option that each flag sets. The last rows are spellings of old versions, and misprints in logs.
+FLAGS = {
+    **{flag_of(option): option for option in (*_DEFAULTS, *_TYPES, *_IGNORED, *_SWITCHES, "function")},
+    "-f": "function", "--precision": "precision", "--sizem": "m", "--sizen": "n", "--sizek": "k", "-i": "iters",
+    "-j": "cold_iters", "-v": "verify", "-t": "test", "--init": "initialization", "-z": "log_all", "-h": "help",
+    "--batch": "batch_count", "--bsa": "stride_a", "--bsb": "stride_b", "--bsc": "stride_c",
+    "--stridex": "stride_x", "--stridey": "stride_y", "--strideA": "stride_a", "--stride_A": "stride_a",
+    "--stride_B": "stride_b", "batch_count": "batch_count", "stride_x": "stride_x",
+}
+# fmt: on
+
+
+class Bench(NamedTuple):
+    """A call, and how it is to be run."""
+
+    call: Call
+    iters: int
+    cold_iters: int
+    verify: bool  # by -v or -t
+    log_function_name: bool
+    log_datatype: bool
+    messages: tuple[str, ...]  # the repairs, as in "lda < min_lda, set lda = 256"
+    given: Mapping[str, str]  # every option on the line, as text; a switch has ""
+
+
+def parse_bench(argv: Sequence[str]) -> Bench:
+    """What rocblas-bench would run, given these words. A bad flag or value is a SettingError that names it."""
+    try:
+        given = split_options(argv)
+        call = call_of(given)
+        if negative := [name for name in "mnk" if call.args.get(name, 0) < 0]:
+            raise ValueError(f"-{negative[0]} must not be negative")
+        repairable = call.routine.params if call.routine.base in ("gemm", "gemm_ex") else ()
+        if "any_stride" in given:
+            repairable = call.routine.named(Role.LEADING) if repairable else ()
+        call, messages = repaired(call, {*repairable, *defaulted(call.routine, given)})
+        iters, cold_iters, verify, test = (
+            _value(given, option, _integer) for option in ("iters", "cold_iters", "verify", "test")
+        )
+    except ValueError as error:
+        raise SettingError(str(error)) from None
+    logs = (switch in given or "log_all" in given for switch in ("log_function_name", "log_datatype"))
+    return Bench(call, iters, cold_iters, bool(verify or test), next(logs), next(logs), messages, given)
+
+
+def split_options(argv: Sequence[str], *, valueless: Sequence[str] = ()) -> dict[str, str]:
+    """The text of each option; the last repeat wins. Those in `valueless` may have no value before the next flag."""
+    given: dict[str, str] = {}
+    words = list(reversed(argv))
+    while words:
+        word = words.pop()
+        if word not in FLAGS:
+            raise ValueError(f"{word[:40]!r} is not an option of rocblas-bench")
+        option = FLAGS[word]
+        if option in _SWITCHES or (option in valueless and words and words[-1] in FLAGS):
+            given[option] = ""
+        elif words and words[-1] not in FLAGS:
+            given[option] = words.pop()
+        else:
+            raise ValueError(f"{word} has no value")
+    return given
+
+
+def routine_of(given: Mapping[str, str]) -> Routine | None:
+    if "function" not in given:
+        raise ValueError("-f is required: the name of a routine, such as gemm")
+    if "composite_compute_type" in given:  # only the fp8 routines have it, whatever -f says
+        return None
+    return ROUTINES.get(re.sub(r"_outofplace|_64$|(?<=batched_ex)3$", "", given["function"]))
+
+
+def call_of(given: Mapping[str, str]) -> Call:
+    """With rocblas-bench's defaults, and before its repairs."""
+    routine = routine_of(given)
+    if routine is None:
+        raise ValueError(f"-f {given['function'][:40]!r} is not a routine of blastrace")
+    default_type = _value(given, "precision", values.type_name)
+    types = {option: _value(given, option, values.type_name) if option in given else default_type for option in _TYPES}
+    if "m" in given and "n" not in given and "m" not in routine.params and "diag" in routine.params:
+        given = {**given, "n": given["m"]}  # up to ROCm 6.0
+    args: dict[str, Any] = {}
+    for name, option in options(routine).items():
+        if name in routine.type_params:
+            args[name] = types[option]
+        elif name not in routine.scalars:
+            blank = given.get(option) == "" and routine.roles[name] is not Role.FLAG
+            args[name] = None if blank else _value(given, option, _parser(routine, name))
+        elif option in given or name not in opaque_scalars(routine):
+            args[name] = complex(_value(given, option, _real), _value(given, option + "i", _real))
+    if routine.netlib_aliases and "ldc" not in given:  # trmm was in place up to ROCm 5.7
+        args |= {name: args[name[:-1] + "b"] for name in ("ldc", "stride_c") if name in args}
+    mode = Mode("atomics_allowed" in given, _value(given, "api", _integer) in (1, 3))
+    return values.make_call(routine, _precision(routine, default_type, types, given), args, mode)
+
+
+def _precision(routine: Routine, default: str, types: Mapping[str, str], given: Mapping[str, str]) -> Precision | None:
+    if routine.type_params:
+        return None
+    offered = {"precision": types["a_type"], **types}
+    # Failing an exact match, the types that the line does not name are free: -f rot -r c is crot.
+    first = ("precision", quirks(routine).type_flags[0])
+    for strict in (True, False):
+        for precision in sorted(routine.precisions, key=lambda each: -len(each.types)):
+            wanted = type_options(routine, precision).items()
+            if all(offered[option] == name for option, name in wanted if strict or option in (*first, *given)):
+                return precision
+    named = " ".join(f"{flag_of(option)} {types[option]}" for option in _TYPES if option in given)
+    raise ValueError(f"{routine.name} has no precision with {named or '-r ' + default}")
+
+
+def defaulted(routine: Routine, given: Mapping[str, str]) -> list[str]:
+    """The arguments that a line leaves to their defaults."""
+    return [name for name, option in options(routine).items() if option not in given]
+
+
+def repaired(call: Call, names: set[str]) -> tuple[Call, tuple[str, ...]]:
+    """The call with those of these leading dimensions and output strides raised that are too small."""
+    messages = []
+    for role in (Role.LEADING, Role.STRIDE):
+        for name in call.routine.named(role):
+            operand = call.routine.operands[name.removeprefix("ld").removeprefix("stride_")]
+            if name not in names or None in (call.args[name], call.args.get(operand.step or name)):
+                continue
+            if role is Role.LEADING:
+                least = operand.least_leading(call.args)
+            elif operand.writes or name == "stride_c":
+                layout = operand.layout(call.args)
+                least = max(layout.extent, layout.cols * layout.col_stride if operand.storage == "dense" else 0)
+            else:
+                continue
+            if call.args[name] < least:
+                messages.append(f"{name} < min_{name}, set {name} = {least}")
+                call = call.changed(**{name: least})
+    return call, tuple(messages)
+
+
+def _parser(routine: Routine, name: str) -> values.Parser:
+    return (lambda text: values.flag(text) or text) if routine.roles[name] is Role.FLAG else _integer
+
+
+def _value(given: Mapping[str, str], option: str, parse: values.Parser) -> Any:
+    return values.parsed(flag_of(option), parse, given.get(option, _DEFAULTS.get(option, "")))
+
+
+def _integer(text: str) -> int:
+    if (value := values.integer(text)) is None:
+        raise ValueError("is not a whole number")
+    return value
+
+
+def _real(text: str) -> float:
+    if not isinstance(value := values.number(text), float):
+        raise ValueError("is not a number")
+    return value

@@ -1,0 +1,74 @@
+"""A call as JSON, which loses nothing. Events, `convert --to json` and captures all hold this form."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from blastrace.formats import spelling, values
+from blastrace.routines import ROUTINES, Call, Mode, Role, Routine
+from blastrace.routines.errors import LogError
+from blastrace.routines.types import Number, is_complex, real_of
+
+
+def call_to_json(call: Call) -> dict[str, Any]:
+    """Has `routine`, `types` and `args`, and `mode` and `result_type` where they are not the usual ones."""
+    routine, precision = call.routine, call.precision
+    args = dict(call.args)
+    for name in routine.operands:
+        if args.get(name) is not None:
+            args[name] = spelling.operand_name(args[name])
+    for name in routine.scalars:
+        if (value := args[name]) is not None:
+            part = real_of(precision.of[name])
+            both = is_complex(precision.of[name])
+            args[name] = [_real(value.real, part), _real(value.imag, part)] if both else _real(value, part)
+    data = {"routine": routine.name, "types": list(precision.types), "args": args}
+    if any(call.mode):
+        data["mode"] = call.mode._asdict()
+    if "result" in precision.of and not routine.type_params and routine.precision(precision.types) is not precision:
+        data["result_type"] = precision.of["result"]
+    return data
+
+
+def _real(value: float, type_name: str) -> float | str:
+    """With the fewest digits that give this value of the type again."""
+    text = spelling.real_speller(type_name, "native")(value)
+    return text if not math.isfinite(value) else type(value)(text)
+
+
+def call_from_json(data: Mapping[str, Any]) -> Call:
+    try:
+        routine, types, given = ROUTINES[data["routine"]], tuple(data["types"]), data["args"]
+        precision = routine.precision(types)
+        if "result_type" in data:
+            wanted = (types, data["result_type"])
+            precision = {(each.types, each.of["result"]): each for each in routine.precisions}[wanted]
+        args = {name: _argument(routine, name, given) for name in routine.params}
+        mode = Mode(**{key: bool(value) for key, value in data.get("mode", {}).items()})
+        call = values.make_call(routine, precision, args, mode)
+        return call.changed(result=given["result"] and values.ref(given["result"])) if "result" in given else call
+    except KeyError as error:
+        raise LogError(f"a call in JSON lacks or misnames {str(error)[:60]}") from None
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise LogError(f"a call in JSON cannot be read: {error}") from None
+
+
+def _argument(routine: Routine, name: str, given: Mapping[str, Any]) -> Any:
+    value = given[name]
+    if value is None:
+        return None
+    match routine.roles[name]:
+        case Role.OPERAND if routine.batching == "batched":
+            return values.parsed(name, lambda text: values.members(text, given["batch_count"]), str(value))
+        case Role.OPERAND:
+            return values.parsed(name, values.ref, str(value))
+        case Role.SCALAR:
+            return _number(value)
+        case Role.FLAG:
+            return str(value)
+        case _:
+            return values.parsed(name, values.parser_of(routine, name), str(value))
+
+
+def _number(value: Any) -> Number:
+    return complex(*map(float, value)) if isinstance(value, list) else float(value)

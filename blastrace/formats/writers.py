@@ -1,0 +1,126 @@
+"""A call as a line of a trace, bench or profile log. Lines have no newline."""
+
+from collections.abc import Hashable
+
+from blastrace.formats import spelling
+from blastrace.formats.quirks import opaque_scalars, options, quirks, type_options
+from blastrace.formats.spelling import Speller, Style, Template
+from blastrace.routines import Call, Mode, Role
+from blastrace.routines.types import real_of
+
+_PROGRAMS = {"native": "blastrace bench", "rocblas": "./rocblas-bench"}
+_FLAGS = {"m": "-m", "n": "-n", "k": "-k", "precision": "-r", "transa": "--transposeA", "transb": "--transposeB"}
+_KEYS = {"m": "M", "n": "N", "k": "K", "transa": "transA", "transb": "transB"}
+
+
+def handle_line(name: str, value: int | str | None, mode: Mode, style: Style) -> str:
+    """The trace line of a call on the handle itself, such as "set_pointer_mode"."""
+    values = [] if value is None else [spelling.word(value)]
+    return ",".join([spelling.PREFIXES[style] + name, *values, spelling.atomics(mode)])
+
+
+def trace_template(call: Call, style: Style) -> Template:
+    """Writes the trace line of any call that differs from this one only in scalars and operands."""
+    parts: list[str | tuple[str, Speller]] = [spelling.function_name(call.name, call.mode, style)]
+    for name, role in call.routine.roles.items():
+        if not (_on_device(call, style) and name == quirks(call.routine).device_drops):
+            parts += [",", _trace_field(call, name, role, style)]
+    return spelling.template([*parts, "," + spelling.atomics(call.mode)])
+
+
+def _trace_field(call: Call, name: str, role: Role, style: Style) -> str | tuple[str, Speller]:
+    if role is Role.OPERAND:
+        return name, spelling.operand_name if style == "native" else spelling.address_speller(call.element_size(name))
+    if role is Role.SCALAR:
+        spell = spelling.scalar_speller(call.precision.of[name], style)
+        if style == "rocblas" and name in opaque_scalars(call.routine):
+            return spell(None)
+        return spell(0) if _logged_as_zero(call, name, style) else (name, spell)
+    if name == "flags":
+        return spelling.gemm_flags(call.args[name], style)
+    return spelling.fixed(name, call.args[name], style)
+
+
+def bench_template(call: Call, style: Style) -> Template | None:
+    """As `trace_template`; None where rocBLAS writes no bench line. An unknown value is left out, with its flag."""
+    routine, odd = call.routine, quirks(call.routine)
+    if _on_device(call, style) and not odd.device_bench:
+        return None
+    parts: list[str | tuple[str, Speller]] = [_PROGRAMS[style], " --api 1" * call.mode.ilp64, f" -f {routine.name}"]
+    parts += [f" {flag_of(option)} {value}" for option, value in type_options(routine, call.precision).items()]
+    types_last = []
+    for name, option in options(routine).items():
+        if name in routine.scalars:
+            spell = _scalar_flags(option, call.precision.of[name], style)
+            if style == "native" or name not in opaque_scalars(routine):
+                parts.append(spell(0) if _logged_as_zero(call, name, style) else (name, spell))
+        elif call.args[name] is not None:
+            text = f" {flag_of(option)} {spelling.fixed(name, call.args[name], style)}"
+            (types_last if odd.types_last and name in routine.type_params else parts).append(text)
+    if types_last and len(set(call.precision.types)) == 1:
+        types_last = [f" -r {spelling.word(call.precision.types[0])}"]
+    ending = " --atomics_allowed" if call.mode.atomics else " " * (style == "rocblas")
+    return spelling.template([*parts, *types_last, ending])
+
+
+def flag_of(option: str) -> str:
+    return _FLAGS.get(option, f"--{option}")
+
+
+def _scalar_flags(option: str, type_name: str, style: Style) -> Speller:
+    part = spelling.real_speller(real_of(type_name), style)
+
+    def spell(value: complex | None) -> str:
+        if value is None:
+            return ""
+        text = f" --{option} {part(value.real)}"
+        return f"{text} --{option}i {part(value.imag)}" if value.imag else text
+
+    return spell
+
+
+def _on_device(call: Call, style: Style) -> bool:
+    return style == "rocblas" and call.mode.device_pointers
+
+
+def _logged_as_zero(call: Call, name: str, style: Style) -> bool:
+    sizes = quirks(call.routine).device_alpha_zero
+    return name == "alpha" and _on_device(call, style) and any(call.args[size] == 0 for size in sizes)
+
+
+def trace_line(call: Call, style: Style = "native") -> str:
+    return trace_template(call, style)(call.args)
+
+
+def bench_line(call: Call, style: Style = "native") -> str | None:
+    template = bench_template(call, style)
+    return template(call.args) if template else None
+
+
+def _profiled(call: Call) -> dict[str, object]:
+    """The arguments that a profile keeps, in order."""
+    routine = call.routine
+    if not quirks(routine).profiled_scalars:
+        return {name: call.args[name] for name in options(routine) if name not in routine.scalars}
+    values = {name: call.args[name] for name in (*routine.type_params, *options(routine))}
+    return values | {name: spelling.scalar_class(call.args[name]) for name in routine.scalars}
+
+
+def profile_key(call: Call) -> Hashable:
+    """Equal for calls that share a profile line."""
+    return (call.name, call.mode.atomics, call.mode.ilp64, *_profiled(call).values())
+
+
+def profile_line(call: Call, count: int, style: Style = "native") -> str:
+    routine = call.routine
+    pairs = {
+        spelling.PREFIXES[style] + "function": f'"{spelling.function_name(call.name, call.mode, style)}"',
+        "atomics_mode": spelling.atomics(call.mode),
+    }
+    keys = {**_KEYS, **quirks(routine).keys}
+    for name, value in _profiled(call).items():
+        if value is not None:
+            quote = {Role.FLAG: "'", Role.TYPE: '"'}.get(routine.roles[name], "")
+            text = spelling.gemm_flags(value, style) if name == "flags" else spelling.fixed(name, value, style)
+            pairs[keys.get(name, options(routine)[name])] = quote + text + quote
+    return "- { " + "".join(f"{key}: {text}, " for key, text in pairs.items()) + f"call_count: {count} }}"
