@@ -1,0 +1,127 @@
+// Explicit vectors. A V has WIDTH Reals, which are LANES elements: complex ones stay interleaved, as in memory.
+
+#define PARTS (COMPLEX ? 2 : 1)
+#define LANES (WIDTH / PARTS)
+#define PASTE(name, width) name##width
+#define WITH_WIDTH(name, width) PASTE(name, width)
+#define WIDE(name) WITH_WIDTH(name, WIDTH)
+#define INLINE static inline __attribute__((always_inline))
+#define OUTLINE static __attribute__((noinline)) // one copy, since PoCL's compile time is the user's first call
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+
+#if LANES == 1
+typedef T V;
+#elif DOUBLE
+typedef WIDE(double) V;
+#elif COMPUTE == I32_R
+typedef WIDE(int) V;
+#else
+typedef WIDE(float) V;
+#endif
+
+typedef union {
+  V vector;
+  T lane[LANES];
+} Lanes;
+
+// Arithmetic
+
+#if COMPLEX
+INLINE V from_parts(V real, V imaginary) {
+  real.odd = imaginary.odd;
+  return real;
+}
+INLINE V conjugate_vector_if(bool wanted, V v) { return wanted ? from_parts(v, -v) : v; }
+INLINE V times_i(V v) {
+  V turned;
+  turned.even = (-v).odd;
+  turned.odd = v.even;
+  return turned;
+}
+INLINE V scaled(T factor, V v) { return factor.x * v + factor.y * times_i(v); }
+INLINE V less(V rest, T factor, V v) { return rest - factor.x * v - factor.y * times_i(v); }
+#else
+INLINE V conjugate_vector_if(bool wanted, V v) { return v; }
+INLINE V scaled(T factor, V v) { return factor * v; }
+INLINE V less(V rest, T factor, V v) { return rest - factor * v; }
+#endif
+
+// Factors of 1 are not applied, since a complex one would turn an infinity into NaN.
+INLINE T times(T factor, T x) { return COMPLEX && is_one(factor) ? x : multiply(factor, x); }
+INLINE V times_vector(T factor, V x) { return COMPLEX && is_one(factor) ? x : scaled(factor, x); }
+
+// Storage: LANES adjacent elements, at any alignment.
+
+#if LANES == 1
+#define read_in_vector read_in
+#define read_out_vector read_out
+#define write_out_vector write_out
+#else
+#define read_reals(p, i) WIDE(vload)(0, (__global const Real *)((p) + (i)))
+#define read_halves(p, i) WIDE(vload_half)(0, (p) + (i))
+#define read_bfloat16s(p, i) WIDE(as_float)(WIDE(convert_uint)(WIDE(vload)(0, (p) + (i))) << 16)
+
+#if IN == F16_R
+#define read_in_vector read_halves
+#elif IN == BF16_R
+#define read_in_vector read_bfloat16s
+#elif IN == I8_R
+#define read_in_vector(p, i) WIDE(convert_int)(WIDE(vload)(0, (p) + (i)))
+#else
+#define read_in_vector read_reals
+#endif
+
+#if OUT == F16_R
+#define read_out_vector read_halves
+#define write_out_vector(p, i, v) WIDE(vstore_half)(v, 0, (p) + (i))
+#elif OUT == BF16_R
+#define read_out_vector read_bfloat16s
+INLINE void write_out_vector(__global Out *p, long i, V v) {
+  WIDE(uint) bits = WIDE(as_uint)(v), rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16; // as to_bfloat16
+  WIDE(vstore)(WIDE(convert_ushort)(v != v ? (WIDE(uint))0x7fc0 : rounded), 0, p + i);
+}
+#else
+#define read_out_vector read_reals
+#define write_out_vector(p, i, v) WIDE(vstore)(v, 0, (__global Real *)((p) + (i)))
+#endif
+#endif
+
+// Transposition
+
+#if !COMPLEX
+#define EVEN even
+#define ODD odd
+#elif WIDTH == 16
+#define EVEN s014589cd
+#define ODD s2367abef
+#elif WIDTH == 8
+#define EVEN s0145
+#define ODD s2367
+#else
+#define EVEN lo
+#define ODD hi
+#endif
+
+// Each round deals the even elements to the first half of the square and the odd ones to the second.
+INLINE void transpose(V square[LANES]) {
+#if LANES > 1
+  UNROLL for (int round = 1; round < LANES; round *= 2) {
+    V dealt[LANES];
+    UNROLL for (int i = 0; i < LANES / 2; i++) {
+      dealt[i] = (V)(square[2 * i].EVEN, square[2 * i + 1].EVEN);
+      dealt[i + LANES / 2] = (V)(square[2 * i].ODD, square[2 * i + 1].ODD);
+    }
+    UNROLL for (int i = 0; i < LANES; i++) square[i] = dealt[i];
+  }
+#endif
+}
+
+// OpenCL's own prefetch does nothing on PoCL. This one never faults, whatever the address.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define fetch_soon(address) __builtin_prefetch((const void *)(size_t)(address))
+#else
+#define fetch_soon(address)
+#endif
+
+INLINE long pieces(long total, long size) { return (total + size - 1) / size; }

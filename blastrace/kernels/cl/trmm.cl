@@ -1,0 +1,28 @@
+// GEMM multiplies the zeros beside a triangle's diagonal like any other element, and 0 x infinity is NaN. So each NaN
+// in c = alpha a b is worked out again, from the stored triangle alone. A work-group takes a column of c.
+
+#if COMPLEX
+static inline bool has_nan(T a) { return a.x != a.x | a.y != a.y; }
+#else
+static inline bool has_nan(T a) { return a != a; }
+#endif
+
+__kernel void redo_nans(T alpha, Cell alpha_cell, __global const In *a, Layout as, __global const In *b, Layout bs,
+                        __global Out *c, Layout cs) {
+  long j = get_group_id(0) % cs.cols, member = get_group_id(0) / cs.cols;
+  as = member_of(as, member), bs = member_of(bs, member), cs = member_of(cs, member);
+  __global T *column = c + position(cs, 0, j);
+
+  int found = 0; // the usual column has none, and this loop has no branch
+  for (long i = get_local_id(0); i < cs.rows; i += GROUP) found |= has_nan(column[i]);
+  if (!found) return;
+
+  alpha = scalar(alpha, alpha_cell);
+  for (long i = get_local_id(0); i < cs.rows; i += GROUP) {
+    if (!has_nan(column[i])) continue;
+    long first = max(max(i - as.below, j - bs.above), 0L), last = min(min(i + as.above, j + bs.below), as.cols - 1);
+    T sum = 0;
+    for (long k = first; k <= last && !has_nan(sum); k++) sum += times(element(a, as, i, k), element(b, bs, k, j));
+    column[i] = times(alpha, sum);
+  }
+}
