@@ -1,0 +1,107 @@
+// What the GPU GEMMs share: which tile of d a work-group makes, and how it writes it.
+//
+// TILE_M, TILE_N  the tile, whose SUMS * GROUP elements lie in the registers of the group's items
+// TILE_K          how far along k one step of the product goes
+// OUT_RUN         the neighbours in a column of d that one store writes; above 1, d is full and aligned
+//
+// The second factor arrives transposed, so a and b are treated alike: each has a row for every row or column of d,
+// and k columns. A long k may be cut into slices, each with a member of d to itself.
+
+#define SUMS (TILE_M * TILE_N / GROUP)
+#define BAND 16  // tiles in a column before the next column starts, so that groups running together share the cache
+#define UNROLLED _Pragma("unroll")
+#define INLINE static inline __attribute__((always_inline))  // or arrays would leave the registers
+#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+
+// Each kernel says where in the tile this item's sums lie, and how to store OUT_RUN of them.
+INLINE int row_of(int sum);
+INLINE int col_of(int sum);
+INLINE void write_run(__global Out *place, const T *values);
+
+typedef struct {
+  long row, col;          // of its first element in d
+  uint member, d_member;  // of a and b, and of d
+  long first_k, end_k;    // first_k is a multiple of TILE_K, and so is end_k unless it is k
+} Tile;
+
+INLINE long pieces(long total, long size) { return (total + size - 1) / size; }
+
+INLINE Tile find_tile(Layout a, Layout b, Layout d, uint slices) {
+  uint down = pieces(d.rows, TILE_M), across = pieces(d.cols, TILE_N);
+  uint d_member = (uint)get_group_id(0) / (down * across), place = (uint)get_group_id(0) % (down * across);
+
+  // With a triangular factor the longest products start first, or the device would idle at the end.
+  uint band = a.structure == TRIANGULAR ? 1 : b.structure == TRIANGULAR ? down : BAND;
+  bool backwards = a.structure == TRIANGULAR ? a.above < a.below : b.structure == TRIANGULAR && b.above < b.below;
+  if (backwards) place = down * across - 1 - place;
+  uint top = place / (band * across) * band, height = min(band, down - top), within = place - top * across;
+  Tile tile = {(long)(top + within % height) * TILE_M, (long)(within / height) * TILE_N, d_member / slices, d_member};
+
+  long first = 0, end = a.cols;
+  if (a.structure == TRIANGULAR) first = max(first, tile.row - a.below), end = min(end, tile.row + TILE_M + a.above);
+  if (b.structure == TRIANGULAR) first = max(first, tile.col - b.below), end = min(end, tile.col + TILE_N + b.above);
+  long first_step = first / TILE_K, end_step = pieces(end, TILE_K);
+  if (slices > 1) {
+    long steps = pieces(pieces(a.cols, TILE_K), slices), slice = d_member % slices;
+    first_step = max(first_step, slice * steps), end_step = min(end_step, (slice + 1) * steps);
+  }
+  tile.first_k = first_step * TILE_K;
+  tile.end_k = min(end_step * TILE_K, a.cols);
+  return tile;
+}
+
+// Whether the tile lies outside d's triangle, or this is Netlib's quick return.
+INLINE bool is_idle(Tile tile, bool has_product, T beta, __global const Out *c_data, Layout c,
+                           __global const Out *d_data, Layout d) {
+  bool in_place = c_data + member_of(c, tile.d_member).start == d_data + member_of(d, tile.d_member).start &&
+                  c.row_stride == d.row_stride && c.col_stride == d.col_stride;
+  bool outside = tile.row - (tile.col + TILE_N - 1) > d.below || tile.col - (tile.row + TILE_M - 1) > d.above;
+  return outside || (!has_product && is_one(beta) && in_place);
+}
+
+// A real factor leaves the two parts of a value apart, so an infinity in one makes no NaN in the other.
+INLINE T scaled(T factor, T value) {
+#if COMPLEX
+  return factor.y == 0 ? factor.x * value : multiply(factor, value);
+#else
+  return factor * value;
+#endif
+}
+
+// The part of a tile that d stores, in numbers small enough for quick tests.
+typedef struct {
+  int rows, cols, below, above;
+} Window;
+
+INLINE bool is_inside(Window window, int i, int j) {
+  return i < window.rows && j < window.cols && (OUT_RUN > 1 || (i - j <= window.below && j - i <= window.above));
+}
+
+// d = alpha sums + beta c. All of c is read before anything is written, which lets the reads overlap.
+INLINE void write_tile(Tile tile, T alpha, T *sums, T beta,
+                                                             __global const Out *c_data, Layout c,
+                                                             __global Out *d_data, Layout d) {
+  long skew = tile.row - tile.col, reach = TILE_M + TILE_N;
+  Window window = {min(d.rows - tile.row, reach), min(d.cols - tile.col, reach), clamp(d.below - skew, -reach, reach),
+                   clamp(d.above + skew, -reach, reach)};
+  int diagonal = COMPLEX && d.structure == HERMITIAN ? clamp(skew, -reach, reach) : reach;  // where j - i is this
+  long c_step = OUT_RUN > 1 ? 1 : c.row_stride, d_step = OUT_RUN > 1 ? 1 : d.row_stride;
+  c_data += member_of(c, tile.d_member).start + tile.row * c_step + tile.col * c.col_stride;
+  d_data += member_of(d, tile.d_member).start + tile.row * d_step + tile.col * d.col_stride;
+
+  if (tile.first_k < tile.end_k) {
+    UNROLLED for (int sum = 0; sum < SUMS; sum++) sums[sum] = scaled(alpha, sums[sum]);
+  }
+  if (!is_zero(beta)) {
+    UNROLLED for (int sum = 0; sum < SUMS; sum++) {
+      int first = sum - sum % OUT_RUN, i = row_of(first), j = col_of(first);
+      T old = is_inside(window, i, j) ? read_out(c_data, i * c_step + j * c.col_stride + sum % OUT_RUN) : from_real(0);
+      sums[sum] += scaled(beta, j - i == diagonal ? from_real(real_part(old)) : old);
+    }
+  }
+  UNROLLED for (int sum = 0; sum < SUMS; sum += OUT_RUN) {
+    int i = row_of(sum), j = col_of(sum);
+    if (j - i == diagonal) sums[sum] = from_real(real_part(sums[sum]));
+    if (is_inside(window, i, j)) write_run(d_data + (i * d_step + j * d.col_stride), sums + sum);
+  }
+}
