@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pyopencl as cl
 
+from blastrace.kernels import ptx
 from blastrace.kernels.plan import Program
 from blastrace.routines.errors import DeviceError
 
@@ -56,9 +57,10 @@ class Library:
         """The program, or the compiler's log, which is kept so that a failed build is not tried again."""
         try:
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                built = cl.Program(self.context, source_of(program))
+                source = source_of(program)
+                built = cl.Program(self.context, source)
                 built.build(["-cl-std=CL1.2"], devices=[self.device])
-                return built
+                return ptx.rebuilt(built, self.context, self.device) if ptx.MARK in source else built
         except cl.Error as error:
             return str(error)
 

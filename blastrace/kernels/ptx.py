@@ -1,0 +1,25 @@
+"""Reaches instructions that NVIDIA's OpenCL compiler refuses in source but its driver takes in a binary.
+
+A kernel writes them as inline assembly behind MARK, which makes them comments. On NVIDIA a program's binary is PTX
+text, so they can be uncovered there, and the program built again for Hopper's own target.
+"""
+
+import re
+
+import pyopencl as cl
+
+MARK = "//@"
+_LEAST_VERSION = (8, 5)  # older assemblers misread a tensor map's strides, so they had better refuse the program
+
+
+def uncovered(ptx: bytes) -> bytes:
+    def recent(match: re.Match[bytes]) -> bytes:
+        return b".version %d.%d" % max((int(match[1]), int(match[2])), _LEAST_VERSION)
+
+    ptx = re.sub(rb"\.version (\d+)\.(\d+)", recent, ptx)
+    return re.sub(rb"\.target sm_\w+", b".target sm_90a", ptx).replace(MARK.encode(), b"")
+
+
+def rebuilt(program: cl.Program, context: cl.Context, device: cl.Device) -> cl.Program:
+    devices, binaries = (program.get_info(key) for key in (cl.program_info.DEVICES, cl.program_info.BINARIES))
+    return cl.Program(context, [device], [uncovered(binaries[devices.index(device)])]).build()
