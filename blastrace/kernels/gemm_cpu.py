@@ -1,4 +1,4 @@
-"""GEMM for CPUs: how a product is shared among workers. cl/gemm_cpu.cl describes the kernel."""
+"""GEMM on a CPU: how a product is shared among workers. cl/gemm_cpu.cl describes the kernel."""
 
 import math
 from typing import NamedTuple
@@ -11,22 +11,25 @@ SPACE = tuning.Space(
     "gemm_cpu",
     {
         "band_kib": (64, 128, 192, 256, 384, 512, 768),  # the packed part of a that stays in L2
-        "depth": (128, 192, 256, 384, 512),  # of a slice along k
+        "depth": (128, 192, 256, 384, 512),  # of a slice of k
         "vectors": (2, 3, 4),  # down a tile
         "columns": (4, 6, 8, 12),  # across a tile, a complex one counted twice
         "vector_bytes": (16, 32, 64),
     },
-    fits=lambda plan, found: found["vectors"] * (found["columns"] + 1) < 32,  # the most registers that any CPU has
+    fits=lambda plan, found: (
+        found["vectors"] * (found["columns"] + 1) < 32 and found["vector_bytes"] <= max(plan.device.vector_bytes, 16)
+    ),
 )
-_LARGEST_BLOCK = 1152  # bounds a worker's scratch
+_LARGEST_BLOCK = 1152  # rows or columns; it bounds a worker's scratch
 _LEAST_SHARE = 2**19  # multiply-adds; fewer take less time than waking a thread
 _PACKING_COST = 16  # of an element, in multiply-adds
+_LONG_K = 4096
 
 
 class _Blocks(NamedTuple):
     rows: int
     cols: int
-    count: int
+    total: int
 
 
 def width_of(vector_bytes: int, compute: str) -> int:
@@ -41,23 +44,24 @@ def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: 
     lanes, depth = width // parts, found["depth"]
     tile_rows, tile_cols = found["vectors"] * lanes, found["columns"] // parts
     panels = max(found["band_kib"] * 1024 // (tile_rows * depth * TYPES[plan.compute].size), 1)
-    program = plan.program(
-        "simd.cl", "pack_cpu.cl", "gemm_cpu.cl", source=a, target=d,
-        WIDTH=width, VECTORS=found["vectors"], COLUMNS=found["columns"], DEPTH=depth, PANELS=panels,
-    )  # fmt: skip
+    sizes = {"WIDTH": width, "VECTORS": found["vectors"], "COLUMNS": found["columns"], "DEPTH": depth, "PANELS": panels}
+    program = plan.program("simd.cl", "pack_cpu.cl", "tile_cpu.cl", "gemm_cpu.cl", source=a, target=d, **sizes)
 
-    work = plan.batch_count * d.rows * d.cols * max(a.cols, 8) * parts**2
+    work = plan.batch_count * max(d.rows, lanes) * max(d.cols, tile_cols) * max(a.cols, 8) * parts**2
     workers = max(min(plan.device.compute_units, work // _LEAST_SHARE), 1)
+    splits_k = workers > 1 and plan.batch_count == 1 and a.cols >= _LONG_K and max(d.rows, d.cols) <= 128
     uneven = a.layout.structure == "triangular" or d.layout.structure != "general"
-    blocks = _blocks(plan, d, workers, tile_rows, math.lcm(tile_cols, lanes), uneven)
-    workers = min(workers, blocks.count)
-    scratch = (
-        plan.scratch(plan.compute, panels * tile_rows, depth, members=workers, name="a"),
-        plan.scratch(plan.compute, depth + lanes, blocks.cols, members=workers, name="b"),
-        plan.scratch(plan.compute, blocks.rows, blocks.cols + 2 * tile_cols, members=workers, name="sums"),
-    )
-    arguments = (alpha, a, b, beta, c, d, *scratch, blocks.rows, blocks.cols, plan.batch_count)
-    plan.launch(program, "gemm", (workers,), (1,), *arguments)
+    blocks = _blocks(plan, d, 1 if splits_k else workers, tile_rows, math.lcm(tile_cols, lanes), uneven)
+    share = pieces(a.cols, workers * lanes) * lanes if splits_k else 0
+    workers = workers if splits_k else min(workers, blocks.total)
+
+    elements = tile_rows * (tile_cols + panels * depth) + (blocks.rows + depth + lanes) * blocks.cols
+    scratch = plan.scratch(plan.compute, elements, members=workers, name="workers")
+    product = (alpha, a, b, beta, c, d, scratch)
+    plan.launch(program, "gemm", (workers,), (1,), *product, blocks.rows, blocks.cols, plan.batch_count, share)
+    if splits_k:
+        tiles = (pieces(d.rows, tile_rows), pieces(d.cols, tile_cols))
+        plan.launch(program, "add_shares", tiles, (1, 1), *product, workers)
 
 
 def _blocks(plan: Plan, d: View, workers: int, row_unit: int, col_unit: int, uneven: bool) -> _Blocks:
@@ -69,10 +73,9 @@ def _blocks(plan: Plan, d: View, workers: int, row_unit: int, col_unit: int, une
 
     def cost(blocks: _Blocks) -> int:
         rows, cols = min(blocks.rows, d.rows), min(blocks.cols, d.cols)
-        return pieces(blocks.count, workers) * (rows * cols + _PACKING_COST * (rows + cols))
+        return pieces(blocks.total, workers) * (rows * cols + _PACKING_COST * (rows + cols))
 
     high, wide = pieces(d.rows, _LARGEST_BLOCK), pieces(d.cols, _LARGEST_BLOCK)
-    if uneven and workers > 1:  # each worker gets long rows and short ones
+    if uneven and workers > plan.batch_count:  # each worker gets long rows and short ones
         return cut(pieces(high, 2 * workers) * 2 * workers, wide)
-    options = (cut(high + i, wide + j) for i in range(workers) for j in range(pieces(workers, i + 1) + 1))
-    return min(options, key=cost)
+    return min((cut(high + i, wide + j) for i in range(workers) for j in range(pieces(workers, i + 1))), key=cost)

@@ -18,6 +18,7 @@ OUTLINE void pack_square(__global const In *data, const Layout *m, long row, lon
     }
   }
   long at = m->start + row * down + col * across;
+  UNROLL for (int line = LANES; line < 2 * LANES; line++) fetch_soon(data + at + line * max(down, across));
 
   if (plain && down == 1 && rows == LANES) {
     for (int j = 0; j < cols; j++) to[j * step] = conjugate_vector_if(conjugated, read_in_vector(data, at + j * across));
@@ -30,8 +31,10 @@ OUTLINE void pack_square(__global const In *data, const Layout *m, long row, lon
     for (int j = 0; j < cols; j++) {
       to[j * step] = 0;
       __global T *lane = (__global T *)(to + j * step);
-      ROLLED for (int i = 0; i < rows; i++) lane[i] = plain ? conjugate_if(conjugated, read_in(data, at + i * down + j * across))
-                                             : element(data, *m, row + i, col + j);
+      if (plain)
+        ROLLED for (int i = 0; i < rows; i++) lane[i] = conjugate_if(conjugated, read_in(data, at + i * down + j * across));
+      else
+        ROLLED for (int i = 0; i < rows; i++) lane[i] = element(data, *m, row + i, col + j);
     }
   }
 }

@@ -5,8 +5,13 @@
 #define PASTE(name, width) name##width
 #define WITH_WIDTH(name, width) PASTE(name, width)
 #define WIDE(name) WITH_WIDTH(name, WIDTH)
+#ifdef __x86_64__
+#define FULL_WIDTH __attribute__((min_vector_width(512))) // or Clang splits AVX-512 vectors in two
+#else
+#define FULL_WIDTH
+#endif
 #define INLINE static inline __attribute__((always_inline))
-#define OUTLINE static __attribute__((noinline)) // one copy, since PoCL's compile time is the user's first call
+#define OUTLINE static FULL_WIDTH __attribute__((noinline)) // one copy, since PoCL's compile time is the user's first call
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 
@@ -25,31 +30,28 @@ typedef union {
   T lane[LANES];
 } Lanes;
 
-// Arithmetic
+// Arithmetic. A real factor scales each part alone, so that an infinite part does not make a NaN of the other.
 
 #if COMPLEX
-INLINE V from_parts(V real, V imaginary) {
-  real.odd = imaginary.odd;
-  return real;
+INLINE V conjugate_vector_if(bool wanted, V v) {
+  if (wanted) v.odd = -v.odd;
+  return v;
 }
-INLINE V conjugate_vector_if(bool wanted, V v) { return wanted ? from_parts(v, -v) : v; }
 INLINE V times_i(V v) {
-  V turned;
+  V turned = v;
   turned.even = (-v).odd;
   turned.odd = v.even;
   return turned;
 }
-INLINE V scaled(T factor, V v) { return factor.x * v + factor.y * times_i(v); }
+INLINE T times(T factor, T x) { return factor.y == 0 ? factor.x * x : multiply(factor, x); }
+INLINE V scaled(T factor, V v) { return factor.y == 0 ? factor.x * v : factor.x * v + factor.y * times_i(v); }
 INLINE V less(V rest, T factor, V v) { return rest - factor.x * v - factor.y * times_i(v); }
 #else
 INLINE V conjugate_vector_if(bool wanted, V v) { return v; }
+INLINE T times(T factor, T x) { return factor * x; }
 INLINE V scaled(T factor, V v) { return factor * v; }
 INLINE V less(V rest, T factor, V v) { return rest - factor * v; }
 #endif
-
-// Factors of 1 are not applied, since a complex one would turn an infinity into NaN.
-INLINE T times(T factor, T x) { return COMPLEX && is_one(factor) ? x : multiply(factor, x); }
-INLINE V times_vector(T factor, V x) { return COMPLEX && is_one(factor) ? x : scaled(factor, x); }
 
 // Storage: LANES adjacent elements, at any alignment.
 

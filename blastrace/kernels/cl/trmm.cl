@@ -7,11 +7,11 @@ static inline bool has_nan(T a) { return a.x != a.x | a.y != a.y; }
 static inline bool has_nan(T a) { return a != a; }
 #endif
 
-__kernel void redo_nans(T alpha, Cell alpha_cell, __global const In *a, Layout as, __global const In *b, Layout bs,
+__kernel FULL_WIDTH void redo_nans(T alpha, Cell alpha_cell, __global const In *a, Layout a_batch, __global const In *b, Layout b_batch,
                         __global Out *c, Layout cs) {
   long j = get_group_id(0) % cs.cols, member = get_group_id(0) / cs.cols;
-  as = member_of(as, member), bs = member_of(bs, member), cs = member_of(cs, member);
-  __global T *column = c + position(cs, 0, j);
+  Layout as = member_of(a_batch, member), bs = member_of(b_batch, member);
+  __global T *column = c + position(member_of(cs, member), 0, j);
 
   int found = 0; // the usual column has none, and this loop has no branch
   for (long i = get_local_id(0); i < cs.rows; i += GROUP) found |= has_nan(column[i]);

@@ -41,7 +41,7 @@ INLINE void exchange(const bool storing, V *x, __global T *at, int rows, int col
   }
 }
 
-__kernel void substitute(T alpha, Cell alpha_cell, long scale, __global const T *a, Layout as, __global T *b, Layout bs) {
+__kernel FULL_WIDTH void substitute(T alpha, Cell alpha_cell, long scale, __global const T *a, Layout as, __global T *b, Layout bs) {
   alpha = scalar(alpha, alpha_cell);
   long col = get_global_id(0) * LANES;
   if (col >= bs.cols) return;
@@ -66,7 +66,7 @@ __kernel void substitute(T alpha, Cell alpha_cell, long scale, __global const T 
       UNROLL for (int r = 0; r < STRIP; r++) {
         int i = min(top + r, order - 1);
         row[r] = a + i * down;
-        rest[r] = times_vector(alpha, x[first + i * step]);
+        rest[r] = scaled(alpha, x[first + i * step]);
       }
       for (int k = 0; k < top; k++) {
         V known = x[first + k * step];

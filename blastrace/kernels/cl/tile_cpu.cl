@@ -1,0 +1,121 @@
+// One tile of a product on a CPU. It lives in registers: VECTORS vectors down, and COLUMNS Reals of b across.
+
+#define TILE_ROWS (VECTORS * LANES)
+#define TILE_COLS (COLUMNS / PARTS)
+#define TILE (VECTORS * TILE_COLS)    // its vectors, which lie in memory column by column
+#define LINE ((long)(64 / sizeof(T))) // the elements in a cache line
+
+// d = alpha a b + beta c, for one member of the batch.
+typedef struct {
+  T alpha, beta;
+  __global const In *a, *b;
+  __global const Out *c;
+  __global Out *d;
+  Layout as, bs, cs, ds;
+} Product;
+
+typedef struct {
+  long start, stop;
+} Range;
+
+INLINE long count(Range range) { return range.stop - range.start; }
+INLINE Range overlap(Range x, Range y) { return (Range){max(x.start, y.start), min(x.stop, y.stop)}; }
+INLINE Range piece(Range whole, long start, long size) { return (Range){start, min(start + size, whole.stop)}; }
+INLINE long place(const Layout *m, long i, long j) { return m->start + i * m->row_stride + j * m->col_stride; }
+
+typedef struct {
+  Range rows, cols;
+  long depth;
+  __global const V *a;       // a packed panel
+  __global const T *b;       // column-major
+  long b_step;               // from one of its columns to the next
+  __global const V *earlier; // the sums of the slices before this one, or null
+  __global V *sums;          // where the sums go, or null for straight into d
+} Tile;
+
+// Whether these elements of d can be written as whole vectors. A triangle's diagonal needs more care.
+INLINE bool is_plain(const Product *p, Range rows, Range cols) {
+  bool off_diagonal = p->ds.structure == GENERAL || rows.start >= cols.stop || rows.stop <= cols.start;
+  return off_diagonal && p->cs.row_stride == 1 && p->ds.row_stride == 1;
+}
+
+// The loops have constant bounds, or Clang unrolls them too late to keep the sums in registers.
+#define EACH_VECTOR(i) UNROLL for (int i = 0; i < VECTORS; i++) if (i < vectors)
+#define EACH_SUM(i, j) UNROLL for (int j = 0; j < TILE_COLS; j++) EACH_VECTOR(i)
+
+// Multiplies `vectors` of the tile's vectors, from `first` on. A complex column of b acts as two real ones.
+INLINE void multiply_vectors(const Product *p, const Tile *tile, int first, const int vectors) {
+  __global const V *a = tile->a + first;
+  __global const Real *column[TILE_COLS];
+  UNROLL for (int j = 0; j < TILE_COLS; j++)
+    column[j] = (__global const Real *)(tile->b + min((long)j, count(tile->cols) - 1) * tile->b_step);
+  V sum[COLUMNS][VECTORS];
+  UNROLL for (int j = 0; j < COLUMNS; j++) EACH_VECTOR(i) sum[j][i] = 0;
+
+  for (long line = 0; line < tile->depth; line += LINE) {
+    UNROLL for (int j = 0; j < TILE_COLS; j++) fetch_soon(column[j] + (TILE_COLS * tile->b_step + line) * PARTS);
+    _Pragma("unroll 2") for (long k = line; k < min(line + LINE, tile->depth); k++) {
+      UNROLL for (int j = 0; j < COLUMNS; j++) {
+        V factor = (V)column[j / PARTS][k * PARTS + j % PARTS];
+        EACH_VECTOR(i) sum[j][i] += a[k * VECTORS + i] * factor;
+      }
+    }
+  }
+#if COMPLEX
+  EACH_SUM(i, j) sum[j][i] = sum[2 * j][i] + times_i(sum[2 * j + 1][i]);
+#endif
+  if (tile->earlier) EACH_SUM(i, j) sum[j][i] += tile->earlier[j * VECTORS + first + i];
+
+  __global V *sums = tile->sums;
+  if (vectors < VECTORS || sums || COMPLEX) {
+    EACH_SUM(i, j) sums[j * VECTORS + first + i] = sum[j][i];
+    return;
+  }
+  __global const Out *c = p->c + place(&p->cs, tile->rows.start, tile->cols.start);
+  __global Out *d = p->d + place(&p->ds, tile->rows.start, tile->cols.start);
+  long c_step = p->cs.col_stride, d_step = p->ds.col_stride;
+  Real alpha = real_part(p->alpha), beta = real_part(p->beta);
+  EACH_SUM(i, j) sum[j][i] *= alpha;
+  if (beta != 0) EACH_SUM(i, j) sum[j][i] += beta * read_out_vector(c, j * c_step + i * LANES);
+  EACH_SUM(i, j) write_out_vector(d, j * d_step + i * LANES, sum[j][i]);
+}
+
+OUTLINE void multiply_tile(const Product *p, const Tile *tile) {
+  if (count(tile->rows) > TILE_ROWS - LANES)
+    multiply_vectors(p, tile, 0, VECTORS);
+  else
+    for (int i = 0; i * LANES < count(tile->rows); i++) multiply_vectors(p, tile, i, 1);
+}
+
+// Asks for what the tile will touch once it is multiplied.
+INLINE void fetch_outputs(const Product *p, const Tile *tile, bool last) {
+  if (tile->earlier || !last) UNROLL for (int i = 0; i < TILE; i++) fetch_soon((last ? tile->earlier : tile->sums) + i);
+  for (long j = tile->cols.start; last && j < tile->cols.stop; j++)
+    UNROLL for (int i = 0; i < TILE_ROWS; i += LINE) fetch_soon(p->d + place(&p->ds, tile->rows.start, j) + i);
+}
+
+// Whether multiply_tile can write this tile to d itself, which matters where k is short.
+INLINE bool goes_straight(const Product *p, Range rows, Range cols) {
+  return COMPLEX ? false : count(rows) == TILE_ROWS && count(cols) == TILE_COLS && is_plain(p, rows, cols);
+}
+
+// Writes any other tile to d, from its sums.
+OUTLINE void store_tile(const Product *p, Range rows, Range cols, __global const V *sums) {
+  T alpha = p->alpha, beta = p->beta;
+  for (long j = cols.start; j < cols.stop; j++, sums += VECTORS) {
+    __global const Out *c = p->c + place(&p->cs, 0, j);
+    __global Out *d = p->d + place(&p->ds, 0, j);
+    long i = rows.start;
+    for (; i + LANES <= rows.stop && is_plain(p, rows, cols); i += LANES) {
+      V value = scaled(alpha, sums[(i - rows.start) / LANES]);
+      if (!is_zero(beta)) value += scaled(beta, read_out_vector(c, i));
+      write_out_vector(d, i, value);
+    }
+    ROLLED for (i = max(i, j - p->ds.above); i < min(rows.stop, j + p->ds.below + 1); i++) {
+      T value = times(alpha, ((__global const T *)sums)[i - rows.start]);
+      if (!is_zero(beta)) value += times(beta, read_out(c, i * p->cs.row_stride));
+      if (i == j && p->ds.structure == HERMITIAN) value = from_real(real_part(value));
+      write_out(d, i * p->ds.row_stride, value);
+    }
+  }
+}
