@@ -59,7 +59,7 @@ class Library:
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
                 source = source_of(program)
                 built = cl.Program(self.context, source)
-                built.build(["-cl-std=CL1.2"], devices=[self.device])
+                built.build(["-cl-std=CL1.2", "-w"], devices=[self.device])  # PoCL counts warnings on stderr
                 return ptx.rebuilt(built, self.context, self.device) if ptx.MARK in source else built
         except cl.Error as error:
             return str(error)
