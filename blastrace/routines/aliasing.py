@@ -1,9 +1,12 @@
 """Turns the addresses of one call's operands into buffers and offsets."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from blastrace.routines.call import Call, Ref
 from blastrace.routines.defaults import completed
+
+_ref = lru_cache(1024)(Ref)
 
 
 def aliased(call: Call, addresses: Mapping[str, int]) -> Call:
@@ -11,20 +14,32 @@ def aliased(call: Call, addresses: Mapping[str, int]) -> Call:
 
     The address of a `_batched` operand is that of its pointer array, so only equal ones are known to overlap.
     """
+    return call.changed(**aliaser(call)(addresses))
+
+
+def aliaser(call: Call) -> Callable[[Mapping[str, int]], dict[str, Ref]]:
+    """The work of `aliased` for any number of calls of this shape: from addresses to Refs."""
     sized, _ = completed(call)
     opaque = call.routine.batching == "batched"
-    base_of: dict[str, int] = {}
-    base = end = 0
-    for name, address in sorted(addresses.items(), key=lambda item: item[1]):
-        size = call.element_size(name)
-        if not base_of or (address >= end and address != base) or (address - base) % size:
-            base = address
-        base_of[name] = base
-        end = max(end, address + (0 if opaque else sized.span(name).stop * size))
-    numbers: dict[int, int] = {}
-    refs = {}
-    for name in call.routine.operands:
-        if name in base_of:
-            number = numbers.setdefault(base_of[name], len(numbers))
-            refs[name] = Ref(number, (addresses[name] - base_of[name]) // call.element_size(name))
-    return call.changed(**refs)
+    sizes = {name: call.element_size(name) for name in call.routine.operands}
+    lengths = {name: 0 if opaque else sized.span(name).stop * size for name, size in sizes.items()}
+
+    def refs_at(addresses: Mapping[str, int]) -> dict[str, Ref]:
+        base_of: dict[str, int] = {}
+        base = end = 0
+        for name in sorted(addresses, key=addresses.__getitem__):
+            address = addresses[name]
+            if not base_of or (address >= end and address != base) or (address - base) % sizes[name]:
+                base = address
+            base_of[name] = base
+            if address + lengths[name] > end:
+                end = address + lengths[name]
+        numbers: dict[int, int] = {}
+        refs = {}
+        for name, size in sizes.items():
+            if name in base_of:
+                base = base_of[name]
+                refs[name] = _ref(numbers.setdefault(base, len(numbers)), (addresses[name] - base) // size)
+        return refs
+
+    return refs_at
