@@ -13,6 +13,7 @@ from blastrace.formats.entries import (
     shape_key,
 )
 from blastrace.formats.json_call import call_from_json, call_to_json
+from blastrace.formats.reading import no_calls, read_log
 from blastrace.formats.spelling import Style, Template, scalar_class
 from blastrace.formats.writers import (
     bench_line,
@@ -41,9 +42,11 @@ __all__ = [
     "call_from_json",
     "call_to_json",
     "handle_line",
+    "no_calls",
     "parse_bench",
     "profile_key",
     "profile_line",
+    "read_log",
     "scalar_class",
     "shape_key",
     "trace_line",

@@ -11,16 +11,16 @@ from blastrace.routines import ROUTINES, Call, Mode, Precision, Role, Routine
 from blastrace.routines.errors import SettingError
 
 _TYPES = ("a_type", "b_type", "c_type", "d_type", "compute_type")
+# fmt: off
 _DEFAULTS = {
     **dict.fromkeys(("m", "n", "k", "lda", "ldb", "ldc", "ldd"), "128"),
     **dict.fromkeys(("kl", "ku"), "32"),
     **{f"stride_{letter}": "16384" for letter in "abcdxy"},
     **dict.fromkeys(("incx", "incy", "batch_count", "alpha"), "1"),
     **dict.fromkeys(("alphai", "beta", "betai", "algo", "solution_index", "flags", "verify", "test", "api"), "0"),
-    **{"transa": "N", "transb": "N", "diag": "N", "side": "L", "uplo": "U"},
-    **{"precision": "f32_r", "iters": "10", "cold_iters": "2"},
+    "transa": "N", "transb": "N", "diag": "N", "side": "L", "uplo": "U",
+    "precision": "f32_r", "iters": "10", "cold_iters": "2",
 }
-# fmt: off
 _IGNORED = (
     "initialization", "device", "parallel_devices", "math_mode", "workspace", "workspace_size", "flush_batch_count",
     "flush_memory_size", "use_hipblaslt", "function_filter", "name_filter", "yaml", "data", "composite_compute_type",

@@ -22,11 +22,13 @@ class Quirks(NamedTuple):
     # What we only read.
     traces: tuple[str, ...] = ()  # other field orders; "-" is a field to skip, and "~x" stands for all fields but x
     traced_twice: bool = False  # a line in one of `traces` is followed by a regular one for the same call
+    misnames: tuple[str, ...] = ()  # other routines that have been logged under this name
     absent: bool = False  # rocBLAS does not have the routine
 
 
 _LOWER_SIZES = {"m": "m", "n": "n"}
 _GEMM = Quirks(profiled_scalars=True, device_alpha_zero=("k",))
+_ROTATION = {"c": "alpha", "s": "beta"}  # only native bench lines have them
 _ROTMG_STRIDES = dict(zip(("d1", "d2", "param", "x1", "y1"), "abcxy", strict=True))
 
 # An entry under an unbatched name also holds for the batched forms, unless they have their own.
@@ -42,7 +44,7 @@ _QUIRKS = {
     "nrm2_strided_batched_ex": Quirks(
         types_last=True, traces=("n x x_type incx stride_x result_type batch_count execution_type",)),
     "scal_ex": Quirks(types_last=True, traces=("~alpha",)),
-    "rot": Quirks(flags={"c": "alpha", "s": "beta"}),
+    "rot": Quirks(flags=_ROTATION, misnames=("rot_strided_batched", "rot_batched")),
     "rotg_strided_batched": Quirks(
         flags={"stride_s": "stride_d"}, traces=("~stride_a ~stride_b ~stride_c ~stride_s",)),
     "rotm_strided_batched": Quirks(flags={"stride_param": "stride_c"}, traces=("~stride_param",)),

@@ -46,6 +46,13 @@ def integer(text: str) -> int | None:
     return value
 
 
+def count(text: str) -> int:
+    value = integer(text)
+    if value is None or value < 1:
+        raise ValueError("is not a count")
+    return value
+
+
 def option(text: str) -> int | None:
     return _OPTIONS[text.lower()] if text.lower() in _OPTIONS else integer(text)
 

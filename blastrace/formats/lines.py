@@ -1,0 +1,37 @@
+"""A log's text as lines, in bounded memory."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+LONGEST_LINE = 1 << 20
+TOO_LONG = "\0 a line past the limit"  # stands in for such a line
+_BLOCK = 1 << 18
+_ADDRESS = re.compile(r"0x[0-9a-f]{5,16}")
+_OPERAND = re.compile(r",b\d[\d+|b]*")
+
+
+def blocks_of_lines(stream: BinaryIO, *, operands: bool) -> Iterator[list[str]]:
+    """Lines without their ends. The last is empty if the text ends in a newline.
+
+    Without `operands`, these are blanked, which makes most lines of a large log equal to an earlier one.
+    """
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace", newline="")
+    rest = ""
+    while block := text.read(_BLOCK):
+        if rest == TOO_LONG:
+            if "\n" not in block:
+                continue
+            block = block[block.index("\n") :]
+        block = rest + block
+        # A lone carriage return is no line to grep or to an editor, unless there is nothing else.
+        block = block.replace("\r\n", "\n") if "\n" in block else block[:-1].replace("\r", "\n") + block[-1]
+        whole, newline, rest = block.rpartition("\n")
+        if len(rest) > LONGEST_LINE:
+            rest = TOO_LONG
+        if newline:
+            too_long = len(whole.partition("\n")[0]) > LONGEST_LINE
+            lines = (whole if operands else _OPERAND.sub(",?", _ADDRESS.sub("0x0", whole))).split("\n")
+            yield [TOO_LONG, *lines[1:]] if too_long else lines
+    yield rest.split("\r") if rest.endswith("\r") else [rest]

@@ -1,0 +1,68 @@
+"""AOCL-BLAS's debug and trace library: a name, a precision letter, and the arguments but for the operands."""
+
+import re
+
+from blastrace.formats.entries import Entry, UnknownCall
+from blastrace.formats.readers.format import (
+    Context,
+    Format,
+    call_from_texts,
+    cut_off,
+    find_routine,
+    in_place,
+    record,
+)
+from blastrace.routines import Routine
+
+_MARKER = re.compile(r"\b([sdcz]\w{2,20}?|i[sdcz]am(?:ax|in))_(?:blis_impl)?(?::\d+:)?[ \t]+[sdczSDCZ](?=\s|$)")
+_TIME = re.compile(r"nt=\d+ (\d{1,9}\.\d+) ms")
+_EXTENSIONS = re.compile(r"gemm|axpby|matcopy|matadd")
+# Where the fields are not the parameters in order. A scalar is two fields, but in the routines that are only real.
+_ORDERS = {
+    "dot": "conjugate n incx incy",
+    "dotc": "conjugate n incx incy",
+    "scal": "alpha n incx",
+    "her2": "uplo n alpha incx incy",
+    "gemmt": "uplo n k lda ldb ldc transa transb alpha beta",
+    "trsm": "side uplo transa diag m n lda ldb alpha",
+}
+_REAL_SCALARS = ("symv", "sbmv", "spmv")
+_UNKNOWN_FIELDS = ("dsdot", "sdsdot")
+
+
+def _params(routine: Routine) -> list[str]:
+    usual = (name for name in routine.params if name not in (*routine.operands, *routine.netlib_aliases))
+    return _ORDERS[routine.name].split() if routine.name in _ORDERS else list(usual)
+
+
+def _read(text: str, context: Context) -> Entry | None:
+    start = _MARKER.match(text)
+    if start is None:
+        return None
+    name, fields = start[1], text[start.end() :].partition("nt=")[0].replace("`", " ").split()
+    if name in ("cdot", "zdot"):
+        name += "c" if fields[:1] in (["C"], ["c"]) else "u"
+    found = find_routine(name)
+    if found is None and not _EXTENSIONS.search(name):
+        return None
+    if found is None or name in _UNKNOWN_FIELDS:
+        return UnknownCall(name, "the fields of its AOCL line are not known", source="aocl")
+    routine, precision = found
+    widths = {param: 1 + (param in routine.scalars and routine.name not in _REAL_SCALARS) for param in _params(routine)}
+    if len(fields) < sum(widths.values()):
+        raise cut_off(name, len(fields), sum(widths.values()))
+    rest = iter(fields)
+    texts = {param: next(rest) if width == 1 else f"({next(rest)},{next(rest)})" for param, width in widths.items()}
+    time = _TIME.search(text)
+    call = call_from_texts(routine, precision, in_place(routine, texts))
+    return record(call, "aocl", seconds=float(time[1]) / 1000 if time else None)
+
+
+FORMAT = Format(
+    "aocl",
+    "AOCL-BLAS (DTL) logs",
+    ("_ ", "_:", "_\t", "_blis_impl"),
+    _MARKER,
+    _read,
+    lambda text: len(text) < 60 or "GFLOPS" in text,  # no terminal wraps a shorter line
+)

@@ -1,0 +1,87 @@
+"""Commands for rocblas-bench and `blastrace bench`, logged or written by hand."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+
+from blastrace.formats import bench_options
+from blastrace.formats.bench_options import FLAGS
+from blastrace.formats.entries import Auxiliary, Entry, UnknownCall
+from blastrace.formats.quirks import opaque_scalars, options, quirks, type_options
+from blastrace.formats.readers import shell
+from blastrace.formats.readers.format import Context, Ending, Format, record
+from blastrace.formats.readers.names import is_foreign
+from blastrace.formats.writers import flag_of
+from blastrace.routines import Call, Role
+
+_MARKER = re.compile(
+    r"(?:rocblas-bench(?:\.exe)?|ROCBLAS_API_BENCH|(?<=blastrace )bench)(?=[\s\\]|-f |$)|(?<=\./)rocblas-\w{0,4}$"
+)
+_GLUED = re.compile(r"(?<=bench)(?=-f )|(?<=--api 1)(?=-f )|(?<=_ex)(?=-n )")  # spaces that rocBLAS has left out
+_VALUELESS = ("ldc", "transa", "transb", "uplo", "diag", "side")  # an invalid flag is logged as a space
+_NOT_CALLS = {"help", "version", "yaml", "data", "rocblas_tensile_commit_hash"}
+
+
+def _read(text: str, context: Context) -> Entry | None:
+    if "# source=" in text:
+        return Auxiliary("a kernel's selection")
+    words = shell.words_of(_GLUED.sub(" ", text).replace("--alpha --alpha", "--alpha"))
+    if not words and context.ending is Ending.ABRUPT:
+        raise ValueError("the bench line is cut off")
+    if not words or not words[0].startswith("-"):
+        return None
+    # Prose may follow a command that lacks nothing.
+    stray = (i for i in range(1, len(words)) if words[i][:1].isalpha() and not {*words[i - 1 : i + 1]} & FLAGS.keys())
+    end = next(stray, len(words))
+    given = bench_options.split_options(words[:end], valueless=_VALUELESS)
+    if "function" not in given and _NOT_CALLS & given.keys():
+        return None
+    if bench_options.routine_of(given) is None and is_foreign(given["function"] + "_ex3" * _is_fp8(given)):
+        return UnknownCall(given["function"], "blastrace has no such routine", source="bench")
+    call = bench_options.call_of(given)
+    missing = _missing(call, given)
+    if missing and end < len(words):
+        raise ValueError(f"{words[end][:40]!r} is not an option of rocblas-bench")
+    if context.ending is not Ending.MORE and not shell.has_tail(text) and _stops_short(call, given, context.ending):
+        raise ValueError(f"the bench line is cut off before {flag_of(options(call.routine)[missing[0]])}")
+    # Values that the line gives stand, since a log must show a call that was invalid.
+    call, _ = bench_options.repaired(call, set(missing))
+    notes = ["flags that a bench line lacks have rocblas-bench's defaults, raised where too small"] if missing else []
+    return record(call, "bench", *notes, defaulted=frozenset(missing))
+
+
+def _is_fp8(given: Mapping[str, str]) -> bool:
+    return "composite_compute_type" in given
+
+
+def _missing(call: Call, given: Mapping[str, str]) -> list[str]:
+    """The arguments that a logged line would give and this one does not."""
+    routine = call.routine
+    excused = [*opaque_scalars(routine), "stride_param"]
+    excused += ["ldc", "stride_c"] if routine.netlib_aliases else []
+    excused += ["n"] if "m" in given and "m" not in routine.params else []
+    excused += routine.type_params if quirks(routine).types_last and "precision" in given else []
+    return [name for name in bench_options.defaulted(routine, given) if name not in excused]
+
+
+def _stops_short(call: Call, given: Mapping[str, str], ending: Ending) -> bool:
+    """Whether it is the beginning of a logged line, or breaks off without even the sizes and scalars."""
+    routine = call.routine
+    missing = _missing(call, given)
+    logged = ["function", *type_options(routine, call.precision), *options(routine).values()]
+    written = [option for option in given if option not in ("api", "alphai", "betai")]
+    if missing and written == logged[: len(written)]:
+        return True
+    optional = routine.named(Role.TYPE, Role.OPTION, Role.STRIDE)
+    return ending is Ending.ABRUPT and any(name not in optional for name in missing)
+
+
+FORMAT = Format(
+    "bench",
+    "rocblas-bench and blastrace bench commands",
+    ("bench", "./rocblas-"),
+    _MARKER,
+    _read,
+    lambda text: False,
+    partial(shell.join, flags=FLAGS),
+)

@@ -1,0 +1,30 @@
+"""The header and row that a bench program prints. They give the time of the command before them."""
+
+import re
+
+from blastrace.formats import values
+from blastrace.formats.entries import Echo, Entry
+from blastrace.formats.readers.format import Context, Format
+
+
+def _read(text: str, context: Context) -> Entry | None:
+    header, _, row = text.lower().partition("\n")
+    columns = dict(zip(header.split(",")[::-1], map(str.strip, row.split(",")[::-1]), strict=False))
+    command = context.previous
+    if command is None or command.source not in ("bench", "hipblaslt") or "us" not in columns:
+        return None
+    if any(columns[size] != str(command.call.args.get(size)) for size in "mnk" if size in columns):
+        return None
+    micros = values.parsed("us", float, columns["us"])
+    return Echo(command._replace(seconds=micros / 1e6)) if 0 < micros < 1e15 else None
+
+
+FORMAT = Format(
+    "result",
+    "",
+    (",us",),
+    re.compile(r"(?<![\w,/-])(?:[\w/-]++,){2,60}?us\b"),
+    _read,
+    lambda text: "\n" in text,
+    lambda text, line: f"{text}\n{line}",
+)

@@ -1,0 +1,46 @@
+"""JSON Lines: our events, and the output of `convert --to json`."""
+
+import json
+import re
+
+from blastrace.formats import values
+from blastrace.formats.entries import Entry, UnknownCall
+from blastrace.formats.json_call import call_from_json
+from blastrace.formats.readers.format import Context, Format, record
+from blastrace.routines import ROUTINES
+from blastrace.routines.errors import LogError
+
+_decode = json.JSONDecoder().raw_decode
+
+
+def _read(text: str, context: Context) -> Entry | None:
+    try:
+        data, _ = _decode(text)
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
+    except ValueError as error:
+        raise ValueError(f"the JSON is cut off or malformed: {error}") from None
+    if not {"routine", "args"} <= data.keys():
+        return None
+    source = "events" if "event" in data else "json"
+    count = values.parsed("count", values.count, str(data.get("count", 1)))
+    if (name := str(data["routine"])) not in ROUTINES:
+        return UnknownCall(name[:60], "blastrace has no such routine", count, source=source)
+    try:
+        call = call_from_json(data)
+    except LogError as error:
+        raise ValueError(str(error)) from None
+    times = (data.get(key) for key in ("device_seconds", "host_seconds", "seconds"))
+    seconds = next((float(time) for time in times if isinstance(time, int | float) and 0 <= time < 1e9), None)
+    vague = frozenset(name for name in call.routine.scalars if source == "json" and name in str(data.get("vague")))
+    return record(call, source, count=count, seconds=seconds, vague=vague)
+
+
+FORMAT = Format(
+    "events",
+    "blastrace events and JSON Lines",
+    ('"routine"', '"blas_call"'),
+    re.compile(r'\{\s*".*'),
+    _read,
+    lambda text: text.rstrip().endswith("}") and text.count("{") <= text.count("}"),
+)

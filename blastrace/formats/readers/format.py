@@ -1,0 +1,75 @@
+"""What a reader of one text format gives to the scanner, and what readers share."""
+
+import re
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from blastrace.formats import values
+from blastrace.formats.entries import Entry, Record, shape_key
+from blastrace.routines import Call, Precision, Role, Routine, logged_names
+from blastrace.routines.aliasing import aliased
+
+
+class Ending(Enum):
+    """What follows a record. At an end, one that might be whole is more likely cut."""
+
+    MORE = auto()
+    FILE = auto()  # the end of the file, after a newline
+    FENCE = auto()  # the end of a Markdown code block
+    ABRUPT = auto()  # the end of the file, with no newline
+
+
+class Context(NamedTuple):
+    ending: Ending = Ending.MORE
+    previous: Record | None = None  # given only at an end, and to a record of several lines
+
+
+class Format(NamedTuple):
+    name: str
+    title: str
+    hints: tuple[str, ...]  # a line is searched only if its lower case holds one of these
+    marker: re.Pattern[str]  # matches where a record begins, and covers any text in it that looks like a marker
+    # From the marker on. None means that it is no record after all; a ValueError, that it is a bad one.
+    read: Callable[[str, Context], Entry | None]
+    # Whether nothing of the record can be on the next line.
+    finished: Callable[[str], object]
+    # The text with a further line, or None if that cannot belong to it. The longest text that can be read is taken.
+    join: Callable[[str, str], str | None] = str.__add__
+
+
+def record(call: Call, source: str, *notes: str, **fields: Any) -> Record:
+    return Record(call, source=source, notes=(*notes, *values.scalar_notes(call)), shape=shape_key(call), **fields)
+
+
+def call_from_texts(routine: Routine, precision: Precision | None, texts: Mapping[str, str]) -> Call:
+    """From the text of each argument that a log gives, an operand's being its address."""
+    given = {name: text for name, text in texts.items() if name in routine.roles}
+    args: dict[str, Any] = dict.fromkeys(routine.named(Role.OPTION), 0)
+    addresses = {}
+    for name, text in given.items():
+        if name not in routine.operands:
+            args[name] = values.parsed(name, values.parser_of(routine, name), text)
+        elif address := values.parsed(name, values.address, text):
+            addresses[name] = address
+    call = values.make_call(routine, precision, args)
+    return aliased(call, addresses) if addresses else call
+
+
+def in_place(routine: Routine, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Adds the output that Netlib's form of a routine lacks, since it overwrites an input."""
+    aliases = dict(routine.netlib_aliases)
+    aliases |= {f"stride_{name}": f"stride_{twin}" for name, twin in routine.netlib_aliases.items()}
+    if any(name in fields for name in aliases):
+        return dict(fields)
+    return {**fields, **{name: fields[twin] for name, twin in aliases.items() if twin in fields}}
+
+
+def find_routine(name: str) -> tuple[Routine, Precision] | None:
+    """By a logged name in lower case, such as "sgemm_batched". The 3M method computes an ordinary product."""
+    return logged_names().get(name.replace("gemm3m", "gemm"))
+
+
+def cut_off(name: str, found: int, wanted: int) -> ValueError:
+    cause = "is cut off: it has" if found < wanted else "has"
+    return ValueError(f"{name} {cause} {found} fields, not {wanted}")

@@ -1,0 +1,106 @@
+"""MKL_VERBOSE lines: the Fortran form, and oneMKL's C++ form for GPUs."""
+
+import re
+
+from blastrace.formats.entries import Auxiliary, Entry, OtherCall, UnknownCall
+from blastrace.formats.readers.format import (
+    Context,
+    Format,
+    call_from_texts,
+    cut_off,
+    find_routine,
+    in_place,
+    record,
+)
+from blastrace.routines import Role, Routine
+
+_CALL = re.compile(r"MKL_VERBOSE\s+([\w:]{1,80})(?:\[\w*\]|<[\w<>: ]*>)?\(")
+_ARGUMENTS = re.compile(r"((?:[^()]|\([^()]*+\))*+)\)\s*(?:(\d{1,9}\.?\d*)([num]?)s\b)?")
+_ARGUMENT = re.compile(r"(\([^()]*\)|[^,]*),")
+_UNITS = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
+_EXTENSIONS = re.compile(r"gemm|gem2v|axpby|matcopy|matadd|(?:axpy|copy|gemv|dgmm|trsm|syrk)_batch")
+_OPPOSITES = {"U": "L", "L": "U"}, {"L": "R", "R": "L"}
+
+
+def _read(text: str, context: Context) -> Entry | None:
+    if re.match(r"MKL_VERBOSE\s+FFT\b", text):
+        return OtherCall("FFT")
+    start = _CALL.match(text)
+    if not start or start[1] == "Intel":
+        if re.fullmatch(r"MKL_VERBOSE\s+[A-Z0-9_]*", text):
+            raise ValueError("the MKL line is cut off")
+        return Auxiliary("MKL's banner")
+    rest = _ARGUMENTS.match(text, start.end())
+    if not rest:
+        raise ValueError(f"{start[1]} is cut off")
+    name = re.sub(r"^.*::|^cblas_|_64$", "", start[1].lower())
+    fields = [field.strip() for field in _ARGUMENT.findall(rest[1] + ",")]
+    found = find_routine(name.replace("_batch_strided", "_strided_batched"))
+    if found is None:
+        if _EXTENSIONS.search(name) or "blas::" in start[1]:
+            return UnknownCall(name, "blastrace has no such routine", source="mkl")
+        return OtherCall(name.upper())
+    routine, precision = found
+    read = _cpp_arguments if "::" in start[1] else _fortran_arguments
+    texts, notes = read(routine, name, fields)
+    seconds = float(rest[2] or 0) * _UNITS[rest[3] or ""]  # 0 where MKL did not time the call
+    call = call_from_texts(routine, precision, in_place(routine, texts))
+    return record(call, "mkl", *notes, seconds=seconds or None)
+
+
+def _params(routine: Routine) -> list[str]:
+    return [name for name in routine.params if name not in routine.netlib_aliases]
+
+
+def _fortran_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[dict[str, str], list[str]]:
+    params = _params(routine)
+    if "result" in routine.operands and len(fields) == len(params) + 1:  # a complex result's address, first or last
+        fields = fields[1:] if fields[0].startswith("0x") else fields[:-1]
+    if len(fields) != len(params):
+        raise cut_off(name.upper(), len(fields), len(params))
+    return dict(zip(params, fields, strict=True)), []
+
+
+def _cpp_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[dict[str, str], list[str]]:
+    """A queue and a layout come first, and flags are words. Addresses may be of buffer objects, so they are dropped."""
+    params = _params(routine)
+    layout = [field for field in fields[:2] if field.endswith("Major")]
+    fields = fields[1 + len(layout) :]
+    if len(fields) < len(params):
+        raise cut_off(name, len(fields), len(params))
+    texts = {
+        param: text[:1] if routine.roles[param] is Role.FLAG else text
+        for param, text in zip(params, fields, strict=False)
+        if param not in routine.operands
+    }
+    if layout == ["RowMajor"] and routine.level > 1:
+        note = "a row-major call is read as the column-major call on the transposed matrices"
+        return _transposed(routine, texts), [note]
+    return texts, []
+
+
+def _transposed(routine: Routine, texts: dict[str, str]) -> dict[str, str]:
+    swaps = [("m", "n"), ("kl", "ku")]
+    if {"transb", "k"} <= texts.keys():
+        swaps += [("transa", "transb"), ("lda", "ldb"), ("stride_a", "stride_b")]
+    elif "transa" in texts and not {"side", "transb"} & texts.keys():
+        texts["transa"] = routine.complex_transposes[1] if texts["transa"] == "N" else "N"
+    elif "m" in texts:
+        swaps += [("incx", "incy")]
+    for first, second in swaps:
+        if first in texts and second in texts:
+            texts[first], texts[second] = texts[second], texts[first]
+    for flag, opposites in zip(("uplo", "side"), _OPPOSITES, strict=True):
+        if flag in texts:
+            texts[flag] = opposites.get(texts[flag], texts[flag])
+    return texts
+
+
+FORMAT = Format(
+    "mkl",
+    "MKL_VERBOSE",
+    ("mkl_verbose",),
+    re.compile(r"MKL_VERBOSE\s"),
+    _read,
+    re.compile(r"\ds\b|\d[num]s\b|MKL \d|Detected").search,
+)

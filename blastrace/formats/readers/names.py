@@ -1,0 +1,40 @@
+"""Function names as our logs and rocBLAS's give them, misprints included."""
+
+import re
+from typing import NamedTuple
+
+from blastrace.routines import Precision, Routine, logged_names
+
+_MISPRINTS = [
+    (re.compile(r"^((?:strided_)?batched)_(.trsm)$"), r"\2_\1"),
+    (re.compile(r"^([cz]dot)(?:_u|_(?=batched|strided))"), r"\1u_"),
+    (re.compile(r"^([cz]dot)$"), r"\1u"),
+    (re.compile(r"_outofplace"), ""),
+]
+_AUXILIARY = re.compile(r"(?:rocblas|blastrace)_(?:internal|(?:create|destroy|set|get|query|start|stop)_)")
+_FOREIGN = re.compile(r"geam_ex|_ex3|_ext2|_grouped_|(?:herk|syrk|rot\w{0,16})_ex|trtri")
+
+
+class Name(NamedTuple):
+    routine: Routine
+    precision: Precision | None
+    native: bool
+    ilp64: bool
+
+
+def resolve(text: str) -> Name | None:
+    """From a name in lower case, with or without its prefix."""
+    stem = re.sub(r"^(?:rocblas|blastrace)_|_64$", "", text)
+    for pattern, repair in _MISPRINTS:
+        stem = pattern.sub(repair, stem)
+    found = logged_names().get(stem)
+    return found and Name(*found, text.startswith("blastrace_"), text.endswith("_64"))
+
+
+def is_auxiliary(text: str) -> bool:
+    return bool(_AUXILIARY.match(text))
+
+
+def is_foreign(text: str) -> bool:
+    """Whether it is one of rocBLAS's routines that we lack."""
+    return bool(_FOREIGN.search(text))

@@ -1,0 +1,59 @@
+"""Profile entries, ours and rocBLAS's, and the YAML that people write for `rocblas-bench --yaml`."""
+
+import re
+
+from blastrace.formats import values
+from blastrace.formats.entries import Entry, UnknownCall
+from blastrace.formats.quirks import options, quirks
+from blastrace.formats.readers import flow
+from blastrace.formats.readers.format import Context, Format, in_place, record
+from blastrace.formats.readers.names import resolve
+from blastrace.routines import ROUTINES, Mode, Role, Routine
+
+_FUNCTION = r"""(?:rocblas|blastrace)_function["']?\s*:"""
+_MARKER = re.compile(rf"\{{[^{{}}]*?{_FUNCTION}[^}}]*|{_FUNCTION}.*")
+_KEYS = {"batch": "batch_count", "trans": "transa", "transposea": "transa", "transposeb": "transb"}
+_KEYS |= {f"{old}{letter}": f"stride_{letter}" for old in ("bs", "stride") for letter in "abcxy"}
+_CLASS_NOTE = "a profile gives a scalar that is not 0, 1 or -1 as 2.0, which is taken as written"
+
+
+def _read(text: str, context: Context) -> Entry:
+    if not text.startswith("{"):
+        raise ValueError("an entry must be one flat mapping in braces, as in - { rocblas_function: ... }")
+    given = {_KEYS.get(key, key): value for key, value in flow.pairs_of(text).items()}
+    function = given.get("rocblas_function", given.get("blastrace_function", "")).lower()
+    count = values.parsed("call_count", values.count, given.get("call_count", "1"))
+    name = resolve(function)
+    if name is None:
+        return UnknownCall(function.removeprefix("rocblas_")[:60], "blastrace has no such routine", count, 0, "profile")
+    routine = _true_routine(name.routine, given)
+    if "n" not in given and "m" in given and "m" not in routine.params:
+        given["n"] = given["m"]  # up to ROCm 6.0
+    args = {
+        param: values.parsed(key, values.parser_of(routine, param), given[key])
+        for param, key in options(routine).items()
+        if key in given
+    }
+    if missing := [size for size in routine.named(Role.SIZE) if size not in args]:
+        raise ValueError(f"{function[:60]} lacks {missing[0].upper()}")
+    for param in routine.scalars:
+        if args.get(param) is not None and (imaginary := given.get(param + "i")):
+            args[param] += 1j * (values.parsed(param + "i", values.number, imaginary) or 0)
+    mode = Mode(given.get("atomics_mode") == "atomics_allowed", name.ilp64)
+    precision = name.precision and routine.precision(name.precision.types)
+    call = values.make_call(routine, precision, in_place(routine, args), mode)
+    if "call_count" not in given:
+        return record(call, "profile", defaulted=frozenset({"call_count"}))
+    vague = frozenset(param for param in routine.scalars if call.args[param] == 2)
+    return record(call, "profile", *[_CLASS_NOTE] * bool(vague), count=count, vague=vague)
+
+
+def _true_routine(routine: Routine, given: dict[str, str]) -> Routine:
+    """Old versions gave some batched routines the name of another form."""
+    for other in quirks(routine).misnames:
+        if set(options(ROUTINES[other]).values()) - {"alpha", "beta"} <= given.keys():
+            return ROUTINES[other]
+    return routine
+
+
+FORMAT = Format("profile", "blastrace and rocBLAS profiles (YAML)", ("_function",), _MARKER, _read, flow.closed)

@@ -1,0 +1,209 @@
+"""Trace lines: ours, and rocBLAS's of every version, also as a spreadsheet saves them."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache, partial
+from operator import itemgetter
+from typing import Any
+
+from blastrace.formats import values
+from blastrace.formats.entries import Auxiliary, Entry, Record, UnknownCall, shape_key
+from blastrace.formats.quirks import quirks
+from blastrace.formats.readers.format import Context, Ending, Format, cut_off, in_place
+from blastrace.formats.readers.names import Name, is_auxiliary, is_foreign, resolve
+from blastrace.routines import ROUTINES, Call, Mode, Ref, Role, Routine, logged_names
+from blastrace.routines.aliasing import aliaser
+
+_ATOMICS = {"atomics_allowed": True, "atomics_not_allowed": False}
+_NO_ATOMICS = frozenset({"atomics"})
+_NOTHING: frozenset[str] = frozenset()
+_ATOMICS_FIELD = re.compile(r"atomics_(?:not_)?allowed(?!\W{1,4}atomics_)", re.IGNORECASE)
+_FIELD = re.compile(r"\([^()]*\)|[^,]+")
+_MARKER = re.compile(
+    r"""(?:rocblas_|blastrace_|\b(?=[sdcz]{1,2}scal_batched|nrm2_\w{0,16}ex))\w{1,60}+
+        (?:"?[,;\t](?:rocblas_gemm\w*backend|(?=\S|$|\ +"?(?:[-\d]|[a-z]\b|atomics)))|\s*$)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_new = tuple.__new__  # a NamedTuple's own constructor costs as much as the rest of a line
+
+
+class _Shape:
+    """All that is the same in lines that differ only in scalars and operands, worked out once."""
+
+    def __init__(self, name: Name, order: Mapping[str, int], fields: Sequence[str], atomics: bool | None) -> None:
+        routine = name.routine
+        moving = (*routine.scalars, *routine.operands)
+        fixed = {
+            param: values.parsed(param, values.parser_of(routine, param), fields[index])
+            for param, index in order.items()
+            if param not in moving
+        }
+        self.call = values.make_call(routine, name.precision, fixed, Mode(bool(atomics), name.ilp64))
+        self.key = shape_key(self.call)
+        self.defaulted = _NO_ATOMICS if atomics is None else _NOTHING
+        of = self.call.precision.of
+        self.halves = any(of[param] == "f16_r" for param in routine.scalars)
+        self.parsers = [(param, order[param], values.scalar(of[param])) for param in routine.scalars if param in order]
+        operands = [(param, order[param]) for param in routine.operands if param in order]
+        self.addresses = [] if name.native else operands
+        if name.native:
+            batched = partial(values.members, batch_count=fixed.get("batch_count"))
+            parse = batched if routine.batching == "batched" else values.ref
+            self.parsers += [(param, index, parse) for param, index in operands]
+
+    @cached_property
+    def refs_at(self) -> Callable[[Mapping[str, int]], dict[str, Ref]]:
+        return aliaser(self.call)
+
+    def record(self, fields: Sequence[str], line: int) -> Record:
+        routine, precision, fixed, mode = self.call
+        args = dict(fixed)
+        addresses = {}
+        try:
+            for param, index, parse in self.parsers:
+                args[param] = parse(fields[index])
+            for param, index in self.addresses:
+                if address := values.address(fields[index]):
+                    addresses[param] = address
+        except ValueError as error:
+            raise ValueError(f"{param} = {fields[index][:40]!r} {error}") from None
+        if addresses:
+            args.update(self.refs_at(addresses))
+        call = _new(Call, (routine, precision, args, mode))
+        notes = values.scalar_notes(call) if self.halves else ()
+        return _new(Record, (call, 1, line, None, "trace", notes, _NOTHING, self.defaulted, self.key))
+
+
+class _Layout:
+    """One order in which a routine's fields have been logged."""
+
+    def __init__(self, name: Name, fields: Sequence[str], atomics: bool | None) -> None:
+        routine = name.routine
+        self.name, self.atomics = name, atomics
+        self.order = in_place(routine, {param: index for index, param in enumerate(fields, 1) if param != "-"})
+        moving = (*routine.scalars, *routine.operands)
+        self.fixed = itemgetter(0, *(index for param, index in self.order.items() if param not in moving))
+        self.superseded = quirks(routine).traced_twice and tuple(fields) != routine.params
+
+
+_shapes: dict[tuple[_Layout, Any], _Shape] = {}
+_MOST_SHAPES = 20_000
+
+
+def _orders(name: Name, modern: bool) -> Iterator[tuple[Name, Sequence[str]]]:
+    yield name, name.routine.params
+    if name.native:
+        return
+    odd = quirks(name.routine)
+    for order in map(str.split, odd.traces):
+        yield name, [param for param in name.routine.params if f"~{param}" not in order] if "~" in order[0] else order
+    if name.routine.named(Role.OPTION) and not modern:
+        yield name, (*name.routine.params, "-", "-")  # a workspace, up to ROCm 2.6
+    for other in odd.misnames:
+        routine: Routine = ROUTINES[other]
+        yield name._replace(routine=routine, precision=routine.precision(name.precision.types)), routine.params
+
+
+@lru_cache(1024)
+def _layouts(text: str, count: int, atomics: bool | None) -> list[_Layout]:
+    """Those that fit a line with this name and this many fields."""
+    name = resolve(text)
+    if name is None:
+        return []
+    if name.native and atomics is None:
+        raise ValueError(f"{text} is cut off: it does not end in the atomics mode")
+    orders = _orders(name, atomics is not None)
+    fitting = [_Layout(each, order, atomics) for each, order in orders if len(order) == count]
+    if not fitting:
+        raise cut_off(text, count, len(name.routine.params))
+    return fitting
+
+
+def read_fields(fields: Sequence[str], line: int = 0) -> Entry | None:
+    atomics = _ATOMICS.get(fields[-1])
+    failure = None
+    for layout in _layouts(fields[0], len(fields) - (1 if atomics is None else 2), atomics):
+        try:
+            key = (layout, layout.fixed(fields))
+            shape = _shapes.get(key)
+            if shape is None:
+                if len(_shapes) >= _MOST_SHAPES:
+                    _shapes.clear()
+                shape = _shapes[key] = _Shape(layout.name, layout.order, fields, atomics)
+            return Auxiliary(fields[0], line) if layout.superseded else shape.record(fields, line)
+        except ValueError as error:
+            failure = failure or error
+    if failure:
+        raise ValueError(f"{fields[0]}: {failure}")
+    if is_auxiliary(fields[0]):
+        return Auxiliary(fields[0], line)
+    if is_foreign(fields[0]) or atomics is not None:
+        return UnknownCall(fields[0].removeprefix("rocblas_"), "blastrace has no such routine", 1, line, "trace")
+    stem = fields[0].partition("_")[2]
+    if len(fields) == 1 and any(name.startswith(stem) for name in logged_names()):
+        raise ValueError(f"{fields[0]} is cut off")
+    return None
+
+
+def read_clean(text: str, line: int) -> Entry | None:
+    """A line that is a whole record just as it was logged; None for any other."""
+    if not (text.endswith("_allowed") and text.startswith(("blastrace_", "rocblas_"))):
+        return None
+    try:
+        return read_fields(_FIELD.findall(text) if "(" in text else text.split(","), line)
+    except ValueError:
+        return None
+
+
+def _fields(text: str) -> list[str]:
+    """The cells of a line, whatever a spreadsheet has done to it, and without what follows the record."""
+    end = _ATOMICS_FIELD.search(text)
+    text = text[: end.end()] if end else re.split(r"`|\\n| {3}", text, maxsplit=1)[0]
+    separator = re.search(r"[,;\t]|$", text)
+    delimiter = (separator and separator[0]) or ","
+    try:
+        cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error as error:
+        raise ValueError(str(error)) from None
+    fields: list[str] = []
+    for cell in (cell.strip().strip('"').lower() for cell in cells):
+        if delimiter != "," and not cell.startswith("("):
+            cell = cell.replace(",", ".")  # a decimal comma
+        if fields and fields[-1].startswith("(") and not fields[-1].endswith(")") and len(fields[-1]) < 60:
+            fields[-1] = f"{fields[-1].replace(',', '.')},{cell}"  # the second half of a complex number
+        else:
+            fields.append(cell)
+    while not fields[-1]:
+        fields.pop()
+    if "atomics_not_allowed".startswith(fields[-1]) and fields[-1] not in _ATOMICS and not is_auxiliary(fields[0]):
+        raise ValueError(f"{fields[0]} is cut off")
+    return fields
+
+
+def _read(text: str, context: Context) -> Entry | None:
+    fields = _fields(text)
+    entry = read_fields(fields)
+    if isinstance(entry, Record) and entry.defaulted and context.ending in (Ending.FENCE, Ending.ABRUPT):
+        # Without the atomics field, only an older log's other lines or its numbered flags show that it is whole.
+        before = context.previous
+        numbered = entry.call.routine.named(Role.FLAG) and fields[1].isdecimal()
+        modern = not before.defaulted if before and before.source == "trace" else context.ending is Ending.ABRUPT
+        if modern and not numbered:
+            raise ValueError(f"{fields[0]} is cut off: it does not end in the atomics mode")
+    return entry
+
+
+def _join(text: str, line: str) -> str | None:
+    return text + line if re.fullmatch(r"[\w,.+\-()|?%]+[\s`]*", line) else None
+
+
+FORMAT = Format(
+    "trace",
+    "blastrace and rocBLAS trace logs",
+    ("rocblas_", "blastrace_", "scal_batched", "nrm2_"),
+    _MARKER,
+    _read,
+    _ATOMICS_FIELD.search,
+    _join,
+)

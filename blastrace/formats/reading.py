@@ -1,0 +1,51 @@
+"""Opens a log of any format, told by its content."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+from blastrace.formats.entries import Entry
+from blastrace.formats.lines import blocks_of_lines
+from blastrace.formats.readers import FORMATS
+from blastrace.formats.scanner import Scanner
+from blastrace.formats.twins import once
+from blastrace.routines.errors import LogError
+
+_GZIP = b"\x1f\x8b"
+
+
+def read_log(path: str | Path, *, text: bool = False, operands: bool = True) -> Iterator[Entry]:
+    """What is in a file, or in standard input for "-", as it is read.
+
+    With `text`, lines that are part of no record come too. Without `operands`, a text log's are unknown, and a
+    large one is read several times faster.
+    """
+    try:
+        with ExitStack() as stack:
+            raw = sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
+            stream = io.BufferedReader(raw)  # type: ignore[type-var]
+            if stream.peek().startswith(_GZIP):
+                stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))  # type: ignore[arg-type]
+            head = stream.peek()
+            if b"\0" in head[:512] or head.startswith(b"\x89"):
+                yield from _binary(path, stream, head)
+                return
+            lines = chain.from_iterable(blocks_of_lines(stream, operands=operands))
+            yield from once(Scanner(text=text).scan(lines))
+    except (OSError, EOFError, zlib.error) as error:
+        raise LogError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _binary(path, stream, head):
+    raise LogError(f"{path} is not a log: it is a binary file, or text in UTF-16 and not in UTF-8")
+
+
+def no_calls(name: str) -> str:
+    """What to say of a log in which there is no BLAS call."""
+    titles = [*(form.title for form in FORMATS if form.title), "blastrace captures"]
+    return f"{name} holds no BLAS call. These formats are read:" + "".join(f"\n  {title}" for title in titles)

@@ -1,0 +1,194 @@
+"""Finds the records of every format among a program's other output."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from blastrace.formats.entries import BadLine, Entry, Record, Text
+from blastrace.formats.lines import TOO_LONG
+from blastrace.formats.readers import FORMATS, trace
+from blastrace.formats.readers.format import Context, Ending, Format
+
+_HINTS = [(hint, form) for form in FORMATS for hint in form.hints]
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)|[\0\ufeff]")
+_COMMENT = re.compile(r"\s*#(?!\d+ )")  # but not the step numbers of a container build
+_COUNT = re.compile(r"[ `]*(\d{1,9}) +(?:- |blastrace |\[[-\d :]*\]|\S*/)?")  # as `uniq -c` writes it
+_FENCE = re.compile(r"[\s>]*(?:```|~~~)")
+_DIGITS = re.compile(r"\d")
+_MOST_LINES = 48  # of one record
+_MOST_RECORDS = 64  # on one line
+_CACHE_SIZE, _CACHED_LENGTH = 8192, 1000
+
+
+class _Start(NamedTuple):
+    """Where a record begins."""
+
+    form: Format
+    text: str  # from the marker on
+    prefix: str  # what stands before it on the line
+    count: int
+
+
+@dataclass
+class _Open:
+    """A record that may go on: its text as of each line so far, and those lines."""
+
+    start: _Start
+    texts: list[str]
+    lines: list[Text]
+    gap: bool = False  # whether a blank line has come since
+
+
+class Scanner:
+    def __init__(self, *, text: bool) -> None:
+        self._wants_text = text
+        self._open: _Open | None = None
+        self._previous: Record | None = None
+        self._wrap_width = 80
+        self._starts: dict[str, list[_Start]] = {}
+        self._entries: dict[str, Entry | None] = {}
+
+    def scan(self, lines: Iterable[str]) -> Iterator[Entry]:
+        # Large logs are mostly clean trace lines, often repeated, so those go past everything else.
+        known: dict[str, tuple[Any, tuple[Any, ...], tuple[Any, ...]]] = {}
+        new = tuple.__new__
+        for number, line in enumerate(lines, 1):
+            if self._open:
+                entry = None
+            elif parts := known.get(line):
+                entry = new(parts[0], (*parts[1], number, *parts[2]))
+            elif entry := trace.read_clean(line, number):
+                at = entry._fields.index("line")
+                _remember(known, line, (type(entry), entry[:at], entry[at + 1 :]))
+            if entry is None:
+                yield from self._line(number, line)
+                continue
+            if type(entry) is Record:
+                self._previous = entry
+            yield entry
+        if self._open:
+            yield from self._close(Ending.FILE if self._open.gap else Ending.ABRUPT)
+
+    def _line(self, number: int, line: str) -> Iterator[Entry]:
+        if line == TOO_LONG:
+            yield from self._close(Ending.MORE)
+            yield BadLine(number, "the line is longer than 1 MB")
+            return
+        if not line.isprintable():
+            line = _ESCAPES.sub("", line)
+        for part in line.rstrip("\r").split("\r"):  # a progress bar may have been drawn before a record or after it
+            starts = self._starts.get(part)
+            if starts is None:
+                starts = _remember(self._starts, part, _find_starts(part))
+            if not starts:
+                yield from self._other(Text(number, part))
+            for start in starts:
+                yield from self._close(Ending.MORE)
+                self._open = _Open(start, [start.text], [Text(number, part)])
+                if start.form.finished(start.text):
+                    yield from self._close(Ending.MORE)
+
+    def _other(self, line: Text) -> Iterator[Entry]:
+        """Takes a line on which no record begins."""
+        record = self._open
+        if not line.text.strip(' \t,;"'):
+            if record:
+                record.gap = True
+            return
+        if record and _FENCE.match(line.text):
+            yield from self._close(Ending.FENCE)
+        elif record and (joined := self._joined(record, line.text)):
+            record.texts.append(joined)
+            record.lines.append(line)
+            if record.start.form.finished(joined):
+                yield from self._close(Ending.MORE)
+            return
+        yield from self._close(Ending.MORE)
+        if self._wants_text:
+            yield line
+
+    def _joined(self, record: _Open, line: str) -> str | None:
+        text = record.texts[-1]
+        if record.gap or len(record.lines) >= _MOST_LINES or len(text) + len(line) > 1 << 16:
+            return None
+        # Digits alone would lengthen a last number and still be read, so there must be a sign of wrapping.
+        if line.strip().isdecimal() and text[-1].isdecimal():
+            widths = [self._wrap_width, *(len(earlier.text) for earlier in record.lines)]
+            if widths[-1] != widths[-2]:
+                return None
+        # A rank or a time stamp stands before each of the record's lines.
+        prefix = record.start.prefix[: record.start.prefix.rfind(" ") + 1]
+        if prefix.strip() and _DIGITS.sub("0", line[: len(prefix)]) == _DIGITS.sub("0", prefix):
+            line = line[len(prefix) :]
+        return record.start.form.join(text, line)
+
+    def _close(self, ending: Ending) -> Iterator[Entry]:
+        """Reads the open record from as many of its lines as can be read, and gives back the others."""
+        record, self._open = self._open, None
+        if record is None:
+            return
+        used = len(record.texts)
+        entry = self._read(record.start.form, record.texts[-1], ending, used > 1)
+        for fewer in range(used - 1, 0, -1):
+            if entry is not None and type(entry) is not BadLine:
+                break
+            shorter = self._read(record.start.form, record.texts[fewer - 1], Ending.MORE, fewer > 1)
+            # A part of a record that reads with defaults is not better than the whole that does not read.
+            if shorter is not None and type(shorter) is not BadLine and not _is_partial(shorter, record, fewer):
+                entry, used = shorter, fewer
+        if entry is None:
+            used = 0
+        else:
+            if used > 1:
+                self._wrap_width = len(record.lines[0].text)
+            entry = entry._replace(line=record.lines[0].line)
+            if record.start.count > 1 and "count" in entry._fields:
+                entry = entry._replace(count=entry.count * record.start.count)  # type: ignore[call-arg, operator]
+            if type(entry) is Record:
+                self._previous = entry
+            yield entry
+        if self._wants_text:
+            yield from record.lines[used:]
+
+    def _read(self, form: Format, text: str, ending: Ending, joined: bool) -> Entry | None:
+        plain = ending is Ending.MORE and not joined
+        if plain and text in self._entries:
+            return self._entries[text]
+        entry: Entry | None
+        try:
+            entry = form.read(text, Context() if plain else Context(ending, self._previous))
+        except ValueError as error:
+            entry = BadLine(0, str(error))
+        return _remember(self._entries, text, entry) if plain else entry
+
+
+def _is_partial(entry: Entry, record: _Open, used: int) -> bool:
+    """Whether a command was read with defaults although its next line holds more of its flags."""
+    return isinstance(entry, Record) and bool(entry.defaulted) and "--" in record.lines[used].text
+
+
+def _find_starts(line: str) -> list[_Start]:
+    lowered = line.lower()
+    forms = {form.name: form for hint, form in _HINTS if hint in lowered}
+    if not forms or _COMMENT.match(line):
+        return []
+    marks = [(*found.span(), form) for form in forms.values() for found in form.marker.finditer(line)]
+    # A record that another has cut short ends where that one begins.
+    kept: list[tuple[int, int, Format]] = []
+    for mark in sorted(marks, key=lambda mark: mark[0]):
+        if not kept or mark[0] >= kept[-1][1]:
+            kept.append(mark)
+    starts = []
+    for (begin, _, form), end in zip(kept[:_MOST_RECORDS], [*(mark[0] for mark in kept[1:]), None], strict=False):
+        count = _COUNT.fullmatch(line, 0, begin)
+        starts.append(_Start(form, line[begin:end], line[:begin], int(count[1]) if count else 1))
+    return starts
+
+
+def _remember(cache: dict[str, Any], key: str, value: Any) -> Any:
+    if len(key) < _CACHED_LENGTH:
+        if len(cache) >= _CACHE_SIZE:
+            cache.clear()
+        cache[key] = value
+    return value
