@@ -131,13 +131,12 @@ typedef struct {
 } Column;
 
 INLINE void read_runs(T *values, int count, __local const T *column, int item, int items) {
-  UNROLLED for (int first = 0; first < count; first += WIDTH) {
-    if (count < WIDTH) {
-      UNROLLED for (int part = 0; part < count; part++) values[part] = column[item * count + part];
-    } else {
-      Run run = {((__local const Bytes16 *)column)[first / WIDTH * items + item]};
-      UNROLLED for (int part = 0; part < WIDTH; part++) values[first + part] = run.parts[part];
-    }
+  UNROLLED for (int index = 0; index < ITEM_M + ITEM_N; index++) {
+    if (index >= count) continue;  // some compilers unroll before they know the count
+    Run run;
+    if (count < WIDTH) run.parts[index % WIDTH] = column[item * count + index];
+    else run.whole = ((__local const Bytes16 *)column)[index / WIDTH * items + item];
+    values[index] = run.parts[index % WIDTH];
   }
 }
 

@@ -74,7 +74,8 @@ typedef struct {
 } Window;
 
 INLINE bool is_inside(Window window, int i, int j) {
-  return i < window.rows && j < window.cols && (OUT_RUN > 1 || (i - j <= window.below && j - i <= window.above));
+  bool in_triangle = OUT_RUN > 1 ? true : i - j <= window.below && j - i <= window.above;
+  return i < window.rows && j < window.cols && in_triangle;
 }
 
 // d = alpha sums + beta c. All of c is read before anything is written, which lets the reads overlap.
