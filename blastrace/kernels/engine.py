@@ -55,6 +55,7 @@ class Recipe(NamedTuple):
     steps: list[_Step]
     scratch_bytes: list[int]
     pack: Callable[[Number], bytes]
+    tuned: Mapping[str, Mapping[str, int]]
 
 
 class Engine:
@@ -86,7 +87,8 @@ class Engine:
                 steps += (self._step(launch, pack, fetched, note) for launch in plan.launches)
                 for number, size in enumerate(plan.scratch_bytes):
                     scratch[number] = max(size, scratch.get(number, 0))
-        return Recipe(name, steps, list(scratch.values()), pack)
+        tuned = {problem: found for plan in plans for problem, found in plan.tuned.items()}
+        return Recipe(name, steps, list(scratch.values()), pack, tuned)
 
     def run(
         self,
@@ -98,6 +100,9 @@ class Engine:
     ) -> list[cl.Event]:
         """Enqueues the launches after `wait_for`, and returns their events without waiting."""
         events = []
+        if note:
+            for problem, parameters in recipe.tuned.items():
+                note("tuned", {"problem": problem, **parameters})
         with self.library.lock:
             try:
                 if recipe.scratch_bytes:

@@ -1,6 +1,7 @@
 """A plan: the kernel launches that carry out one call. Making one touches no device."""
 
 import struct
+from collections.abc import Mapping
 from typing import NamedTuple, get_args
 
 from blastrace.kernels.device import Device
@@ -101,6 +102,7 @@ class Plan:
         self.batch_count = batch_count
         self.launches: list[Launch] = []
         self.scratch_bytes: list[int] = []
+        self.tuned: dict[str, Mapping[str, int]] = {}  # the parameters that came from the tuning file, by problem
         self._named_scratch: dict[str, int] = {}
 
     def program(self, *files: str, source: View, target: View, **defines: str | int) -> Program:

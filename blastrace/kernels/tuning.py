@@ -78,6 +78,7 @@ def tuned(plan: Plan, space: Space, default: Parameters, a: View, b: View) -> Pa
     if not offered or not space.fits(plan, found):
         _ignore(path_for(plan.device), f"its entry {problem!r} does not suit the kernel")
         return default
+    plan.tuned[problem] = found
     return found
 
 
