@@ -1,39 +1,36 @@
 """Triangular solves: halve the system, join the halves with GEMM, and substitute in the small blocks that remain."""
 
-from blastrace.kernels import tuning
+from blastrace.kernels import gemm_cpu, tuning
 from blastrace.kernels.gemm import gemm
-from blastrace.kernels.gemm_cpu import width_of
 from blastrace.kernels.plan import MINUS_ONE, ONE, Plan, Scalar, View, pieces
-from blastrace.routines.types import is_complex
+from blastrace.routines.types import TYPES, is_complex
 
-_BLOCK = 64
-_GPU_GROUP = 32
+_GPU_GROUP = 64
+_CPU_SPAN = 128  # columns of b, enough to pay for copying the triangle
 
 
 def solve(plan: Plan, alpha: Scalar, a: View, b: View, *, scale: bool = True) -> None:
     """b = the solution of a x = alpha b. Without `scale`, b has been multiplied by alpha already."""
-    order = a.rows
-    if order <= _BLOCK:
-        _substitute(plan, alpha, a, b, scale)
+    # A triangle of 64 takes 36 squares of 8 x 8 in local memory.
+    block = 64 if 36 * 64 * TYPES[plan.compute].size < plan.device.local_memory else 32
+    if a.rows <= block:
+        _substitute(plan, alpha, a, b, scale, block)
         return
-    half = pieces(order, 2 * _BLOCK) * _BLOCK
-    (first, first_size), (second, second_size) = sorted([(0, half), (half, order - half)], reverse=_is_upper(a))
-    solved, rest = b.block(first, 0, first_size, b.cols), b.block(second, 0, second_size, b.cols)
-    solve(plan, alpha, a.block(first, first, first_size, first_size), solved, scale=scale)
-    gemm(plan, MINUS_ONE, a.block(second, first, second_size, first_size), solved, alpha if scale else ONE, rest)
-    solve(plan, alpha, a.block(second, second, second_size, second_size), rest, scale=False)
+    half = pieces(a.rows, 2 * block) * block
+    upper = a.layout.above > 0
+    (early, early_rows), (late, late_rows) = sorted([(0, half), (half, a.rows - half)], reverse=upper)
+    solved, rest = b.block(early, 0, early_rows, b.cols), b.block(late, 0, late_rows, b.cols)
+    solve(plan, alpha, a.block(early, early, early_rows, early_rows), solved, scale=scale)
+    gemm(plan, MINUS_ONE, a.block(late, early, late_rows, early_rows), solved, alpha if scale else ONE, rest)
+    solve(plan, alpha, a.block(late, late, late_rows, late_rows), rest, scale=False)
 
 
-def _is_upper(a: View) -> bool:
-    return a.layout.above > 0
-
-
-def _substitute(plan: Plan, alpha: Scalar, a: View, b: View, scale: bool) -> None:
-    parts = 2 if is_complex(plan.compute) else 1
+def _substitute(plan: Plan, alpha: Scalar, a: View, b: View, scale: bool, block: int) -> None:
     if plan.device.is_gpu:
-        width, group = parts, _GPU_GROUP
+        width = 2 if is_complex(plan.compute) else 1
+        group = span = min(_GPU_GROUP, plan.device.max_work_group)
     else:
-        width, group = width_of(tuning.shipped("gemm_cpu", plan.device, a.type)["vector_bytes"], plan.compute), 1
-    program = plan.program("simd.cl", "trsm.cl", source=a, target=b, WIDTH=width, BLOCK=_BLOCK)
-    groups = (pieces(b.cols, group * width // parts), plan.batch_count)
-    plan.launch(program, "substitute", groups, (group, 1), alpha, int(scale), a, b)
+        vector_bytes = tuning.shipped(gemm_cpu.SPACE.name, plan.device, a.type)["vector_bytes"]
+        width, group, span = gemm_cpu.width_of(vector_bytes, plan.compute), 1, _CPU_SPAN
+    program = plan.program("simd.cl", "trsm.cl", source=a, target=b, WIDTH=width, BLOCK=block, GROUP=group, SPAN=span)
+    plan.launch(program, "substitute", (pieces(b.cols, span), plan.batch_count), (group, 1), alpha, int(scale), a, b)

@@ -1,17 +1,21 @@
 // b = the solution of a x = b, by substitution, for a triangle of at most BLOCK rows. With `scale`, b is first
-// multiplied by alpha. A work-item takes LANES columns of b, and holds each of their rows as a vector.
+// multiplied by alpha. A work-group of GROUP items copies the triangle to local memory and takes SPAN columns of b.
+// An item solves for LANES columns at a time, and holds each of their rows as a vector.
 
 #define STRIP 8 // the rows that are eliminated together, in registers
 
-INLINE V divided(V x, T divisor) {
 #if COMPLEX
-  Lanes lanes = {x};
-  for (int lane = 0; lane < LANES; lane++) lanes.lane[lane] = divide(lanes.lane[lane], divisor);
-  return lanes.vector;
-#else
-  return x / divisor;
-#endif
+// Smith's division, which squares nothing. Scaling both sides keeps its sums from overflowing or losing digits.
+INLINE V divided(V x, T divisor) {
+  bool wide = fabs(divisor.x) >= fabs(divisor.y);
+  Real size = fabs(wide ? divisor.x : divisor.y), scale = size > 0.5f ? 0.5f : size < 0x1p-100f ? 0x1p60f : 1;
+  Real larger = scale * (wide ? divisor.x : divisor.y), smaller = scale * (wide ? divisor.y : divisor.x);
+  Real ratio = smaller / larger;
+  return scaled(wide ? (T)((Real)1, -ratio) : (T)(ratio, (Real)-1), scale * x) / (larger + smaller * ratio);
 }
+#else
+INLINE V divided(V x, T divisor) { return x / divisor; }
+#endif
 
 // Moves `rows` vectors between x and the `cols` columns of b that start at `at`.
 INLINE void exchange(const bool storing, V *x, __global T *at, int rows, int cols, long down, long across) {
@@ -41,46 +45,57 @@ INLINE void exchange(const bool storing, V *x, __global T *at, int rows, int col
   }
 }
 
-__kernel FULL_WIDTH void substitute(T alpha, Cell alpha_cell, long scale, __global const T *a, Layout as, __global T *b, Layout bs) {
-  alpha = scalar(alpha, alpha_cell);
-  long col = get_global_id(0) * LANES;
-  if (col >= bs.cols) return;
-  int order = as.rows, cols = min(bs.cols - col, (long)LANES);
-  b += position(member_of(bs, get_global_id(1)), 0, col);
+// Strip s of the triangle holds its rows up to the diagonal, column by column.
+#define STRIP_START(s) (STRIP * STRIP * (s) * ((s) + 1) / 2)
 
-  V x[BLOCK];
-  if (is_zero(alpha)) {
-    for (int i = 0; i < order; i++) x[i] = 0;
-  } else {
-    exchange(false, x, b, order, cols, bs.row_stride, bs.col_stride);
-
-    // An upper triangle is a lower one with rows and columns reversed.
-    int first = as.above ? order - 1 : 0, step = as.above ? -1 : 1;
-    long down = step * as.row_stride, across = step * as.col_stride;
-    a += position(member_of(as, get_global_id(1)), first, first);
-    if (!scale) alpha = from_real(1);
-
-    for (int top = 0; top < order; top += STRIP) {
-      V rest[STRIP];
-      __global const T *row[STRIP];
-      UNROLL for (int r = 0; r < STRIP; r++) {
-        int i = min(top + r, order - 1);
-        row[r] = a + i * down;
-        rest[r] = scaled(alpha, x[first + i * step]);
-      }
-      for (int k = 0; k < top; k++) {
-        V known = x[first + k * step];
-        UNROLL for (int r = 0; r < STRIP; r++) rest[r] = less(rest[r], conjugate_if(as.conjugated, row[r][k * across]), known);
-      }
-      UNROLL for (int r = 0; r < STRIP; r++) {
-        int k = top + r;
-        if (k >= order) break;
-        V known = as.unit_diagonal ? rest[r] : divided(rest[r], conjugate_if(as.conjugated, row[r][k * across]));
-        x[first + k * step] = known;
-        UNROLL for (int below = r + 1; below < STRIP; below++)
-          if (top + below < order) rest[below] = less(rest[below], conjugate_if(as.conjugated, row[below][k * across]), known);
-      }
+// Solves in place for x[0], x[step], x[2 step] and so on.
+INLINE void eliminate(__local const T *triangle, int order, bool unit_diagonal, T factor, V *x, int step) {
+  for (int top = 0; top < order; top += STRIP) {
+    __local const T *column = triangle + STRIP_START(top / STRIP);
+    V rest[STRIP];
+    UNROLL for (int r = 0; r < STRIP; r++) rest[r] = scaled(factor, x[min(top + r, order - 1) * step]);
+    _Pragma("unroll 4") for (int k = 0; k < top; k++, column += STRIP) {
+      V known = x[k * step];
+      UNROLL for (int r = 0; r < STRIP; r++) rest[r] = less(rest[r], column[r], known);
+    }
+    UNROLL for (int k = 0; k < STRIP; k++, column += STRIP) {
+      V known = unit_diagonal ? rest[k] : divided(rest[k], column[k]);
+      if (top + k < order) x[(top + k) * step] = known;
+      UNROLL for (int r = 0; r < STRIP; r++) if (r > k) rest[r] = less(rest[r], column[r], known);
     }
   }
-  exchange(true, x, b, order, cols, bs.row_stride, bs.col_stride);
+}
+
+__kernel FULL_WIDTH void substitute(T alpha, Cell alpha_cell, long scale, __global const T *a, Layout as, __global T *b,
+                                    Layout bs) {
+  __local T triangle[STRIP_START(BLOCK / STRIP)] __attribute__((aligned(16)));
+  T factor = scalar(alpha, alpha_cell);
+  int order = as.rows;
+  // An upper triangle is a lower one with its rows and columns reversed.
+  int first = as.above ? order - 1 : 0, step = as.above ? -1 : 1;
+
+  __global const T *corner = a + position(member_of(as, get_group_id(1)), first, first);
+  for (int row = get_local_id(0); row < pieces(order, STRIP) * STRIP && !is_zero(factor); row += GROUP) {
+    int i = min(row, order - 1), strip = row / STRIP;
+    for (int left = 0; left <= row; left += STRIP)
+      UNROLL for (int r = 0; r < STRIP; r++) { // places past the triangle get any element, which is never used
+        T value = corner[step * (i * as.row_stride + min(left + r, i) * as.col_stride)];
+        triangle[STRIP_START(strip) + (left + r) * STRIP + row % STRIP] = conjugate_if(as.conjugated, value);
+      }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+
+  long start = get_group_id(0) * (long)SPAN, stop = min(start + SPAN, bs.cols);
+  for (long col = start + get_local_id(0) * LANES; col < stop; col += GROUP * LANES) {
+    __global T *at = b + position(member_of(bs, get_group_id(1)), 0, col);
+    int cols = min(stop - col, (long)LANES);
+    V x[BLOCK];
+    if (is_zero(factor)) {
+      for (int i = 0; i < order; i++) x[i] = 0;
+    } else {
+      exchange(false, x, at, order, cols, bs.row_stride, bs.col_stride);
+      eliminate(triangle, order, as.unit_diagonal, scale ? factor : from_real(1), x + first, step);
+    }
+    exchange(true, x, at, order, cols, bs.row_stride, bs.col_stride);
+  }
 }
