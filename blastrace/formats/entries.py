@@ -9,7 +9,7 @@ class Record(NamedTuple):
     """A BLAS call, made `count` times. Arguments that the log does not hold are None."""
 
     call: Call
-    count: int = 1
+    count: int = 1  # type: ignore[assignment]
     line: int = 0
     seconds: float | None = None  # of one call
     source: str = ""  # the format's name
@@ -24,7 +24,7 @@ class UnknownCall(NamedTuple):
 
     name: str
     reason: str
-    count: int = 1
+    count: int = 1  # type: ignore[assignment]
     line: int = 0
     source: str = ""
 
@@ -33,7 +33,7 @@ class OtherCall(NamedTuple):
     """A LAPACK or FFT call."""
 
     name: str
-    count: int = 1
+    count: int = 1  # type: ignore[assignment]
     line: int = 0
 
 

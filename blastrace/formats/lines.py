@@ -1,9 +1,8 @@
 """A log's text as lines, in bounded memory."""
 
-import io
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import TextIO
 
 LONGEST_LINE = 1 << 20
 TOO_LONG = "\0 a line past the limit"  # stands in for such a line
@@ -12,12 +11,11 @@ _ADDRESS = re.compile(r"0x[0-9a-f]{5,16}")
 _OPERAND = re.compile(r",b\d[\d+|b]*")
 
 
-def blocks_of_lines(stream: BinaryIO, *, operands: bool) -> Iterator[list[str]]:
+def blocks_of_lines(text: TextIO, *, operands: bool) -> Iterator[list[str]]:
     """Lines without their ends. The last is empty if the text ends in a newline.
 
     Without `operands`, these are blanked, which makes most lines of a large log equal to an earlier one.
     """
-    text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace", newline="")
     rest = ""
     while block := text.read(_BLOCK):
         if rest == TOO_LONG:

@@ -2,13 +2,16 @@
 
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
+from blastrace.formats import capture
 from blastrace.formats.entries import Entry
 from blastrace.formats.lines import blocks_of_lines
 from blastrace.formats.readers import FORMATS
@@ -17,6 +20,7 @@ from blastrace.formats.twins import once
 from blastrace.routines.errors import LogError
 
 _GZIP = b"\x1f\x8b"
+_BINARY = re.compile(rb"[\0-\6]")
 
 
 def read_log(path: str | Path, *, text: bool = False, operands: bool = True) -> Iterator[Entry]:
@@ -28,24 +32,23 @@ def read_log(path: str | Path, *, text: bool = False, operands: bool = True) -> 
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
-            stream = io.BufferedReader(raw)  # type: ignore[type-var]
+            stream: io.BufferedReader[Any] = io.BufferedReader(raw)  # type: ignore[type-var]
             if stream.peek().startswith(_GZIP):
-                stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))  # type: ignore[arg-type]
-            head = stream.peek()
-            if b"\0" in head[:512] or head.startswith(b"\x89"):
-                yield from _binary(path, stream, head)
-                return
-            lines = chain.from_iterable(blocks_of_lines(stream, operands=operands))
-            yield from once(Scanner(text=text).scan(lines))
+                stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))
+            head = stream.peek()[:512]
+            if head.startswith(capture.MAGIC):
+                yield from capture.records(stream)
+            elif _BINARY.search(head):
+                raise LogError(f"{path} is not a log: it is a binary file, or text in UTF-16 and not in UTF-8")
+            else:
+                decoded = stack.enter_context(io.TextIOWrapper(stream, "utf-8-sig", errors="replace", newline=""))
+                lines = chain.from_iterable(blocks_of_lines(decoded, operands=operands))
+                yield from once(Scanner(text=text).scan(lines))
     except (OSError, EOFError, zlib.error) as error:
         raise LogError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-
-
-def _binary(path, stream, head):
-    raise LogError(f"{path} is not a log: it is a binary file, or text in UTF-16 and not in UTF-8")
 
 
 def no_calls(name: str) -> str:
     """What to say of a log in which there is no BLAS call."""
     titles = [*(form.title for form in FORMATS if form.title), "blastrace captures"]
-    return f"{name} holds no BLAS call. These formats are read:" + "".join(f"\n  {title}" for title in titles)
+    return f"there is no BLAS call in {name}. These formats are read:" + "".join(f"\n  {title}" for title in titles)

@@ -27,7 +27,7 @@ class _Start(NamedTuple):
     form: Format
     text: str  # from the marker on
     prefix: str  # what stands before it on the line
-    count: int
+    repeats: int
 
 
 @dataclass
@@ -143,8 +143,8 @@ class Scanner:
             if used > 1:
                 self._wrap_width = len(record.lines[0].text)
             entry = entry._replace(line=record.lines[0].line)
-            if record.start.count > 1 and "count" in entry._fields:
-                entry = entry._replace(count=entry.count * record.start.count)  # type: ignore[call-arg, operator]
+            if record.start.repeats > 1 and "count" in entry._fields:
+                entry = entry._replace(count=entry.count * record.start.repeats)  # type: ignore[call-arg, operator]
             if type(entry) is Record:
                 self._previous = entry
             yield entry

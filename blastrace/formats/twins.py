@@ -16,18 +16,16 @@ def once(entries: Iterable[Entry]) -> Iterator[Entry]:
     last_layer, last_shape = -1, ""
     for entry in _paired(entries):
         if type(entry) is Record:
-            layer = _LAYERS.get(entry.source)
-            if layer and entry.defaulted:  # written by hand
-                layer = None
-            shape = entry.shape
+            shape, by_hand = entry.shape, entry.defaulted and entry.source != "trace"
         elif type(entry) is UnknownCall:
-            layer, shape = _LAYERS.get(entry.source), entry.name.lstrip("sdcz").removesuffix("_64")
+            shape, by_hand = entry.name.removesuffix("_64"), False
         else:
-            layer = None
-        if layer is None:
             yield entry
             continue
-        count = entry.count
+        layer, count = _LAYERS.get(entry.source), entry.count
+        if layer is None or by_hand:
+            yield entry
+            continue
         tally = tallies.get(shape)
         if tally is None:
             tally = [count * ((last_layer, last_shape, layer) == (0, shape, 1)), 0, 0, 0]

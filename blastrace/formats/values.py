@@ -151,8 +151,8 @@ def make_call(routine: Routine, precision: Precision | None, values: Mapping[str
     if precision is None:
         raise ValueError(f"{routine.name} has no precision with these types")
     for name in routine.scalars:
-        if args[name] is not None:
-            args[name] = cast(precision.of[name], args[name])
+        if (value := args[name]) is not None:
+            args[name] = cast(precision.of[name], value)
     return Call(routine, precision, args, mode)
 
 

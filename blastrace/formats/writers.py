@@ -48,7 +48,7 @@ def bench_template(call: Call, style: Style) -> Template | None:
         return None
     parts: list[str | tuple[str, Speller]] = [_PROGRAMS[style], " --api 1" * call.mode.ilp64, f" -f {routine.name}"]
     parts += [f" {flag_of(option)} {value}" for option, value in type_options(routine, call.precision).items()]
-    types_last = []
+    types_last: list[str] = []
     for name, option in options(routine).items():
         if name in routine.scalars:
             spell = _scalar_flags(option, call.precision.of[name], style)

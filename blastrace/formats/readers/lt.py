@@ -46,11 +46,8 @@ def _matmul(given: dict[str, str]) -> Entry:
         texts["m"], texts["n"] = texts["n"], texts["m"]
     for letter, source in zip("abcd", sources, strict=True):
         matrix = matrices[source]
-        texts |= {letter: given.get(source, "0"), f"ld{letter}": matrix["ld"]}
-        texts |= {
-            f"{letter}_type": data_type(matrix["type"]),
-            f"stride_{letter}": matrix.get("stridedbatchoffset", "0"),
-        }
+        texts[letter], texts[f"{letter}_type"] = given.get(source, "0"), data_type(matrix["type"])
+        texts[f"ld{letter}"], texts[f"stride_{letter}"] = matrix["ld"], matrix.get("stridedbatchoffset", "0")
         if source in flags:
             flipped = "T" if flags[source] == "N" else "N"
             texts[f"trans{letter}"] = flags[source] if orders[source] == orders["d"] else flipped

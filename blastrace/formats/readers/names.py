@@ -17,9 +17,13 @@ _FOREIGN = re.compile(r"geam_ex|_ex3|_ext2|_grouped_|(?:herk|syrk|rot\w{0,16})_e
 
 class Name(NamedTuple):
     routine: Routine
-    precision: Precision | None
+    precision: Precision
     native: bool
     ilp64: bool
+
+    def in_form(self, form: Routine) -> "Name":
+        """The same precision of another batched form."""
+        return self._replace(routine=form, precision=form.precision(self.precision.types) or self.precision)
 
 
 def resolve(text: str) -> Name | None:

@@ -26,7 +26,8 @@ def _read(text: str, context: Context) -> Entry:
     name = resolve(function)
     if name is None:
         return UnknownCall(function.removeprefix("rocblas_")[:60], "blastrace has no such routine", count, 0, "profile")
-    routine = _true_routine(name.routine, given)
+    name = name.in_form(_true_routine(name.routine, given))
+    routine = name.routine
     if "n" not in given and "m" in given and "m" not in routine.params:
         given["n"] = given["m"]  # up to ROCm 6.0
     args = {
@@ -40,8 +41,7 @@ def _read(text: str, context: Context) -> Entry:
         if args.get(param) is not None and (imaginary := given.get(param + "i")):
             args[param] += 1j * (values.parsed(param + "i", values.number, imaginary) or 0)
     mode = Mode(given.get("atomics_mode") == "atomics_allowed", name.ilp64)
-    precision = name.precision and routine.precision(name.precision.types)
-    call = values.make_call(routine, precision, in_place(routine, args), mode)
+    call = values.make_call(routine, name.precision, in_place(routine, args), mode)
     if "call_count" not in given:
         return record(call, "profile", defaulted=frozenset({"call_count"}))
     vague = frozenset(param for param in routine.scalars if call.args[param] == 2)

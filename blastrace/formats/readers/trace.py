@@ -12,7 +12,7 @@ from blastrace.formats.entries import Auxiliary, Entry, Record, UnknownCall, sha
 from blastrace.formats.quirks import quirks
 from blastrace.formats.readers.format import Context, Ending, Format, cut_off, in_place
 from blastrace.formats.readers.names import Name, is_auxiliary, is_foreign, resolve
-from blastrace.routines import ROUTINES, Call, Mode, Ref, Role, Routine, logged_names
+from blastrace.routines import ROUTINES, Call, Mode, Ref, Role, logged_names
 from blastrace.routines.aliasing import aliaser
 
 _ATOMICS = {"atomics_allowed": True, "atomics_not_allowed": False}
@@ -101,8 +101,7 @@ def _orders(name: Name, modern: bool) -> Iterator[tuple[Name, Sequence[str]]]:
     if name.routine.named(Role.OPTION) and not modern:
         yield name, (*name.routine.params, "-", "-")  # a workspace, up to ROCm 2.6
     for other in odd.misnames:
-        routine: Routine = ROUTINES[other]
-        yield name._replace(routine=routine, precision=routine.precision(name.precision.types)), routine.params
+        yield name.in_form(ROUTINES[other]), ROUTINES[other].params
 
 
 @lru_cache(1024)

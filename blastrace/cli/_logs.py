@@ -1,0 +1,41 @@
+"""What commands share in reading logs: the lines that cannot be read are counted, and the first few shown."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+
+from blastrace.cli._output import warn
+from blastrace.formats import BadLine, Entry, read_log
+
+_SHOWN, _KEPT = 5, 1000
+
+strict_option = click.option("--strict", is_flag=True, help="Exit with 2 if a line cannot be read.")
+
+
+@dataclass
+class BadLines:
+    count: int = 0
+    kept: list[dict[str, Any]] = field(default_factory=list)
+
+    def read(self, path: str, *, operands: bool = True) -> Iterator[Entry]:
+        """The log's other entries."""
+        for entry in read_log(path, operands=operands):
+            if type(entry) is BadLine:
+                self.count += 1
+                if self.count <= _KEPT:
+                    self.kept.append({"log": click.format_filename(path), "line": entry.line, "reason": entry.reason})
+            else:
+                yield entry
+
+    def messages(self) -> list[str]:
+        shown = [f"{bad['log']}, line {bad['line']}: {bad['reason']}" for bad in self.kept[:_SHOWN]]
+        total = f"{self.count:,} {'line' if self.count == 1 else 'lines'} could not be read"
+        return [*shown, total] if self.count else []
+
+    def report(self, strict: bool) -> int:
+        """Warns of them, and gives the exit status that they call for."""
+        for message in self.messages():
+            warn(message, label="error" if strict else "warning")
+        return 2 if strict and self.count else 0

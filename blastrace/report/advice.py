@@ -1,0 +1,88 @@
+"""What a log suggests to the author of the program. Each rule names the costliest shapes that it applies to."""
+
+from collections.abc import Callable, Iterator
+
+from blastrace.report.summary import Shape, Summary
+from blastrace.routines import ROUTINES, Role
+from blastrace.routines.routine import batched_name
+
+_SMALL_FLOPS = 2 * 256**3  # below this, one call cannot fill a GPU
+_MANY = 8
+_NOTABLE_SHARE = 0.05
+_ALIGNMENT = 16  # bytes
+_MOST_PER_RULE = 3
+
+
+def _batch(shape: Shape, share: float) -> str | None:
+    call = shape.call
+    if call.routine.level < 3 or call.routine.batching != "single" or not 0 < call.flops <= _SMALL_FLOPS:
+        return None
+    if shape.calls < _MANY or (shape.in_order and shape.consecutive < shape.calls / 2):
+        return None
+    batched = ROUTINES[batched_name(call.routine.name, "strided_batched")].name
+    runs = shape.calls - shape.consecutive
+    how = f", in {runs:,} {'run' if runs == 1 else 'runs'}" if shape.in_order else ""
+    return f"{shape.calls:,} small equal calls{how}. Those that are independent could be one batch: {batched}."
+
+
+def _matrix_product(shape: Shape, share: float) -> str | None:
+    wider = {"gemv": "gemm", "symv": "symm", "hemv": "hemm", "trsv": "trsm", "trmv": "trmm", "ger": "gemm"}
+    name = wider.get(shape.call.routine.name)
+    if name and shape.calls >= _MANY and shape.consecutive >= shape.calls / 2 and share >= _NOTABLE_SHARE:
+        return f"{shape.calls:,} calls in runs. If they share the matrix and are independent, one {name} reads it once."
+    return None
+
+
+def _is_gemm(shape: Shape) -> bool:
+    return {"m", "n", "k", "transb"} <= shape.call.args.keys()
+
+
+def _one_column(shape: Shape, share: float) -> str | None:
+    if _is_gemm(shape) and share >= _NOTABLE_SHARE and 1 in (shape.call.args["m"], shape.call.args["n"]):
+        return "this is a matrix-vector product, which memory bandwidth limits. More vectors per call cost little more."
+    return None
+
+
+def _alignment(shape: Shape, share: float) -> str | None:
+    call = shape.call
+    if not _is_gemm(shape) or share < _NOTABLE_SHARE or call.element_size("a") > 2 or call.flops <= _SMALL_FLOPS:
+        return None
+    leading = call.routine.named(Role.LEADING)
+    odd = [name for name in leading if call.args[name] * call.element_size(name[2:]) % _ALIGNMENT]
+    return f"pad {', '.join(odd)} to a multiple of {_ALIGNMENT} bytes, which GPU matrix units want." if odd else None
+
+
+def _invalid(shape: Shape, share: float) -> str | None:
+    if isinstance(shape.fault, ValueError):
+        return f"BLAS refuses this call, made {shape.calls:,} times ({str(shape.fault).partition(': ')[2]})."
+    return None
+
+
+def _empty(shape: Shape, share: float) -> str | None:
+    if shape.call.empty and shape.calls >= _MANY and not shape.fault:
+        return f"{shape.calls:,} calls have a size of 0, and could be left out."
+    return None
+
+
+_RULES: list[Callable[[Shape, float], str | None]] = [
+    _invalid,
+    _batch,
+    _matrix_product,
+    _one_column,
+    _alignment,
+    _empty,
+]
+
+
+def advice(summary: Summary) -> Iterator[str]:
+    total, ranked, by_time = summary.total(), summary.ranked(), summary.by_time
+    for rule in _RULES:
+        found = [(shape, text) for shape, totals in ranked if (text := rule(shape, totals.share(total, by_time)))]
+        for shape, text in found[:_MOST_PER_RULE]:
+            yield f"{shape.label}: {text}"
+        if len(found) > _MOST_PER_RULE:
+            yield f"The same goes for {len(found) - _MOST_PER_RULE:,} more shapes."
+    flops = [log.flops for log in summary.logs]
+    if len(flops) > 1 and max(flops) > 1.5 * (mean := sum(flops) / len(flops)):
+        busiest = summary.logs[flops.index(max(flops))]
+        yield f"{busiest.name} has {busiest.flops / mean:.1f} times the mean flops: if it is a rank, the others wait."

@@ -1,0 +1,214 @@
+"""Adds up a log's calls by shape, by routine and by file, in bounded memory."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from blastrace.formats import Echo, Entry, OtherCall, Record, UnknownCall, bench_line, shape_key
+from blastrace.routines import Call, Mode, Role, validate
+from blastrace.routines.defaults import completed
+from blastrace.routines.errors import Error
+
+MOST_SHAPES = 50_000
+_MOST_NAMES = 1000
+
+
+@dataclass
+class Totals:
+    name: str
+    calls: int = 0
+    flops: float = 0.0
+    bytes: float = 0.0
+    seconds: float | None = None  # of those calls whose shape has a time
+
+    def add(self, other: "Totals") -> None:
+        self.calls += other.calls
+        self.flops += other.flops
+        self.bytes += other.bytes
+        if other.seconds is not None:
+            self.seconds = (self.seconds or 0.0) + other.seconds
+
+    def share(self, whole: "Totals", by_time: bool) -> float:
+        part, total = (self.seconds, whole.seconds) if by_time else (self.flops, whole.flops)
+        return part / total if part and total else 0.0
+
+    @property
+    def intensity(self) -> float | None:
+        return self.flops / self.bytes if self.bytes else None
+
+    @property
+    def flops_per_second(self) -> float | None:
+        return self.flops / self.seconds if self.seconds else None
+
+
+@dataclass
+class Shape:
+    """The calls that differ only in scalars and operands. The first stands for them all."""
+
+    logged: Call
+    in_order: bool  # whether the log lists its calls one by one
+    calls: int = 0
+    consecutive: int = 0  # the calls that came right after one of this shape
+    timed_calls: int = 0
+    timed_seconds: float = 0.0
+
+    @cached_property
+    def call(self) -> Call:
+        """With stand-ins for what the log lacks: one that can be run."""
+        return completed(self.logged)[0]
+
+    @property
+    def assumed(self) -> list[str]:
+        return [name for name, value in self.logged.args.items() if value is None and self.call.args[name] is not None]
+
+    @cached_property
+    def fault(self) -> Error | None:
+        """Why it cannot be run here."""
+        try:
+            validate(self.call)
+        except Error as error:
+            return error
+        return None
+
+    @cached_property
+    def _cost(self) -> tuple[float, float]:
+        # A call that is refused does no work. One in types that only we lack does.
+        return (0.0, 0.0) if isinstance(self.fault, ValueError) else (self.call.flops, float(self.call.traffic))
+
+    @property
+    def label(self) -> str:
+        call = self.call
+        routine, args = call.routine, call.args
+        types = dict.fromkeys(call.precision.types if routine.type_params else ())
+        flags = "".join(args[name] for name in routine.named(Role.FLAG))
+        sizes = [f"{name}={args[name]}" for name in routine.named(Role.SIZE)]
+        batch = [f"batch={args[name]}" for name in routine.named(Role.BATCH_COUNT)]
+        usual = completed(call.changed(**dict.fromkeys(routine.named(Role.LEADING, Role.INCREMENT))))[1]
+        steps = [f"{name}={args[name]}" for name, value in usual.items() if args[name] != value]
+        return " ".join(filter(None, [call.name, "/".join(types), flags, *sizes, *batch, *steps]))
+
+    @property
+    def bench(self) -> str:
+        return bench_line(self.call) or ""
+
+    def totals(self, name: str = "") -> Totals:
+        flops, traffic = self._cost
+        seconds = self.timed_seconds / self.timed_calls * self.calls if self.timed_calls else None
+        return Totals(name, self.calls, flops * self.calls, traffic * self.calls, seconds)
+
+
+@dataclass
+class Summary:
+    shapes: dict[tuple[str, bool], Shape] = field(default_factory=dict)
+    logs: list[Totals] = field(default_factory=list)
+    unknown: Counter[str] = field(default_factory=Counter)  # BLAS calls for which there is no routine
+    others: Counter[str] = field(default_factory=Counter)  # LAPACK and FFT calls
+    formats: set[str] = field(default_factory=set)
+    notes: set[str] = field(default_factory=set)
+    dropped_shapes: int = 0
+    _dropped: dict[str, Totals] = field(default_factory=dict)  # by routine
+
+    def add(self, entries: Iterable[Entry], name: str = "") -> None:
+        """Takes one log."""
+        own = Summary()
+        own._count(entries)
+        self.logs.append(own.total(name))
+        for key, shape in own.shapes.items():
+            if (known := self.shapes.setdefault(key, shape)) is not shape:
+                known.calls += shape.calls
+                known.consecutive += shape.consecutive
+                known.timed_calls += shape.timed_calls
+                known.timed_seconds += shape.timed_seconds
+        for routine, totals in own._dropped.items():
+            self._dropped.setdefault(routine, Totals(routine)).add(totals)
+        self.dropped_shapes += own.dropped_shapes
+        self.unknown += own.unknown
+        self.others += own.others
+        self.formats |= own.formats
+        self.notes |= own.notes
+        self._make_room()
+
+    def _count(self, entries: Iterable[Entry]) -> None:
+        previous = None
+        for entry in entries:
+            if type(entry) is Record:
+                shape = self.shapes.get(_key(entry)) or self._new_shape(entry)
+                shape.calls += entry.count
+                if shape is previous:
+                    shape.consecutive += 1
+                previous = shape
+                if entry.seconds is not None or entry.notes:
+                    self._details(shape, entry)
+            elif type(entry) is Echo:
+                if entry.record.seconds is not None and (known := self.shapes.get(_key(entry.record))):
+                    self._details(known, entry.record)
+            elif type(entry) is UnknownCall or type(entry) is OtherCall:
+                names = self.unknown if type(entry) is UnknownCall else self.others
+                names[entry.name if entry.name in names or len(names) < _MOST_NAMES else "others"] += entry.count
+
+    def _new_shape(self, record: Record) -> Shape:
+        self._make_room()
+        self.formats.add(record.source)
+        call = record.call.changed(**dict.fromkeys(record.call.routine.named(Role.OPERAND)))
+        shape = self.shapes[_key(record)] = Shape(call._replace(mode=Mode()), in_order=record.count == 1)
+        return shape
+
+    def _details(self, shape: Shape, record: Record) -> None:
+        if len(self.notes) < _MOST_NAMES:
+            self.notes.update(record.notes)
+        if record.seconds is not None:
+            shape.timed_calls += record.count
+            shape.timed_seconds += record.seconds * record.count
+
+    def _make_room(self) -> None:
+        """Past the limit, the cheaper half of the shapes lives on only in the totals of their routines."""
+        if len(self.shapes) >= MOST_SHAPES:
+            for key in sorted(self.shapes, key=lambda key: self.shapes[key].totals().flops)[: MOST_SHAPES // 2]:
+                shape = self.shapes.pop(key)
+                self._dropped.setdefault(shape.call.name, Totals(shape.call.name)).add(shape.totals())
+                self.dropped_shapes += 1
+
+    @property
+    def by_time(self) -> bool:
+        """Whether times are known for so much of the work that they, and not flops, say what is costly."""
+        totals = [shape.totals() for shape in self.shapes.values()]
+        timed = [each.flops for each in totals if each.seconds]
+        return bool(timed) and sum(timed) >= 0.99 * sum(each.flops for each in totals)
+
+    def ranked(self) -> list[tuple[Shape, Totals]]:
+        """The shapes, costliest first."""
+        by_time = self.by_time
+        pairs = [(shape, shape.totals()) for shape in self.shapes.values()]
+        return sorted(pairs, key=lambda pair: _rank(pair[1], by_time), reverse=True)
+
+    def routines(self) -> list[Totals]:
+        """Costliest first."""
+        parts = [shape.totals(shape.call.name) for shape in self.shapes.values()]
+        parts += [*self._dropped.values(), *(Totals(name, calls) for name, calls in self.unknown.items())]
+        sums: dict[str, Totals] = {}
+        for part in parts:
+            sums.setdefault(part.name, Totals(part.name)).add(part)
+        by_time = self.by_time
+        return sorted(sums.values(), key=lambda totals: _rank(totals, by_time), reverse=True)
+
+    def total(self, name: str = "total") -> Totals:
+        total = Totals(name)
+        for routine in self.routines():
+            total.add(routine)
+        return total
+
+
+def _key(record: Record) -> tuple[str, bool]:
+    # With beta = 0 the output is not read, so the bytes differ.
+    return record.shape or shape_key(record.call), record.call.args.get("beta") == 0
+
+
+def _rank(totals: Totals, by_time: bool) -> tuple[float, ...]:
+    return (totals.seconds or 0.0) * by_time, totals.flops, totals.bytes, totals.calls
+
+
+def summarize(entries: Iterable[Entry]) -> Summary:
+    summary = Summary()
+    summary.add(entries)
+    return summary

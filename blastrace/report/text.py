@@ -1,0 +1,120 @@
+"""A summary as plain text, and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from blastrace.formats import call_to_json
+from blastrace.report.advice import advice
+from blastrace.report.summary import Summary, Totals
+
+_PREFIXES = ("n", "µ", "m", "", "k", "M", "G", "T", "P", "E")
+
+
+def scaled(value: float | None, unit: str) -> str:
+    """With three digits and an SI prefix, as in 1.23 Gflop."""
+    if value is None:
+        return "-"
+    step = 3
+    value = float(f"{value:.3g}")
+    while value >= 1000 and unit != "s" and step < len(_PREFIXES) - 1:
+        value, step = value / 1000, step + 1
+    while 0 < value < 1 and unit == "s" and step > 0:
+        value, step = value * 1000, step - 1
+    return f"{value:.4g} {_PREFIXES[step]}{unit}"
+
+
+def headline(summary: Summary) -> str:
+    total = summary.total()
+    parts = [f"{total.calls:,} BLAS calls", scaled(total.flops, "flop"), scaled(total.bytes, "B")]
+    return ", ".join(parts + [scaled(total.seconds, "s")] * (total.seconds is not None))
+
+
+def remarks(summary: Summary) -> Iterator[str]:
+    """What the figures leave out or assume."""
+    if summary.others:
+        yield f"LAPACK and FFT calls are counted apart: {_listed(summary.others)}."
+    if summary.unknown:
+        yield f"Calls of routines that blastrace lacks count no flops: {_listed(summary.unknown)}."
+    if summary.total().seconds is not None and not summary.by_time:
+        yield "Only some shapes have a time, so the order and the shares are by flops."
+    if summary.dropped_shapes:
+        yield f"{summary.dropped_shapes:,} cheap shapes count only in the totals of their routines."
+    if assumed := dict.fromkeys(name for shape in summary.shapes.values() for name in shape.assumed):
+        yield f"The log lacks {', '.join(assumed)} for some calls. Their bench lines have stand-ins."
+    for note in sorted(summary.notes):
+        yield f"Note: {note}."
+
+
+def _listed(names: Counter[str]) -> str:
+    shown = [f"{count:,} {name}" for name, count in names.most_common(5)]
+    return ", ".join(shown) + (f" and {len(names) - 5} more routines" if len(names) > 5 else "")
+
+
+def _table(summary: Summary, title: str, rows: Sequence[Totals]) -> list[str]:
+    total, by_time = summary.total(), summary.by_time
+    cells = [[title, "calls", "flops", "bytes", "share", "time", "speed"]]
+    cells += [
+        [
+            row.name,
+            f"{row.calls:,}",
+            scaled(row.flops, "flop"),
+            scaled(row.bytes, "B"),
+            f"{row.share(total, by_time):.1%}",
+            scaled(row.seconds, "s"),
+            scaled(row.flops_per_second, "flop/s"),
+        ]
+        for row in rows
+    ]
+    if not rows:
+        return []
+    columns = range(1, 7 if any(row.seconds is not None for row in rows) else 5)
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *(row[i].rjust(widths[i]) for i in columns)]) for row in cells]
+
+
+def brief(summary: Summary, top: int = 10) -> str:
+    """The totals, and the costliest routines."""
+    return "\n".join([headline(summary), *_table(summary, "routine", summary.routines()[:top])])
+
+
+def full(summary: Summary, top: int) -> str:
+    ranked = summary.ranked()
+    shapes = [shape for shape, _ in ranked[:top]]
+    measure = "time" if summary.by_time else "flops"
+    sections = [
+        [f"{headline(summary)}; shares are of {measure}"],
+        _table(summary, "log", summary.logs) if len(summary.logs) > 1 else [],
+        _table(summary, "routine", summary.routines()),
+        _table(summary, f"shape ({len(shapes)} of {len(ranked):,})", [shape.totals(shape.label) for shape in shapes]),
+        _titled("The costliest shapes, to run:", [shape.bench for shape in shapes if not shape.fault]),
+        _titled("Advice:", [f"- {text}" for text in advice(summary)]),
+        list(remarks(summary)),
+    ]
+    return "\n\n".join("\n".join(section) for section in sections if section)
+
+
+def _titled(title: str, lines: list[str]) -> list[str]:
+    return [title, *lines] if lines else []
+
+
+def as_json(summary: Summary) -> dict[str, Any]:
+    total = summary.total()
+    return {
+        "calls": total.calls,
+        "other_calls": summary.others.total(),
+        "flops": total.flops,
+        "bytes": total.bytes,
+        "seconds": total.seconds,
+        "formats": sorted(summary.formats),
+        "logs": [asdict(log) for log in summary.logs],
+        "routines": [asdict(routine) for routine in summary.routines()],
+        "shapes": [
+            {**asdict(shape.totals(shape.label)), **call_to_json(shape.logged), "bench": shape.bench}
+            for shape, _ in summary.ranked()
+        ],
+        "others": dict(summary.others.most_common()),
+        "advice": list(advice(summary)),
+        "notes": list(remarks(summary)),
+    }
