@@ -1,0 +1,1 @@
+"""Runs recorded calls again, on our kernels or on another BLAS, and judges them."""

@@ -94,6 +94,10 @@ class Routine:
     def roles(self) -> dict[str, Role]:
         return {name: Role.OPERAND if name in self.operands else _role_by_name(name) for name in self.params}
 
+    @property
+    def netlib_params(self) -> tuple[str, ...]:
+        return tuple(name for name in self.params if name not in self.netlib_aliases)
+
     def named(self, *roles: Role) -> tuple[str, ...]:
         return tuple(name for name, role in self.roles.items() if role in roles)
 
@@ -118,13 +122,9 @@ class Routine:
             return self._precision(Typing(self.base, types))
         return found
 
-    def matching(self, known: Mapping[str, str]) -> Precision | None:
-        """The first precision in which these operands, scalars and type arguments have these types."""
-        for precision in self.precisions:
-            offered = {**precision.of, **dict(zip(self.type_params, precision.types, strict=False))}
-            if all(offered[name] == type_name for name, type_name in known.items()):
-                return precision
-        return None
+    def type_of(self, precision: Precision, name: str) -> str:
+        """The type of an operand or scalar, or the value of a type argument."""
+        return precision.of.get(name) or precision.types[self.type_params.index(name)]
 
     def _precision(self, typing: Typing) -> Precision:
         # Where type arguments exist, x has x_type, and a scalar without its own has the last one.

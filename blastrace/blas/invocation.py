@@ -1,0 +1,153 @@
+"""A call together with its arrays: runs it, and shows it to the layers."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from blastrace.blas.operands import DeviceArray, leading_bytes, logged_ref, members_of, stored_elements, write_elements
+from blastrace.blas.shape import Shape
+from blastrace.kernels.engine import Engine, Note
+from blastrace.layers.naming import BufferNames
+from blastrace.layers.session import Logger, Session
+from blastrace.routines import Call, Ref
+from blastrace.routines.dtypes import DTYPES
+from blastrace.routines.types import cast
+from blastrace.verify import Snapshot, gather
+
+
+class Invocation:
+    __slots__ = ("_arrays", "_buffers", "_engine", "_events", "_operands", "_scalars", "_shape")
+
+    def __init__(
+        self,
+        engine: Engine,
+        shape: Shape,
+        operands: list[Any],
+        scalars: dict[str, Any],
+        buffers: list[Any],
+        device_arrays: list[DeviceArray],
+    ) -> None:
+        self._engine, self._shape, self._operands = engine, shape, operands
+        self._scalars, self._buffers, self._arrays = scalars, buffers, device_arrays
+        self._events: list[cl.Event] = []
+
+    @property
+    def call(self) -> Call:
+        return self._shape.call
+
+    @property
+    def loggers(self) -> dict[Session, Logger | None]:
+        return self._shape.loggers
+
+    @property
+    def library(self) -> Mapping[str, str]:
+        return library_of(self._engine)
+
+    def run(self, note: Note | None = None) -> Any:
+        shape = self._shape
+        if shape.refusal:
+            raise copy.copy(shape.refusal)
+        if shape.staged:
+            return self._run_staged(note)
+        if shape.recipe is None:
+            shape.recipe = self._engine.prepare(shape.call.changed(**shape.device_scalars), note)
+        self._enqueue(note)
+        return None
+
+    def _enqueue(self, note: Note | None) -> None:
+        assert self._shape.recipe
+        wait_for: list[cl.Event] = []
+        for array in self._arrays:
+            wait_for += array.events
+        self._events = events = self._engine.run(self._shape.recipe, self._buffers, self._scalars, wait_for, note)
+        if events:
+            # Our last event follows all the earlier ones. Inputs get it too, so that later writes wait for our reads.
+            for array in self._arrays:
+                array.events[:] = events[-1:]
+
+    def _run_staged(self, note: Note | None) -> Any:
+        engine, shape = self._engine, self._shape
+        first = len(self._buffers)
+        call = shape.call.changed(**{name: Ref(first + i) for i, name in enumerate(shape.staged)})
+        if shape.recipe is None:
+            shape.recipe = engine.prepare(call.changed(**shape.device_scalars), note)
+        operands = dict(zip(call.routine.operands, self._operands, strict=True))
+        sizes = {name: call.span(name).stop * call.element_size(name) for name in shape.staged}
+        try:
+            self._buffers += [self._upload(call, name, operands[name], size) for name, size in sizes.items()]
+            self._enqueue(note)
+            written = {
+                name: self._download(call, name, size)
+                for name, size in sizes.items()
+                if call.routine.operands[name].writes
+            }
+        except cl.Error as error:
+            raise engine.failure(call.name, error, sum(sizes.values())) from None
+        for name, elements in written.items():
+            if operands[name] is None:
+                self._operands[-1] = values = elements.ravel()
+                return values.item() if call.routine.batching == "single" else values
+            write_elements(call, name, operands[name], engine.queue, elements)
+        return None
+
+    def _upload(self, call: Call, name: str, operand: Any, size: int) -> cl.Buffer:
+        queue = self._engine.queue
+        buffer = self._engine.allocate(size, f"{call.name}'s operand {name}")
+        if operand is not None and size:
+            members = members_of(operand)[: call.batch_count]
+            share = size // len(members)
+            for index, member in enumerate(members):
+                data = leading_bytes(member, share // member.itemsize, queue)
+                cl.enqueue_copy(queue, buffer, data, dst_offset=index * share)
+        return buffer
+
+    def _download(self, call: Call, name: str, size: int) -> Any:
+        data, number = np.empty(size, np.uint8), call.args[name].buffer
+        if size:
+            cl.enqueue_copy(self._engine.queue, data, self._buffers[number], wait_for=self._events[-1:])
+        return gather(call, name, {number: data})
+
+    def logged_args(self, names: BufferNames) -> dict[str, Any]:
+        call = self._shape.call
+        args = {**call.args, **self._scalars}
+        for name, operand in zip(call.routine.operands, self._operands):  # noqa: B905
+            if name == "result":
+                del args[name]
+            elif type(operand) is DeviceArray or not isinstance(operand, list | tuple):
+                args[name] = logged_ref(operand, names)
+            else:
+                args[name] = tuple(logged_ref(member, names) for member in operand[: call.batch_count])
+        for name, place in self._shape.device_scalars.items():
+            value = leading_bytes(self._scalars[name], 1, self._engine.queue).view(DTYPES[place.type])
+            args[name] = cast(call.precision.of[name], value.item())
+        return args
+
+    def snapshot(self, *, outputs: bool) -> Snapshot | None:
+        if self._shape.refusal:
+            return None
+        call = self._shape.call
+        return {
+            name: stored_elements(call, name, operand, self._engine.queue)
+            for (name, described), operand in zip(call.routine.operands.items(), self._operands, strict=True)
+            if operand is not None and (described.writes or not outputs)
+        }
+
+    def device_seconds(self) -> float | None:
+        return seconds_of(self._events)
+
+
+def seconds_of(events: list[cl.Event]) -> float | None:
+    """Waits for the events. Their time on the device, or None where the queue keeps no times."""
+    try:
+        if events:
+            events[-1].wait()
+        return sum(event.profile.end - event.profile.start for event in events) / 1e9
+    except cl.Error:
+        return None
+
+
+def library_of(engine: Engine) -> dict[str, str]:
+    return {"library": "blastrace", "device": engine.device.name, "driver": engine.device.driver}

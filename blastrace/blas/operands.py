@@ -1,0 +1,63 @@
+"""What the BLAS functions need to know of the two kinds of array."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+
+from blastrace.layers.naming import BufferNames
+from blastrace.routines import Call, Ref
+from blastrace.verify import Array, gather, scatter
+
+DeviceArray = pyopencl.array.Array
+Operand = DeviceArray | np.ndarray[Any, Any]
+Scalar = complex | np.number[Any] | Operand
+
+
+def members_of(operand: Any) -> Sequence[Any]:
+    return operand if isinstance(operand, list | tuple) else (operand,)
+
+
+def logged_ref(array: Operand, names: BufferNames) -> Ref:
+    """The array's place in the allocation that it is a view of."""
+    if isinstance(array, DeviceArray):
+        buffer = array.base_data  # an empty array has none
+        number = names.of_host_array(array) if buffer is None else names.of_device_buffer(buffer)
+        return Ref(number, array.offset // array.dtype.itemsize)
+    owner = array
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    distance = 0 if owner is array else array.ctypes.data - np.lib.array_utils.byte_bounds(owner)[0]
+    return Ref(names.of_host_array(owner), distance // array.itemsize)
+
+
+def leading_bytes(array: Operand, elements: int, queue: cl.CommandQueue) -> Array:
+    """The bytes of a contiguous array's first elements: a view of a host array, or a copy of a device array."""
+    if isinstance(array, np.ndarray):
+        return np.asarray(array).ravel("K")[:elements].view(np.uint8)
+    data = np.empty(elements * array.dtype.itemsize, np.uint8)
+    if elements:
+        cl.enqueue_copy(queue, data, array.base_data, src_offset=array.offset, wait_for=array.events)
+    return data
+
+
+def stored_elements(call: Call, name: str, operand: Any, queue: cl.CommandQueue) -> Array:
+    """The operand's part of a snapshot."""
+    call, memory = _over_members(call, name, operand, queue)
+    return gather(call, name, memory)
+
+
+def write_elements(call: Call, name: str, operand: Any, queue: cl.CommandQueue, elements: Array) -> None:
+    """Writes a host operand, and leaves its padding alone: another thread may be using that."""
+    call, memory = _over_members(call, name, operand, queue)
+    scatter(call, name, memory, elements)
+
+
+def _over_members(call: Call, name: str, operand: Any, queue: cl.CommandQueue) -> tuple[Call, dict[int, Array]]:
+    if not isinstance(operand, list | tuple):
+        return call.changed(**{name: Ref(0)}), {0: leading_bytes(operand, call.span(name).stop, queue)}
+    extent = call.layout(name).extent
+    memory = {i: leading_bytes(member, extent, queue) for i, member in enumerate(operand[: call.batch_count])}
+    return call.changed(**{name: tuple(map(Ref, memory))}), memory

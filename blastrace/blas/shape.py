@@ -1,0 +1,164 @@
+"""The shape of a call: all of it but its buffers and the values of its scalars."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blastrace.blas.scalars import converter
+from blastrace.kernels.engine import DeviceScalar, Recipe
+from blastrace.layers.session import Logger, Session
+from blastrace.routines import Call, Mode, Precision, Ref, Role, Routine, validate
+from blastrace.routines.dtypes import DTYPES, TYPE_NAMES
+from blastrace.routines.errors import ArgumentError, Error
+from blastrace.routines.routine import FLAG_LETTERS
+from blastrace.routines.types import real_of
+
+
+class Place(NamedTuple):
+    """What matters about an array."""
+
+    buffer: int
+    offset: int | None  # in bytes; None on the host
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    usable: bool  # on the host: writable; on a device: in the handle's context
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.buffer, (self.offset or 0) // self.dtype.itemsize)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def contiguous(self) -> bool:
+        """In C or in Fortran order."""
+        axes = [(length, stride) for length, stride in zip(self.shape, self.strides, strict=True) if length != 1]
+        return self.size == 0 or any(
+            all(
+                stride == self.dtype.itemsize * math.prod(n for n, _ in order[:i])
+                for i, (_, stride) in enumerate(order)
+            )
+            for order in (axes, axes[::-1])
+        )
+
+
+Places = Mapping[str, Place | list[Place] | None]
+
+
+class Shape:
+    """Making one refuses a call that cannot even be logged. Any other refusal waits in `refusal`."""
+
+    def __init__(self, routine: Routine, fixed: Mapping[str, Any], places: Places, mode: Mode) -> None:
+        args: dict[str, Any] = {name: _plain(routine, name, fixed[name]) for name in routine.params if name in fixed}
+        precision = _precision(routine, args, fixed, places)
+        for name in routine.operands:
+            place = places[name]
+            args[name] = tuple(each.ref for each in place) if isinstance(place, list) else place and place.ref
+        self.call = Call(routine, precision, args | dict.fromkeys(routine.scalars), mode)
+        self.loggers: dict[Session, Logger | None] = {}
+        self.recipe: Recipe | None = None
+        self.converters: list[tuple[str, Callable[[Any], Any]]] = []
+        self.device_scalars: dict[str, DeviceScalar] = {}
+        for name in routine.scalars:
+            if isinstance(place := places[name], Place):
+                self.device_scalars[name] = _device_scalar(self.call, name, place)
+            else:
+                self.converters.append((name, converter(precision.name, name, precision.of[name])))
+        # These get a device buffer for the length of the call: host operands, and a result that is returned.
+        self.staged = [name for name in routine.operands if all(each.offset is None for each in _members(places[name]))]
+        self.refusal: Error | None = None
+        try:
+            validate(self.call)
+            for name in routine.operands:
+                _check_operand(self.call, name, places[name])
+        except Error as error:
+            self.refusal = error.with_traceback(None)
+
+
+def _members(place: Place | list[Place] | None) -> list[Place]:
+    return place if isinstance(place, list) else [place] if place else []
+
+
+def _plain(routine: Routine, name: str, value: Any) -> Any:
+    role = routine.roles[name]
+    if role is Role.FLAG:
+        return str(value).upper() if str(value).upper() in tuple(FLAG_LETTERS[name]) else str(value)
+    if role is Role.TYPE:
+        return str(value).lower()
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ArgumentError(routine.name, name, value, "it must be an integer") from None
+
+
+def _precision(routine: Routine, args: Mapping[str, Any], fixed: Mapping[str, Any], places: Places) -> Precision:
+    """Narrows the precisions down argument by argument, so that an error names the first that does not fit."""
+    facts = [(name, name, args[name]) for name in routine.type_params]
+    for name in routine.operands:
+        if isinstance(places[name], list) != (routine.batching == "batched" and name != "result"):
+            wanted = "one array" if isinstance(places[name], list) else "a list of arrays"
+            raise ArgumentError(
+                routine.name, f"type({name})", "list" if wanted == "one array" else "array", f"it must be {wanted}"
+            )
+        dtypes = dict.fromkeys(member.dtype for member in _members(places[name]))
+        facts += [(name, f"{name}.dtype", dtype) for dtype in dtypes]
+    if variant := fixed.get(f"{routine.real_variant}_type"):
+        facts.append((str(routine.real_variant), f"{routine.real_variant}_type", str(variant).lower()))
+    fitting = list(routine.precisions)
+    for position, (name, label, value) in enumerate(facts):
+        is_dtype = isinstance(value, np.dtype)
+        offered = [routine.type_of(precision, name) for precision in fitting]
+        fitting = [
+            p
+            for p, offer in zip(fitting, offered, strict=True)
+            if offer == (TYPE_NAMES.get(value) if is_dtype else value)
+        ]
+        if not fitting:
+            choices = " or ".join(dict.fromkeys(str(DTYPES[offer]) if is_dtype else offer for offer in offered))
+            given = ", ".join(f"{label} = {value}" for _, label, value in facts[:position])
+            raise ArgumentError(
+                routine.name, label, str(value), f"it must be {choices}" + (f", given {given}" if given else "")
+            )
+    return fitting[0]
+
+
+def _device_scalar(call: Call, name: str, place: Place) -> DeviceScalar:
+    wanted, given = call.precision.of[name], TYPE_NAMES.get(place.dtype)
+    if place.size != 1:
+        raise ArgumentError(call.name, f"{name}.size", place.size, "a scalar has one element")
+    if given is None or given not in (wanted, real_of(wanted)):
+        raise ArgumentError(call.name, f"{name}.dtype", str(place.dtype), f"it must be {DTYPES[wanted]}")
+    _check_device_array(call, name, place)
+    return DeviceScalar(*place.ref, given)
+
+
+def _check_device_array(call: Call, name: str, place: Place) -> None:
+    if not place.usable:
+        raise ArgumentError(call.name, f"{name}.context", "another", "it must be the context of the handle's queue")
+    if (place.offset or 0) % place.dtype.itemsize:
+        raise ArgumentError(call.name, f"{name}.offset", place.offset, "it must be a whole number of elements")
+
+
+def _check_operand(call: Call, name: str, place: Place | list[Place] | None) -> None:
+    members, span = _members(place), call.span(name)
+    if span.start < 0:
+        raise ArgumentError(call.name, f"stride_{name}", call.stride(name), "later members would lie before the array")
+    if len({member.offset is None for member in members}) > 1:
+        raise ArgumentError(call.name, name, "mixed", "its members must be all NumPy or all pyopencl arrays")
+    needed = call.layout(name).extent if isinstance(place, list) else span.stop
+    for index, member in enumerate(members[: call.batch_count]):
+        label = f"{name}[{index}]" if isinstance(place, list) else name
+        if member.offset is not None:
+            _check_device_array(call, label, member)
+        elif call.routine.operands[name].writes and not member.usable:
+            raise ArgumentError(call.name, f"{label}.flags.writeable", False, "it is an output")
+        if not member.contiguous:
+            raise ArgumentError(call.name, f"{label}.strides", member.strides, "an operand must be contiguous")
+        if member.size < needed:
+            raise ArgumentError(call.name, f"{label}.size", member.size, f"these sizes need at least {needed} elements")

@@ -1,0 +1,131 @@
+"""The wrapper around every routine, which shows each call to the layers."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Protocol
+
+import wrapt
+
+from blastrace.layers.naming import BufferNames
+from blastrace.layers.scopes import regions
+from blastrace.layers.session import Logger, Session
+from blastrace.routines import Call
+from blastrace.routines.errors import Error
+
+if TYPE_CHECKING:
+    from blastrace.verify import Snapshot
+
+_PACKAGE = str(Path(__file__).parents[1]) + "/"
+
+
+class Invocation(Protocol):
+    """A call together with its memory, about to run."""
+
+    @property
+    def call(self) -> Call:
+        """Its scalars and operands are placeholders; `logged_args` has the real ones."""
+
+    @property
+    def loggers(self) -> dict[Session, Logger | None]:
+        """A cache that invocations of the same shape share."""
+
+    @property
+    def library(self) -> Mapping[str, str]: ...
+
+    def logged_args(self, names: BufferNames) -> dict[str, Any]: ...
+
+    def snapshot(self, *, outputs: bool) -> "Snapshot | None":
+        """Waits for the operands. None if the call is invalid."""
+
+    def run(self, note: Callable[[str, Mapping[str, object]], None] | None = None) -> Any: ...
+
+    def device_seconds(self) -> float | None:
+        """Waits for the call to end."""
+
+
+def logged(function: Callable[..., Any], bind: Callable[..., Invocation]) -> Callable[..., Any]:
+    """Wraps a routine whose first argument is a handle. `bind` takes the same arguments."""
+
+    def wrapper(wrapped: Callable[..., Any], _instance: None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        session = getattr(args[0] if args else kwargs.get("handle"), "_session", None)
+        if session is None and not regions:
+            return wrapped(*args, **kwargs)
+        return observe(bind(*args, **kwargs), (session, *regions) if session else tuple(regions))
+
+    return wrapt.FunctionWrapper(function, wrapper)
+
+
+def observe(invocation: Invocation, sessions: Iterable[Session]) -> Any:
+    """Logs the call, then runs it."""
+    watchers: list[tuple[Session, dict[str, Any]]] = []
+    loggers = invocation.loggers
+    for session in sessions:
+        if session not in loggers:
+            loggers[session] = session.logger(invocation.call) if session.wants(invocation.call) else None
+        if log := loggers[session]:
+            args = invocation.logged_args(session.names) if session.logs_calls else {}
+            log(args)
+            if session.notes or session.events or session.inspector:
+                watchers.append((session, args))
+    return _watch(invocation, watchers) if watchers else invocation.run()
+
+
+def _watch(invocation: Invocation, watchers: Sequence[tuple[Session, dict[str, Any]]]) -> Any:
+    def note(kind: str, details: Mapping[str, object]) -> None:
+        for session, _ in watchers:
+            if session.notes:
+                session.note(kind, details)
+
+    site = _call_site()
+    with ExitStack() as layers:
+        for session, args in watchers:
+            call = invocation.call.changed(**args)
+            if session.events:
+                layers.enter_context(_event(session, invocation, call, site))
+            if session.inspector:
+                layers.enter_context(_inspection(session, invocation, call, site))
+        return invocation.run(note)
+
+
+@contextmanager
+def _event(session: Session, invocation: Invocation, call: Call, site: str | None) -> Iterator[None]:
+    assert session.events
+    start, outcome = time.perf_counter(), "ok"
+    try:
+        yield
+    except Error as error:
+        outcome = str(error)
+        raise
+    finally:
+        thread = threading.current_thread().name
+        facts = {"host_seconds": time.perf_counter() - start, "thread": thread, "site": site, "outcome": outcome}
+        session.events.write(call, facts, invocation.device_seconds if outcome == "ok" else None)
+
+
+@contextmanager
+def _inspection(session: Session, invocation: Invocation, call: Call, site: str | None) -> Iterator[None]:
+    inspector = session.inspector
+    assert inspector
+    wanted = inspector.wants_operands
+    visit = inspector.begin(call, invocation.snapshot(outputs=False) if wanted else None, site, invocation.library)
+    try:
+        yield
+    except Error as error:
+        inspector.end(visit, None, str(error))
+        raise
+    if wanted:
+        inspector.end(visit, invocation.snapshot(outputs=True), seconds=invocation.device_seconds())
+    else:
+        inspector.end(visit, None)
+
+
+def _call_site() -> str | None:
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else None

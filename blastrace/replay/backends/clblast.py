@@ -1,0 +1,102 @@
+"""CLBlast, through its C interface, whose arguments follow Netlib's."""
+
+import ctypes
+import re
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from blastrace.blas.invocation import library_of
+from blastrace.kernels.engine import Engine
+from blastrace.replay.backends.netlib import c_scalar, problems
+from blastrace.replay.backends.opencl import DeviceJob
+from blastrace.routines import Call, Role
+from blastrace.routines.errors import DeviceError, SettingError, UnsupportedError
+from blastrace.routines.types import is_integer
+from blastrace.verify import Memory, gather, scatter
+
+_COLUMN_MAJOR = 102
+_TRANSPOSES = {"N": 111, "T": 112, "C": 113}
+_ENUMS = {
+    "transa": _TRANSPOSES,
+    "transb": _TRANSPOSES,
+    "uplo": {"U": 121, "L": 122},
+    "diag": {"N": 131, "U": 132},
+    "side": {"L": 141, "R": 142},
+}
+_LACKS = {-1024: "has not implemented", -2044: "has no fp64 for", -1023: "refuses", -1017: "refuses"}
+
+
+class CLBlast:
+    def __init__(self, engine: Engine) -> None:
+        try:
+            self._shared_object = ctypes.CDLL("libclblast.so.1")
+        except OSError as error:
+            raise SettingError(f"--backend clblast needs CLBlast (Debian's libclblast1): {error}") from None
+        self._engine = engine
+        self._queue = ctypes.c_void_p(engine.queue.int_ptr)
+        self.library = {**library_of(engine), "library": "CLBlast"}
+
+    def load(self, call: Call, memory: Memory) -> DeviceJob:
+        if (
+            call.empty
+            or any(call.args[name] <= 0 for name in call.routine.named(Role.INCREMENT))
+            or call.args.get("k") == 0
+        ):
+            raise UnsupportedError("CLBlast takes no empty matrices, and only positive increments")
+        # It has one strided batched routine; other batches are loops.
+        whole = call.routine.batching == "strided_batched" and hasattr(self._shared_object, _symbol(call))
+        calls = [call] if whole and call.precision.types[0] != "f16_r" else list(problems(call, memory, "CLBlast"))
+        function = getattr(self._shared_object, _symbol(calls[0]), None)
+        if function is None or (call.routine.level == 1 and not calls[0].routine.named(Role.INCREMENT)):
+            raise UnsupportedError(f"CLBlast has no {calls[0].name}")
+        job = _Job(self._engine, call, memory)
+        argument_lists = [self._arguments(each, job.buffers, call) for each in calls]
+
+        def enqueue() -> list[cl.Event]:
+            for arguments in argument_lists:
+                if (status := function(*arguments)) in _LACKS:
+                    raise UnsupportedError(f"CLBlast {_LACKS[status]} {call.name} (status {status})")
+                if status:
+                    raise DeviceError(f"{_symbol(calls[0])} returned status {status}")
+            return []
+
+        job.enqueue = enqueue
+        return job
+
+    def _arguments(self, call: Call, buffers: list[cl.Buffer], original: Call) -> list[Any]:
+        names = list(call.routine.netlib_params)
+        if "result" in call.routine.operands:
+            names.insert(1, "result")
+        arguments: list[Any] = [_COLUMN_MAJOR] if call.routine.level > 1 else []
+        for name in names:
+            value = call.args[name]
+            match call.routine.roles.get(name, Role.OPERAND):
+                case Role.FLAG:
+                    arguments.append(_ENUMS[name][value])
+                case Role.SCALAR:
+                    arguments.append(c_scalar(call.precision.of[name], value))
+                case Role.OPERAND:
+                    words = original.element_size(name) // 4 if is_integer(call.precision.of[name]) else 1
+                    arguments += [ctypes.c_void_p(buffers[value.buffer].int_ptr), ctypes.c_size_t(value.offset * words)]
+                case _:
+                    arguments.append(ctypes.c_size_t(value))
+        return [*arguments, ctypes.byref(self._queue), None]
+
+
+class _Job(DeviceJob):
+    def __init__(self, engine: Engine, call: Call, memory: Memory) -> None:
+        super().__init__(engine, call, memory)
+        self._call = call
+
+    def fetch(self) -> None:
+        super().fetch()
+        if is_integer(self._call.precision.of.get("result", "")):  # its indexes have 32 bits, and count from 0
+            indexes = gather(self._call, "result", self._memory)
+            scatter(self._call, "result", self._memory, indexes.astype(np.uint32) + 1)
+
+
+def _symbol(call: Call) -> str:
+    """Such as CLBlastScnrm2, CLBlastiSamax or CLBlastDgemmStridedBatched."""
+    return "CLBlast" + re.sub(r"(?:^(i?)|_)(\w)", lambda match: (match[1] or "") + match[2].upper(), call.name)

@@ -1,0 +1,138 @@
+"""Lays out memory for a call: its operands as the log aliased them, with poison in all that must not be used."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blastrace.routines import Call, Ref, refs_of
+from blastrace.routines.defaults import placed
+from blastrace.routines.types import real_of
+from blastrace.verify import Array, Memory, Snapshot, gather, scatter
+from blastrace.verify.elements import outputs
+
+_GUARD = 256  # bytes around each run of operands; moves are multiples of it, so that alignment is kept
+
+# Signalling NaNs: whatever reads one gives NaN, and even adding zero to one in place changes its bits.
+_POISON = {"f16_r": "55fd", "bf16_r": "a5ff", "f64_r": "a5a5a5a5a5a5f5ff"}
+_USUAL_POISON = "a5a5a5ff"
+
+
+class _Stretch(NamedTuple):
+    start: int  # in bytes
+    stop: int
+    name: str
+    ref: Ref
+
+
+def _stretches(call: Call) -> dict[int, list[_Stretch]]:
+    """What the operands cover in each buffer, in order."""
+    found = defaultdict(list)
+    for name in call.routine.operands:
+        place, size = call.args[name], call.element_size(name)
+        span = call.span(name) if isinstance(place, Ref) else range(call.layout(name).extent)
+        for ref in refs_of(place):
+            found[ref.buffer].append(
+                _Stretch((ref.offset + span.start) * size, (ref.offset + span.stop) * size, name, ref)
+            )
+    return {buffer: sorted(stretches) for buffer, stretches in found.items()}
+
+
+def compacted(call: Call) -> tuple[Call, list[int]]:
+    """The call with buffers numbered from 0 and long gaps closed, and the bytes that each buffer then needs."""
+    call = placed(call)
+    moved: dict[tuple[str, Ref], Ref] = {}
+    sizes = []
+    for number, stretches in enumerate(_stretches(call).values()):
+        shift, end = (stretches[0].start // _GUARD - 1) * _GUARD, stretches[0].start
+        for start, stop, name, ref in stretches:
+            shift += max((start - end) // _GUARD - 1, 0) * _GUARD
+            end = max(end, stop)
+            moved[name, ref] = Ref(number, ref.offset - shift // call.element_size(name))
+        sizes.append(((end - shift) // _GUARD + 2) * _GUARD)
+    places: dict[str, Any] = {}
+    for name in call.routine.operands:
+        place = call.args[name]
+        places[name] = moved[name, place] if isinstance(place, Ref) else tuple(moved[name, ref] for ref in place)
+    return call.changed(**places), sizes
+
+
+def aligned_bytes(size: int) -> Array:
+    """A library may sum in another order when alignment differs, so every copy of a buffer gets the same."""
+    block = np.empty(size + _GUARD, np.uint8)
+    return block[-block.ctypes.data % _GUARD :][:size]
+
+
+def laid_out(call: Call, inputs: Snapshot) -> tuple[Call, Memory]:
+    """Memory that holds the inputs, in their order, and the call that refers to it."""
+    call, sizes = compacted(call)
+    memory = {}
+    for number, stretches in _stretches(call).items():
+        poison = bytes.fromhex(_POISON.get(real_of(call.precision.of[stretches[0].name]), _USUAL_POISON))
+        memory[number] = aligned_bytes(sizes[number])
+        memory[number].view(np.uint64).fill(int.from_bytes((poison * 4)[:8], "little"))
+    for name, elements in inputs.items():
+        scatter(call, name, memory, elements)
+    return call, memory
+
+
+def copy_of(memory: Memory) -> Memory:
+    copies = {number: aligned_bytes(data.size) for number, data in memory.items()}
+    for number, data in memory.items():
+        copies[number][:] = data
+    return copies
+
+
+def stray_write(call: Call, before: Memory, after: Memory) -> str | None:
+    """Where something outside the outputs changed. It spoils the outputs in `after`."""
+    for name in outputs(call):
+        scatter(call, name, after, gather(call, name, before))
+    for number, stretches in _stretches(call).items():
+        old, new = before[number].view(np.uint64), after[number].view(np.uint64)
+        if len(words := np.flatnonzero(old != new)):
+            start = int(words[0]) * 8
+            byte = start + int(np.argmax(before[number][start : start + 8] != after[number][start : start + 8]))
+            near = max(stretches, key=lambda stretch: (stretch.start <= byte, -abs(byte - stretch.start)))
+            offset = byte // call.element_size(near.name) - near.ref.offset
+            return f"it wrote outside its output, at offset {offset} from the start of {near.name}"
+    return None
+
+
+def overlap(call: Call) -> str | None:
+    """Why BLAS leaves the result undefined, if an output shares elements with something else."""
+    call, sizes = compacted(call)
+    for output in dict.fromkeys(_outputs_near_others(call)):
+        marks = {number: np.zeros(size, np.uint8) for number, size in enumerate(sizes)}
+        shape = gather(call, output, marks)
+        scatter(call, output, marks, np.ones_like(shape))
+        marked = sum(np.count_nonzero(data.view(shape.dtype)) for data in marks.values())
+        if marked < shape.size and call.layout(output).row_stride:
+            return f"the members of its output {output} overlap"
+        for name in call.routine.operands:
+            used = call.reads(name) or call.routine.operands[name].writes
+            if name != output and used and not _in_place(call, output, name) and gather(call, name, marks).any():
+                return f"its output {output} overlaps {name}, which leaves the result undefined"
+    return None
+
+
+def _outputs_near_others(call: Call) -> Iterator[str]:
+    for stretches in _stretches(call).values():
+        reach: dict[str, int] = {}
+        for start, stop, name, _ in stretches:
+            for other in [other for other, end in reach.items() if end > start and not _in_place(call, name, other)]:
+                yield from (each for each in (name, other) if call.routine.operands[each].writes)
+            reach[name] = max(stop, reach.get(name, stop))
+
+
+def _in_place(call: Call, first: str, second: str) -> bool:
+    """Whether two operands are the same elements, in a way that has one right result."""
+    operands = call.routine.operands
+    if first == second or any(
+        call.args[first] != call.args[second] or measure(first) != measure(second)
+        for measure in (call.layout, call.stride)
+    ):
+        return False
+    elementwise = call.routine.level == 1 and call.layout(first).row_stride != 0
+    mixes = len(outputs(call)) > 1 and call.flops > 0
+    return first in operands[second].may_be or second in operands[first].may_be or (elementwise and not mixes)

@@ -1,0 +1,43 @@
+"""Made-up operands for calls whose log holds no data."""
+
+import numpy as np
+import xxhash
+
+from blastrace.routines import Call
+from blastrace.routines.dtypes import DTYPES
+from blastrace.routines.types import is_complex, is_integer, real_of
+from blastrace.verify import Array, Snapshot
+from blastrace.verify.elements import coordinates, in_use
+
+
+def seeded(call: Call) -> Snapshot:
+    """The operands that the call reads. They depend only on what a bench line holds, so one repeats a failure."""
+    sizes = [
+        value for name, value in call.args.items() if isinstance(value, int | str) and name not in call.routine.scalars
+    ]
+    random = np.random.default_rng(xxhash.xxh32_intdigest(repr((call.name, sorted(map(str, sizes)))).encode()))
+    names = [name for name in call.routine.operands if call.reads(name)]
+    names.sort(key=lambda name: call.layout(name).structure == "triangular")  # last, so that no alias spoils it
+    return {name: in_use(call, name, _elements(call, name, random), np.nan) for name in names}
+
+
+def _elements(call: Call, name: str, random: np.random.Generator) -> Array:
+    layout, type_name = call.layout(name), call.precision.of[name]
+    shape = (call.batch_count, layout.stored)
+    if is_integer(type_name):
+        return random.integers(-128, 128, shape, DTYPES[type_name])
+    parts = 2 if is_complex(type_name) else 1
+    values: Array = random.random(
+        (shape[0], shape[1] * parts), np.float64 if real_of(type_name) == "f64_r" else np.float32
+    )
+    values *= 2
+    values -= 1
+    values = values.view(DTYPES[type_name]) if parts == 2 else values
+    if layout.structure == "triangular":
+        # A dominant diagonal, unit or not, keeps the condition number small at any size.
+        diagonal = np.equal(*coordinates(layout))
+        values[:, ~diagonal] /= 2 * max(layout.below, layout.above, 1)
+        values[:, diagonal] += np.copysign(1, values[:, diagonal].real)
+    elif layout.structure == "givens":
+        values[:, :1] = random.integers(-2, 2, values[:, :1].shape)
+    return values.astype(DTYPES[type_name], copy=False)

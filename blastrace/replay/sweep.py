@@ -1,0 +1,115 @@
+"""Calls that try a routine's flags, edges and tile boundaries, made from its description."""
+
+import itertools
+import random
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from blastrace.routines import Call, Precision, Ref, Role, Routine
+from blastrace.routines.types import cast, is_integer
+from blastrace.routines.validate import allowed_letters
+
+_SIZES = (1, 2, 3, 5, 7, 8, 15, 16, 17, 31, 33, 63, 64, 65, 100, 127, 129)
+_LARGE = {1: (70001, 65536), 2: (523, 512), 3: (277, 256)}  # by level: awkward, then round
+_SCALARS = (0.75 - 1.5j, -1.25 + 0.5j, -1, 1, 1, 0)
+_FEWEST_CALLS = {"single": 8, "batched": 2, "strided_batched": 3}
+
+
+def make_call(
+    routine: Routine, precision: Precision, draw: random.Random, *, tight: bool = False, **fixed: Any
+) -> Call:
+    """A valid call whose arguments, but for `fixed`, are drawn. If `tight`, it has no padding and unit increments."""
+    args: dict[str, Any] = dict.fromkeys(routine.params) | dict(zip(routine.type_params, precision.types, strict=False))
+    call = Call(routine, precision, args)
+    # Leading dimensions follow from sizes, and strides from both.
+    for name in sorted(
+        routine.params,
+        key=lambda name: (
+            [Role.LEADING, Role.STRIDE].index(routine.roles[name])
+            if routine.roles[name] in (Role.LEADING, Role.STRIDE)
+            else -1
+        ),
+    ):
+        args[name] = fixed[name] if name in fixed else _drawn(call, name, draw, tight)
+        if name in routine.scalars:
+            args[name] = cast(precision.of[name], args[name])
+    return call
+
+
+def _drawn(call: Call, name: str, draw: random.Random, tight: bool) -> Any:
+    match call.routine.roles[name]:
+        case Role.FLAG:
+            return draw.choice(allowed_letters(call, name))
+        case Role.SIZE:
+            return draw.choice((0, 1, 2, 5, 40) if call.routine.level == 2 and name not in "mn" else _SIZES)
+        case Role.SCALAR:
+            return draw.choice((2, -3, 1, 0) if is_integer(call.precision.of[name]) else _SCALARS)
+        case Role.INCREMENT:
+            # Libraries and Netlib's own versions disagree on a lone vector with a negative increment.
+            lone = len(call.routine.named(Role.INCREMENT)) == 1 and call.routine.level == 1
+            return 1 if tight else draw.choice((1, 1, 2, 3) if lone else (1, 1, 2, -1, -3))
+        case Role.LEADING:
+            least = max(call.routine.operands[name.removeprefix("ld")].least_leading(call.args), 1)
+            return least + (0 if tight else draw.choice((0, 1, 5)))
+        case Role.STRIDE:
+            return call.layout(name.removeprefix("stride_")).extent + (0 if tight else draw.choice((0, 3)))
+        case Role.BATCH_COUNT:
+            return draw.choice((2, 3))
+        case Role.OPTION:
+            return 0
+    return call.args[name]
+
+
+def sweep(routine: Routine, precision: Precision, seed: int = 0) -> Iterator[Call]:
+    """Unbatched routines get every combination of flags, and large, empty and in-place calls too."""
+    draw = random.Random(f"{precision.name} {precision.types} {seed}")
+    blank, flags = Call(routine, precision, {}), routine.named(Role.FLAG)
+    choices = [
+        dict(zip(flags, letters, strict=True))
+        for letters in itertools.product(*(allowed_letters(blank, flag) for flag in flags))
+    ]
+    busy = dict(zip(routine.scalars, (2 - 1j, -1.5 + 0.5j), strict=False))
+    count = max(_FEWEST_CALLS[routine.batching], len(choices) if routine.batching == "single" else 0)
+    draw.shuffle(choices)
+    for letters in itertools.islice(itertools.cycle(choices), count):
+        yield make_call(routine, precision, draw, **letters, **busy)
+    yield _scattered(make_call(routine, precision, draw), draw)
+    if routine.batching != "single":
+        return
+    sizes = routine.named(Role.SIZE)
+    for size, tight in zip(_LARGE[routine.level], (False, True), strict=True):
+        yield make_call(
+            routine,
+            precision,
+            draw,
+            tight=tight,
+            **dict.fromkeys(sizes[: 3 if routine.level == 3 else 2], size),
+            **busy,
+        )
+    for name, value in [*itertools.product(sizes, [0]), *itertools.product(routine.scalars, (0, 1))]:
+        yield make_call(routine, precision, draw, **busy | {name: value})
+    for output, operand in routine.operands.items():
+        for name in operand.may_be:
+            yield _in_place(
+                make_call(routine, precision, draw, tight=True, **_untransposed(routine, name), **busy), output, name
+            )
+
+
+def _untransposed(routine: Routine, name: str) -> Mapping[str, str]:
+    flag = routine.operands[name].transposed_by
+    return {flag: "N"} if flag else {}
+
+
+def _in_place(call: Call, output: str, name: str) -> Call:
+    return call.changed(**{output: Ref(0), name: Ref(0)})
+
+
+def _scattered(call: Call, draw: random.Random) -> Call:
+    """With operands at odd offsets, and the members of a `_batched` operand in buffers of their own."""
+    numbers = itertools.count()
+    members = call.batch_count if call.routine.batching == "batched" else 0
+    places: dict[str, Any] = {}
+    for name in call.routine.named(Role.OPERAND):
+        refs = tuple(Ref(next(numbers), draw.choice((1, 3, 7))) for _ in range(members or 1))
+        places[name] = refs if members else refs[0]
+    return call.changed(**places)

@@ -1,0 +1,109 @@
+"""Moves an operand's stored elements between buffers and compact arrays."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blastrace.routines import Call, Layout, Ref
+from blastrace.routines.dtypes import DTYPES
+
+Array = NDArray[Any]
+Memory = Mapping[int, Array]  # the bytes of each buffer that a call's Refs name
+Snapshot = Mapping[str, Array]  # for each operand, a row for each member of the batch: its stored elements, by column
+
+
+def coordinates(layout: Layout) -> tuple[Array, Array]:
+    """The row and the column of each stored element."""
+    columns = np.arange(0 if layout.empty else layout.cols)
+    first = np.maximum(columns - layout.above, 0)
+    heights = np.maximum(np.minimum(columns + layout.below + 1, layout.rows) - first, 0)
+    rows = np.arange(heights.sum()) + np.repeat(first - (np.cumsum(heights) - heights), heights)
+    return rows, np.repeat(columns, heights)
+
+
+def gather(call: Call, name: str, memory: Memory) -> Array:
+    """The operand's part of a snapshot. It may share memory with the buffer."""
+    shape = (call.batch_count, call.layout(name).stored)
+    parts = [window[key] for window, key in _windows(call, name, memory)]
+    if not parts:
+        return np.empty(shape, DTYPES[call.precision.of[name]])
+    return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(shape)
+
+
+def scatter(call: Call, name: str, memory: Memory, elements: Array) -> None:
+    done = 0
+    for window, key in _windows(call, name, memory):
+        part = elements[done : done + len(window)]
+        window[key] = part.reshape(window.shape) if key is ... else part
+        done += len(window)
+
+
+def snapshot(call: Call, memory: Memory, names: Iterable[str] | None = None) -> Snapshot:
+    return {name: gather(call, name, memory) for name in (call.routine.operands if names is None else names)}
+
+
+def outputs(call: Call) -> list[str]:
+    return [name for name, operand in call.routine.operands.items() if operand.writes]
+
+
+def _windows(call: Call, name: str, memory: Memory) -> Iterator[tuple[Array, Any]]:
+    """Views of runs of members, each with the index that picks the stored elements from it."""
+    layout, place = call.layout(name), call.args[name]
+    if layout.empty or call.batch_count == 0:
+        return
+    dtype = DTYPES[call.precision.of[name]]
+    if layout.full and not layout.col_growth:
+        start, shape, steps = layout.start, [layout.cols, layout.rows], [layout.col_stride, layout.row_stride]
+        key: Any = ...
+    else:
+        start, shape, steps = 0, [layout.extent], [1]
+        key = (slice(None), layout.position(*coordinates(layout)))  # type: ignore[arg-type]
+    runs = [(place, call.batch_count)] if isinstance(place, Ref) else [(ref, 1) for ref in place[: call.batch_count]]
+    for ref, members in runs:
+        # The step along an axis of length 1 may be huge, and is never taken.
+        lengths = (members, *shape)
+        strides = [
+            step * dtype.itemsize * (length > 1)
+            for step, length in zip((call.stride(name), *steps), lengths, strict=True)
+        ]
+        yield np.ndarray(lengths, dtype, memory[ref.buffer], (ref.offset + start) * dtype.itemsize, strides), key
+
+
+def in_use(call: Call, name: str, elements: Array, filler: float = 0.0, *, written: bool = False) -> Array:
+    """The elements, with `filler` for those that are stored but mean nothing.
+
+    These are a unit diagonal, the imaginary part of a Hermitian diagonal that is not `written`, and the entries of
+    rotm's matrix that its flag implies.
+    """
+    layout = call.layout(name)
+    if layout.structure == "givens" and not layout.empty:
+        flag = elements[:, :1]
+        implied = (flag == -2) | ((flag == 0) & _DIAGONAL_OF_H) | ((flag == 1) & ~_DIAGONAL_OF_H)
+        return np.where(implied & (np.arange(5) > 0), elements.dtype.type(filler), elements)
+    if layout.unit_diagonal or (layout.structure == "hermitian" and not written):
+        elements = elements.copy()
+        (elements if layout.unit_diagonal else elements.imag)[:, np.equal(*coordinates(layout))] = filler
+    return elements
+
+
+_DIAGONAL_OF_H = np.array([False, True, False, False, True])  # of flag, h11, h21, h12, h22
+
+
+def element_name(call: Call, name: str, member: int, row: int, col: int) -> str:
+    """Such as "C[3, 0] of member 2", counted from 0."""
+    storage = call.routine.operands[name].storage
+    text = f"{name}[{row}]" if storage in ("vector", "cells") else f"{name.upper()}[{row}, {col}]"
+    text = name if storage == "cells" and call.layout(name).rows == 1 else text
+    return text if call.routine.batching == "single" else f"{text} of member {member}"
+
+
+def stored_element_name(call: Call, name: str, index: int) -> str:
+    """The name of an element by its flat index in the snapshot."""
+    layout = call.layout(name)
+    member, index = divmod(index, layout.stored)
+    if layout.full:
+        return element_name(call, name, member, index % layout.rows, index // layout.rows)
+    rows, cols = coordinates(layout)
+    return element_name(call, name, member, rows[index], cols[index])

@@ -1,0 +1,142 @@
+"""Holds a call's outputs against the reference, under an elementwise error bound."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from blastrace.routines import Call
+from blastrace.routines.types import TYPES, is_complex, is_integer
+from blastrace.verify.bounded import Bounded
+from blastrace.verify.elements import Array, Snapshot, coordinates, element_name, in_use, outputs, stored_element_name
+from blastrace.verify.evaluate import evaluate, widened
+from blastrace.verify.reference import Equation
+
+# A complex multiply-add is four real ones, whose errors in two components add up to less than three roundings.
+_COMPLEX_ROUNDINGS = 3
+# For what no formula shows: the order in which scalars are applied, and a division done through a reciprocal.
+_SPARE_ROUNDINGS = 2
+
+
+class Mismatch(NamedTuple):
+    """The worst of an operand's wrong elements."""
+
+    element: str
+    got: complex
+    wanted: complex
+    bound: float
+    wrong: int
+    total: int
+
+    def __str__(self) -> str:
+        got, wanted = (f"{x if x.imag else x.real:.17g}" for x in (self.got, self.wanted))
+        return (
+            f"{self.element}: got {got}, wanted {wanted} within {self.bound:.3g} ({self.wrong} of {self.total} wrong)"
+        )
+
+
+def judge(call: Call, before: Snapshot, after: Snapshot) -> Mismatch | None:
+    """What is wrong with the outputs in `after`, if anything. The call must be valid."""
+    if call.batch_count == 0 or (call.empty and "result" not in call.routine.operands):
+        return None
+    with np.errstate(all="ignore"):
+        if leaves_output_alone(call):
+            kept = (_judge_unchanged(call, name, before[name], after[name]) for name in outputs(call))
+            return next(filter(None, kept), None)
+        for name, wanted in evaluate(call, before, after).items():
+            judge_one = _judge_equation if isinstance(wanted, Equation) else _judge_values
+            if mismatch := judge_one(call, name, wanted, before, after):  # type: ignore[arg-type]
+                return mismatch
+    return None
+
+
+def leaves_output_alone(call: Call) -> bool:
+    """Netlib's quick return, when nothing is added to an output and it is not scaled."""
+    written = [call.routine.operands[name] for name in outputs(call)]
+    factors = [name for name, operand in call.routine.operands.items() if operand.factor == "alpha"]
+    nothing_added = factors and not any(call.reads(name) and call.layout(name).stored for name in factors)
+    unscaled = all(operand.reads and (operand.factor is None or call.args[operand.factor] == 1) for operand in written)
+    return bool(nothing_added and unscaled)
+
+
+def _bound(call: Call, name: str, exact: Bounded) -> Array:
+    compute, output = TYPES[call.precision.compute], TYPES[call.precision.of[name]]
+    if exact.length == 0:
+        return np.zeros(exact.magnitude.shape)
+    roundings = (exact.length + _SPARE_ROUNDINGS) * (_COMPLEX_ROUNDINGS if is_complex(call.precision.compute) else 1)
+    if call.precision.compute.startswith("f64"):
+        roundings *= 2  # the reference is no more exact than the routine
+    scale = max(abs(call.args.get("alpha", 1)), 1)
+    underflow = roundings * compute.smallest_normal * scale + output.smallest_normal * output.roundoff
+    return (roundings * compute.roundoff + output.roundoff) * exact.magnitude + underflow
+
+
+def _judge_unchanged(call: Call, name: str, before: Array, after: Array) -> Mismatch | None:
+    wanted, got = widened(call, name, before), widened(call, name, after)
+    same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+    return _worst(got, wanted, np.zeros(got.shape), same, lambda index: stored_element_name(call, name, index))
+
+
+def _judge_values(call: Call, name: str, exact: Bounded, before: Snapshot, after: Snapshot) -> Mismatch | None:
+    exact, got = _stored_part(call, name, exact), widened(call, name, after[name])
+    bound, largest = _bound(call, name, exact), TYPES[call.precision.of[name]].largest
+    right = abs(got - exact.value) <= bound
+    if not right.all() or not np.isfinite(bound).all():
+        # A NaN or an infinity is right if one came in, or if the result or a partial sum does not fit.
+        fits = (abs(exact.value) + bound <= largest) & (exact.magnitude <= TYPES[call.precision.compute].largest)
+        overflowed = ~np.isfinite(got) | is_integer(call.precision.of[name])
+        right = np.where(overflowed & ~fits, True, right & np.isfinite(exact.value))
+        if call.routine.level > 1 and not np.isfinite(exact.magnitude).all():
+            # Netlib skips some products with a zero, so a NaN that meets one need not spread.
+            spared = evaluate(call, before, after, finite=True)[name]
+            assert isinstance(spared, Bounded)
+            spared = _stored_part(call, name, spared)
+            right |= np.isfinite(got) & ~(abs(got - spared.value) > np.nan_to_num(_bound(call, name, spared)))
+    return _worst(got, exact.value, bound, right, lambda index: stored_element_name(call, name, index))
+
+
+def _stored_part(call: Call, name: str, whole: Bounded) -> Bounded:
+    layout = call.layout(name)
+    if layout.full:
+        value, magnitude = (part.mT.reshape(call.batch_count, -1) for part in (whole.value, whole.magnitude))
+    else:
+        rows, cols = coordinates(layout)
+        value, magnitude = whole.value[:, rows, cols], whole.magnitude[:, rows, cols]
+    return Bounded(in_use(call, name, value), magnitude, whole.length)
+
+
+def _judge_equation(call: Call, name: str, equation: Equation, before: Snapshot, after: Snapshot) -> Mismatch | None:
+    residual = equation.got - equation.wanted
+    bound = _bound(call, name, residual)
+    finite = np.isfinite(residual.magnitude)
+    right = finite & (abs(residual.value) <= bound)
+    if not finite.all():
+        right |= ~finite & _may_be_infinite(call, name, equation, before)
+
+    def named(index: int) -> str:
+        return f"the residual at {element_name(call, name, *map(int, np.unravel_index(index, right.shape)))}"
+
+    got, wanted = np.broadcast_arrays(equation.got.value, equation.wanted.value)
+    return _worst(got, wanted, bound, right, named)
+
+
+def _may_be_infinite(call: Call, name: str, equation: Equation, before: Snapshot) -> bool:
+    """Whether a NaN or an infinity came in, the matrix is singular, or the solution is near overflow."""
+    inputs = [in_use(call, each, before[each]) for each in call.routine.operands if call.reads(each)]
+    if not all(np.isfinite(values).all() for values in (*inputs, *map(call.args.get, call.routine.scalars))):  # type: ignore[arg-type]
+        return True
+    try:
+        solution = abs(equation.exact()).max() if equation.exact else 0
+    except (np.linalg.LinAlgError, MemoryError):
+        return True
+    largest_term = solution * max(1, *(abs(values).max(initial=0) for values in inputs))
+    return not largest_term * equation.got.length < TYPES[call.precision.of[name]].largest
+
+
+def _worst(got: Array, wanted: Array, bound: Array, right: Array, named: Callable[[int], str]) -> Mismatch | None:
+    if right.all():
+        return None
+    excess = np.nan_to_num(abs(got - wanted) / np.maximum(bound, 1e-300), nan=np.inf, posinf=np.inf)
+    index = int(np.argmax(np.where(right, -1, excess)))
+    worst = (complex(got.flat[index]), complex(wanted.flat[index]), float(bound.flat[index]))
+    return Mismatch(named(index), *worst, wrong=int((~right).sum()), total=right.size)

@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from hypothesis import settings
+from support import handle_with
+
+pytest_plugins = ["pytester"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("BLASTRACE_") and name != "BLASTRACE_DEVICE"]:
+    del os.environ[name]
+
+
+@pytest.fixture
+def handle():
+    with handle_with() as made:
+        yield made
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def either_handle(request):
+    """A handle that runs the CPU kernels, then one that runs the GPU kernels, on whatever device there is."""
+    with handle_with(is_gpu=request.param == "gpu") as made:
+        yield made

@@ -1,0 +1,57 @@
+"""What the tests share."""
+
+import dataclasses
+import os
+import random
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from blastrace import Handle
+from blastrace.blas.handle import new_queue
+from blastrace.kernels.device import Device
+from blastrace.kernels.engine import Engine
+from blastrace.replay import sweep
+from blastrace.replay.backends.opencl import OpenCL
+from blastrace.replay.trial import Trial, attempt
+from blastrace.routines import logged_names, validate
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+
+
+@cache
+def engine(**facts):
+    """An engine on the default device that believes these facts about it, such as is_gpu=True."""
+    queue = new_queue()
+    return Engine(queue, dataclasses.replace(Device.of(queue.device), **facts))
+
+
+def handle_with(**facts):
+    handle = Handle()
+    handle._engine = Engine(handle.queue, dataclasses.replace(handle._engine.device, **facts))
+    return handle
+
+
+def make_call(name, types=None, seed=0, **fixed):
+    """A valid call of, say, "sgemm", or of "gemm_ex" with `types`. Arguments that are not given are drawn."""
+    routine, precision = logged_names()[name]
+    return sweep.make_call(routine, routine.precision(types) if types else precision, random.Random(seed), **fixed)
+
+
+def check(call, inputs=None, **facts):
+    """Runs the call with NaN in all memory that it must not read, and judges it against the reference."""
+    validate(call)
+    outcome = attempt(OpenCL(engine(**facts)), Trial(call, inputs))
+    assert outcome.status == "passed", f"{call.name} {dict(call.args)}: {outcome.reason}"
+
+
+def python(*args, env=None, **options):
+    command = [sys.executable, *map(str, args)]
+    environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, **options)
+
+
+def cli(*args, **options):
+    return python("-m", "blastrace", *args, **options)
