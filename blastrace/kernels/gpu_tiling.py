@@ -16,7 +16,8 @@ _LONGEST_LINE = 1 << 26  # elements, since the copy engine counts bytes in 32 bi
 _HOPPER_SHARED_BYTES = 226 << 10
 
 # For comparing tiles: rough costs in microseconds, and what starting and ending a tile is worth in steps.
-_LAUNCH, _STEP, _BYTE, _EXTRA_STEPS = 6.0, 0.4, 1 / 2e6, 3
+_LAUNCH, _STEP, _BYTE, _EXTRA_STEPS = 10.0, 0.3, 1 / 2e6, 3
+_BUSY_ITEMS = 150  # a compute unit with fewer runs below its speed
 
 
 class Tiling(NamedTuple):
@@ -79,7 +80,8 @@ def _microseconds(plan: Plan, tiling: Tiling, gflops: int, a: View, b: View, d: 
     steps = pieces(a.cols, tiling.tile_k * tiling.slices) + _EXTRA_STEPS
     step = 2 * tiling.tile_m * tiling.tile_n * tiling.tile_k / (1000 * gflops)
     detours = sum(_LAUNCH + 2 * size * _BYTE for size in _scratch_bytes(plan, tiling, a, b, d) if size)
-    return steps * max(pieces(groups or 1, plan.device.compute_units) * step, _STEP) + detours
+    turns = max(pieces(groups, plan.device.compute_units), _BUSY_ITEMS / tiling.group, 1)
+    return steps * max(turns * step, _STEP) + detours
 
 
 def _scratch_bytes(plan: Plan, tiling: Tiling, a: View, b: View, d: View) -> list[int]:

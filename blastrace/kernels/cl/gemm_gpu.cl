@@ -26,9 +26,7 @@ typedef union {
 // form a rectangle, LANES high, so that they read few distinct runs from local memory.
 #define ITEMS_M (TILE_M / ITEM_M)
 #define ITEMS_N (TILE_N / ITEM_N)
-#ifndef LANES
 #define LANES (ITEMS_M < 8 ? ITEMS_M : 8)
-#endif
 #define RUN_M (ITEM_M < WIDTH ? ITEM_M : WIDTH)
 #define RUN_N (ITEM_N < WIDTH ? ITEM_N : WIDTH)
 
@@ -170,10 +168,12 @@ KERNEL void gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, 
         ALIGNED ? B_ALONG_K : abs(b.col_stride) < abs(b.row_stride));
 
   // The first step is the short one, so the loop needs no test against k.
-  long length = max(tile.end_k - tile.first_k, 0L), steps = pieces(length, TILE_K);
-  int depth = steps ? length - (steps - 1) * TILE_K : 0, side = 0;
+  long length = max(tile.end_k - tile.first_k, 0L);
+  uint steps = pieces(length, TILE_K);
+  int depth = length ? (length - 1) % TILE_K + 1 : 0, side = 0;
   fetch(&a_feed, depth), fetch(&b_feed, depth);
   stash(&a_feed, (__local T *)a_steps[0]), stash(&b_feed, (__local T *)b_steps[0]);
+  if (steps > 1) fetch(&a_feed, TILE_K), fetch(&b_feed, TILE_K);
   barrier(CLK_LOCAL_MEM_FENCE);
 
   T sums[SUMS];
@@ -181,13 +181,14 @@ KERNEL void gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, 
   Column columns[2];  // one is read while the other is multiplied
   read_column(&columns[0], (__local T *)a_steps[0], (__local T *)b_steps[0], 0);
   for (; steps > 0; steps--) {
-    if (steps > 1) fetch(&a_feed, TILE_K), fetch(&b_feed, TILE_K);
     UNROLLED for (int k = 1; k < TILE_K; k++) {
       read_column(&columns[k % 2], (__local T *)a_steps[side], (__local T *)b_steps[side], k);
       accumulate(sums, &columns[(k - 1) % 2]);
     }
     side ^= 1;
     stash(&a_feed, (__local T *)a_steps[side]), stash(&b_feed, (__local T *)b_steps[side]);
+    // After the barrier, a compiler would put off these reads until their values are needed.
+    if (steps > 2) fetch(&a_feed, TILE_K), fetch(&b_feed, TILE_K);
     barrier(CLK_LOCAL_MEM_FENCE);
     read_column(&columns[0], (__local T *)a_steps[side], (__local T *)b_steps[side], 0);
     accumulate(sums, &columns[1]);
