@@ -1,0 +1,101 @@
+import json
+import re
+import sys
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+import pyopencl as cl
+
+from benchmarks.blas import report
+from benchmarks.blas.cublas import CuBLAS
+from benchmarks.blas.measure import CLBLAST, OURS, PEER, measure
+from benchmarks.blas.rows import Row, call, label, log_row, standard_rows
+from blastrace.kernels.engine import Engine
+from blastrace.kernels.selection import choose, shared_context
+from blastrace.replay.backends import Backend
+from blastrace.replay.backends.clblast import CLBlast
+from blastrace.replay.backends.fortran import Fortran
+from blastrace.replay.backends.opencl import OpenCL
+from blastrace.routines.errors import Error
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.option("--rows", "pattern", default="", metavar="REGEX", help="Only the rows whose names match.")
+@click.option("--log", "logs", type=EXISTING, multiple=True, help="Add a row for the distinct shapes of this log.")
+@click.option(
+    "--clblast-seconds", default=4.0, show_default=True, help="Drop CLBlast from a row after this; 0: always."
+)
+@click.option("--json", "output", type=FILE, help="Write every call's times here.")
+@click.option("--from", "source", type=EXISTING, help="Take the results from this JSON file, and measure nothing.")
+@click.option("--publish", is_flag=True, help="Keep the results, and renew docs/performance.md and its chart.")
+def main(
+    pattern: str, logs: list[Path], clblast_seconds: float, output: Path | None, source: Path | None, publish: bool
+) -> None:
+    """Times blastrace beside OpenBLAS on a CPU, or cuBLAS on an NVIDIA GPU, and beside CLBlast.
+
+    BLASTRACE_DEVICE picks the device. The exit status is 1 if one of our results is wrong.
+    """
+    try:
+        results = json.loads(source.read_text()) if source else run(pattern, logs, clblast_seconds)
+    except Error as error:
+        raise click.UsageError(str(error)) from None
+    print(report.table(results))
+    text = json.dumps(results, indent=1) + "\n"
+    if output:
+        output.write_text(text)
+    if any(isinstance(each["seconds"].get(OURS), str) for row in results["rows"] for each in row["calls"]):
+        sys.exit("a result of blastrace's is wrong")
+    if publish:
+        (report.RESULTS / f"{results['class']}.json").write_text(text)
+        report.publish({path.stem: json.loads(path.read_text()) for path in sorted(report.RESULTS.glob("*.json"))})
+
+
+def run(pattern: str, logs: list[Path], clblast_seconds: float) -> report.Results:
+    engine = Engine(cl.CommandQueue(shared_context(choose())))
+    device = engine.device
+    backends: dict[str, Backend] = {OURS: OpenCL(engine), PEER: CuBLAS() if device.is_gpu else numpys_openblas()}
+    if clblast_seconds:
+        backends[CLBLAST] = CLBlast(engine)
+    rows = [*standard_rows(device.is_gpu), *(log_row(path, device.is_gpu) for path in logs)]
+    clblast = re.search(r"libclblast\.so\.(\S+)", Path("/proc/self/maps").read_text())  # it has no call for its version
+    return {
+        "class": "gpu" if device.is_gpu else "cpu",
+        "device": device.name,
+        "compute_units": device.compute_units,
+        "driver": device.driver,
+        "peer": backends[PEER].library["library"],
+        "clblast": clblast and f"CLBlast {clblast[1]}",
+        "rows": [run_row(row, backends, clblast_seconds) for row in rows if row.calls and re.search(pattern, row.name)],
+    }
+
+
+def numpys_openblas() -> Backend:
+    backend = Fortran(str(next(Path(np.__file__).parents[1].glob("numpy.libs/*openblas*"))))
+    backend.library = {"library": f"OpenBLAS {np.show_config('dicts')['Build Dependencies']['blas']['version']}"}
+    return backend
+
+
+def run_row(row: Row, backends: dict[str, Backend], clblast_seconds: float) -> report.Results:
+    measured, start = [], time.perf_counter()
+    for each in row.calls:
+        entrants = {
+            name: (backend, each) for name, backend in backends.items() if name != CLBLAST or clblast_seconds > 0
+        }
+        if row.against_sgemm:
+            entrants[PEER] = (backends[OURS], call("sgemm", **each.args))
+        seconds = measure(entrants)
+        if isinstance(seconds.get(CLBLAST), float):
+            clblast_seconds -= 2 * seconds[CLBLAST]  # a slow call is run once to be checked and once to be timed
+        work, unit = (each.flops, "GFLOP/s") if each.routine.level == 3 else (each.traffic, "GB/s")
+        measured.append({"call": label(each), "work": work, "unit": unit, "seconds": seconds})
+        print(report.call_line(measured[-1]), file=sys.stderr)
+    print(f"({row.name}: {time.perf_counter() - start:.0f} s)", file=sys.stderr)
+    return {**row._asdict(), "calls": measured}
+
+
+main()

@@ -1,0 +1,92 @@
+"""Results as Markdown tables and as a chart."""
+
+import re
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+from benchmarks.blas.measure import CLBLAST, OURS, PEER
+
+RESULTS = Path(__file__).with_name("results")
+PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+
+Results = dict[str, Any]  # as in the JSON file
+
+
+def ratios(row: Results, other: str) -> list[float]:
+    """Our speed over another library's, for the calls that both got right."""
+    pairs = ((call["seconds"].get(OURS), call["seconds"].get(other)) for call in row["calls"])
+    return [theirs / ours for ours, theirs in pairs if isinstance(ours, float) and isinstance(theirs, float)]
+
+
+def summary(row: Results, other: str) -> float | None:
+    found = ratios(row, other)
+    return (geometric_mean if row["mean"] else min)(found) if found else None
+
+
+def speed(call: Results, library: str) -> str:
+    seconds = call["seconds"].get(library)
+    if not isinstance(seconds, float):
+        return f"wrong: {seconds}" if seconds else "-"
+    return f"{call['work'] / seconds / 1e9:,.0f} {call['unit']}"
+
+
+def call_line(call: Results) -> str:
+    seconds = call["seconds"]
+    cells = [f"{name} {speed(call, name):>15}" for name in (OURS, PEER, CLBLAST) if name in seconds]
+    ratio = "".join(f"{ratio:.2f}" for ratio in ratios({"calls": [call]}, PEER))
+    return f"{call['call']:48} {ratio:>5}  {'  '.join(cells)}"
+
+
+def table(results: Results) -> str:
+    peer = results["peer"].split()[0]
+    lines = [
+        f"{results['device']}, {results['compute_units']} compute units, driver {results['driver']}. "
+        f"Peers: {', '.join(filter(None, (results['peer'], results['clblast'])))}.\n",
+        f"| Work | Calls | Against {peer} | Target | Against CLBlast | Target | Worst call | Its speed |",
+        "|---|--:|--:|--:|--:|--:|---|--:|",
+    ]
+    for row in results["rows"]:
+        worst = min(row["calls"], key=lambda call: ratios({"calls": [call]}, PEER) or [float("inf")])
+        name = row["name"] + " (mean)" * row["mean"] + " (against our sgemm)" * row["against_sgemm"]
+        cells = (*_judged(row, PEER, row["target"]), *_judged(row, CLBLAST, row["target"] and row["clblast_target"]))
+        lines.append(f"| {name} | {len(row['calls'])} | {' | '.join(cells)} | {worst['call']} | {speed(worst, OURS)} |")
+    return "\n".join(lines) + "\n"
+
+
+def _judged(row: Results, other: str, target: float | None) -> tuple[str, str]:
+    ratio, count = summary(row, other), len(ratios(row, other))
+    if ratio is None:
+        return "-", ""
+    coverage = f" (on {count})" if count < len(row["calls"]) else ""
+    return f"{ratio:.3f}{coverage}", f"{target:.2f}{' **missed**' * (ratio < target)}" if target else ""
+
+
+def publish(every: dict[str, Results]) -> None:
+    """Puts each device class's table between its marks in the page, and draws the chart beside it."""
+    text = PAGE.read_text()
+    for kind, results in every.items():
+        before, _, after = re.split(f"<!-- {kind} -->\n", text)
+        text = f"<!-- {kind} -->\n".join((before, f"\n{table(results)}\n", after))
+    PAGE.write_text(text)
+    chart(list(every.values()), PAGE.with_suffix(".svg"))
+
+
+def chart(every: list[Results], path: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "blastrace", "font.size": 9})
+    figure, panels = plt.subplots(1, len(every), figsize=(5.5 * len(every), 7), layout="constrained", squeeze=False)
+    for panel, results in zip(panels[0], every, strict=True):
+        rows = [row for row in results["rows"] if ratios(row, PEER)]
+        places = range(len(rows))
+        bars = panel.barh(places, [summary(row, PEER) for row in rows], 0.7, color="#7fb2dd", label="blastrace")
+        panel.bar_label(bars, fmt="%.2f", padding=12)
+        targets = [(row["target"], place) for place, row in enumerate(rows) if row["target"]]
+        panel.plot(*zip(*targets, strict=True), "k|", markersize=14, label="target")
+        panel.axvline(1, color="grey", linewidth=0.6, zorder=0)
+        panel.set_yticks(places, [row["name"] + " (against our sgemm)" * row["against_sgemm"] for row in rows])
+        panel.set(title=results["device"], xlabel=f"speed over that of {results['peer']}", xmargin=0.2, ymargin=0.01)
+        panel.invert_yaxis()
+        panel.legend(loc="upper right")
+    figure.savefig(path, metadata={"Date": None})

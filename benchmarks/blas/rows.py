@@ -1,0 +1,105 @@
+"""What is measured: the rows of the table, their calls and their targets."""
+
+from itertools import cycle, product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from blastrace.formats import Record, read_log
+from blastrace.routines import Call, Role, logged_names
+from blastrace.routines.defaults import completed
+from blastrace.routines.types import cast
+
+CPU_LOG_FLOPS = 5e9  # a log's larger calls are left to the GPU
+
+
+class Row(NamedTuple):
+    name: str
+    calls: list[Call]
+    target: float | None = None  # our speed over the peer's
+    clblast_target: float = 1.0
+    mean: bool = False  # whether the row's ratio is the geometric mean of its calls', not the worst
+    against_sgemm: bool = False  # whether the peer is our own sgemm of the same shape
+
+
+def call(name: str, types: tuple[str, ...] = (), **given: Any) -> Call:
+    """Tightly stored. `size` stands for any of m, n and k. No library has a shortcut for alpha = -1."""
+    routine, precision = logged_names()[name]
+    precision = routine.precision(types) if types else precision
+    args = dict.fromkeys(routine.named(Role.SIZE), given.get("size")) | {"alpha": -1, "beta": 0} | given
+    args |= {key: cast(precision.of[key], args[key]) for key in routine.scalars if key in args}
+    args |= dict(zip(routine.type_params, types, strict=False))
+    return completed(Call(routine, precision, {key: args.get(key) for key in routine.params}))[0]
+
+
+def label(made: Call) -> str:
+    flags = "".join(made.args[name] for name in made.routine.named(Role.FLAG))
+    sizes = "x".join(str(made.args[name]) for name in made.routine.named(Role.SIZE))
+    words = (made.name, made.args.get("a_type"), flags, sizes, made.batch_count > 1 and f"*{made.batch_count}")
+    return " ".join(filter(None, words))
+
+
+def standard_rows(gpu: bool) -> list[Row]:
+    large = (4096, 4000) if gpu else (2048, 2000)
+    half = large[0] // 2
+
+    def target(on_cpu: float, on_gpu: float) -> float:
+        return on_gpu if gpu else on_cpu
+
+    def square(name: str, types: tuple[str, ...] = (), sizes: tuple[int, ...] = large) -> list[Call]:
+        return [call(name, types, size=n, transa=a, transb=b) for n, a, b in product(sizes, "NT", "NT")]
+
+    def flagged(names: str, keys: str, letters: str) -> list[Call]:
+        """Each routine with each set of flags, at the large sizes in turn."""
+        return [
+            call(name, size=n, **dict(zip(keys.split(), flags, strict=True)))
+            for name in names.split()
+            for flags, n in zip(letters.split(), cycle(large))
+        ]
+
+    def shaped(*shapes: tuple[int, int, int]) -> list[Call]:
+        return [call(name, m=m, n=n, k=k) for name in ("sgemm", "dgemm") for m, n, k in shapes]
+
+    def halves(name: str) -> list[Call]:
+        return square("gemm_ex", (name,) * 4 + ("f32_r",))
+
+    plain = {"sgemm": (4096,)} if gpu else {"sgemm": (1536, 2000), "dgemm": (1536, 2000)}
+    vector_routines = ("{}axpy", "{}scal", "{}copy", "{}swap", "{}rot", "{}dot", "{}nrm2", "{}asum", "i{}amax")
+    level_1 = [call(name.format(letter), n=1 << (26 if gpu else 25)) for name in vector_routines for letter in "sd"]
+    level_2 = [call(name, size=4096) for name in ("ssymv", "chemv", "sspmv", "strmv", "strsv", "ssyr", "ssyr2")]
+    level_2 += [call("sgbmv", size=1 << 18, kl=31, ku=32), call("ssbmv", n=1 << 18, k=63)]
+    batches = [call("sgemm_strided_batched", size=n, batch_count=2 * half * 64 // n) for n in (16, 64, 256)]
+    return [
+        Row("sgemm, large", square("sgemm"), 0.95),
+        Row("dgemm, large", square("dgemm"), target(0.95, 0.80)),
+        Row("cgemm, large", square("cgemm"), target(0.90, 0.70)),
+        Row("zgemm, large", square("zgemm"), target(0.90, 0.70)),
+        Row("fp16 gemm_ex, large", halves("f16_r"), target(0.80, 0.70), against_sgemm=not gpu),
+        Row("bf16 gemm_ex, large", halves("bf16_r"), target(0.80, 0.70), against_sgemm=not gpu),
+        *(
+            Row(f"{name} NN", [call(name, size=n) for n in sizes], 0.85, clblast_target=target(4, 1.3))
+            for name, sizes in plain.items()
+        ),
+        Row("syrk", flagged("ssyrk dsyrk", "uplo transa", "LN LT UT UN"), target(0.80, 0.70)),
+        Row("herk", flagged("cherk zherk", "uplo transa", "LN UC"), target(0.80, 0.70)),
+        Row("symm", flagged("ssymm dsymm", "side uplo", "LL LU RU RL"), target(0.80, 0.70)),
+        Row("trmm", flagged("strmm dtrmm", "side uplo transa", "LLN LLT RLT RLN"), target(0.80, 0.70)),
+        Row("trsm", flagged("strsm dtrsm", "side uplo transa", "LLN LLT RLT RLN"), target(0.70, 0.50)),
+        # At the memory's limit nobody can win, so matching CLBlast will do.
+        Row("gemv", [call(f"{letter}gemv", size=8192, transa=flag) for letter in "sd" for flag in "NT"], 0.90, 0.97),
+        Row("ger", [call(f"{letter}ger", size=8192) for letter in "sd"], 0.90, 0.97),
+        Row("level 1", level_1, 0.90, 0.97),
+        Row("other level 2", level_2, mean=True),
+        Row("other level 3", [call(name, size=half) for name in ("ssyr2k", "cher2k", "chemm", "ctrsm")], mean=True),
+        Row("gemm, awkward sizes", shaped((half + 1,) * 3, (half - 3, half + 7, 777)), mean=True),
+        Row("gemm, small", shaped((64,) * 3, (200,) * 3, (512,) * 3), mean=True),
+        Row("gemm, skinny", shaped((4 * half, 16, half), (16, 4 * half, half), (2 * half, 2 * half, 16)), mean=True),
+        Row("gemm, long k", shaped((32, 32, 256 * half), (256, 256, 32 * half)), mean=True),
+        Row("gemm, batched", batches, mean=True),
+    ]
+
+
+def log_row(path: Path, gpu: bool) -> Row:
+    """The log's distinct shapes."""
+    logged = (completed(entry.call)[0] for entry in read_log(path, operands=False) if isinstance(entry, Record))
+    calls = [each for each in {each.shape(): each for each in logged}.values() if gpu or each.flops < CPU_LOG_FLOPS]
+    return Row(f"shapes of {path.name}", calls, 0.70 if gpu else 0.80, mean=True)
