@@ -38,7 +38,7 @@ def width_of(vector_bytes: int, compute: str) -> int:
 
 
 def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: View) -> None:
-    found = tuning.tuned(plan, SPACE, tuning.shipped(SPACE.name, plan.device, a.type), a, b)
+    found = tuning.tuned(plan, SPACE, tuning.shipped(SPACE.name, plan.device), a, b)
     parts = 2 if is_complex(plan.compute) else 1
     width = width_of(found["vector_bytes"], plan.compute)
     lanes, depth = width // parts, found["depth"]

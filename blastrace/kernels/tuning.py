@@ -32,10 +32,40 @@ class Space(NamedTuple):
     fits: Callable[[Plan, Parameters], bool]  # whether a combination is legal for this device and type
 
 
+class Shape(NamedTuple):
+    """A product, as far as tuning tells products apart."""
+
+    type: str
+    transposes: str
+    m: int
+    n: int
+    k: int
+    batch_count: int
+
+    @property
+    def volume(self) -> int:
+        return self.m * self.n * self.k * self.batch_count
+
+    def shrunk(self, device: Device) -> "Shape":
+        """Halved until it is quick to try. Larger products want the same parameters."""
+        elements = (self.m * self.k + self.k * self.n + self.m * self.n) * self.batch_count
+        if self.volume <= 2 ** (36 if device.is_gpu else 31) and elements <= 2 ** (26 if device.is_gpu else 23):
+            return self
+        sizes = [self.m, self.n, self.k, self.batch_count]
+        sizes[sizes.index(max(sizes))] //= 2
+        return Shape(self.type, self.transposes, *sizes).shrunk(device)
+
+    def __str__(self) -> str:
+        """Names all whose sizes have the same nearest powers of two, as in "f32_r NT 512x512x64 x8"."""
+        m, n, k, count = (2 ** round(math.log2(max(size, 1))) for size in (self.m, self.n, self.k, self.batch_count))
+        return f"{self.type} {self.transposes} {m}x{n}x{k} x{count}"
+
+
 class Question(NamedTuple):
     """A kernel's request for parameters, as the search sees it."""
 
     problem: str
+    shape: Shape
     space: Space
     plan: Plan
     default: Parameters
@@ -50,11 +80,10 @@ def family_of(device: Device) -> str:
     return {64: "avx512", 32: "avx2"}.get(device.vector_bytes, "unknown")
 
 
-def shipped(name: str, device: Device, type_name: str) -> dict[str, int]:
-    """From defaults/NAME.toml: the device family's table, or else [unknown], overlaid with its subtable for the type."""
+def shipped(name: str, device: Device) -> Parameters:
+    """From defaults/NAME.toml: the table of the device's family, or else [unknown]."""
     families = _defaults(name)
-    family = families.get(family_of(device), families["unknown"])
-    return {key: value for key, value in family.items() if isinstance(value, int)} | dict(family.get(type_name, {}))
+    return dict(families.get(family_of(device), families["unknown"]))
 
 
 def shipped_options(name: str, device: Device, type_name: str) -> list[Parameters]:
@@ -65,10 +94,12 @@ def shipped_options(name: str, device: Device, type_name: str) -> list[Parameter
 
 def tuned(plan: Plan, space: Space, default: Parameters, a: View, b: View) -> Parameters:
     """The parameters for the product of a and b: the default, under any that were tuned on a product like it."""
-    problem = _problem(plan, space, a, b)
+    transposes = "".join("N" if view.layout.row_stride == 1 else "T" for view in (a, b))
+    shape = Shape(a.type, transposes, a.rows, b.cols, a.cols, plan.batch_count)
+    problem = f"{space.name} {shape.shrunk(plan.device)}"
     if trial := _trial.get():
         table, questions = trial
-        questions.append(Question(problem, space, plan, default))
+        questions.append(Question(problem, shape, space, plan, default))
     else:
         table = saved(plan.device)
     if problem not in table:
@@ -76,7 +107,7 @@ def tuned(plan: Plan, space: Space, default: Parameters, a: View, b: View) -> Pa
     found = {**default, **table[problem]}
     offered = all(value in space.choices.get(key, ()) for key, value in found.items() - default.items())
     if not offered or not space.fits(plan, found):
-        _ignore(path_for(plan.device), f"its entry {problem!r} does not suit the kernel")
+        _ignore(f"{problem!r} in {path_for(plan.device)}", "its values do not suit the kernel")
         return default
     plan.tuned[problem] = found
     return found
@@ -106,7 +137,7 @@ def saved(device: Device) -> Table:
         content = json.loads(path.read_bytes())
         for key, value in _header(device).items():
             if content[key] != value:
-                _ignore(path, f"it is for {key} {content[key]!r}, not {value!r}")
+                _ignore(str(path), f"it is for {key} {content[key]!r}, not {value!r}")
                 return {}
         return {
             problem: {key: int(value) for key, value in parameters.items()}
@@ -115,7 +146,7 @@ def saved(device: Device) -> Table:
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        _ignore(path, f"it is damaged ({type(error).__name__}: {error})")
+        _ignore(str(path), f"it is damaged ({type(error).__name__}: {error})")
         return {}
 
 
@@ -132,15 +163,8 @@ def _header(device: Device) -> dict[str, object]:
     return {"version": VERSION, "device": device.name, "driver": device.driver}
 
 
-def _problem(plan: Plan, space: Space, a: View, b: View) -> str:
-    """Names a class of products, such as "gemm_cpu f32_r NT 512x512x64 x8". Sizes go to the nearest power of two."""
-    m, n, k, batch = (2 ** round(math.log2(max(size, 1))) for size in (a.rows, b.cols, a.cols, plan.batch_count))
-    transposes = "".join("N" if view.layout.row_stride == 1 else "T" for view in (a, b))
-    return f"{space.name} {a.type} {transposes} {m}x{n}x{k} x{batch}"
-
-
-def _ignore(path: Path, reason: str) -> None:
-    warnings.warn(f"ignoring the tuning file {path}: {reason}. `blastrace tune` renews it", stacklevel=1)
+def _ignore(what: str, reason: str) -> None:
+    warnings.warn(f"ignoring {what}: {reason}. Run `blastrace tune` again, or delete the file", stacklevel=1)
 
 
 @cache

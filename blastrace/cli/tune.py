@@ -1,0 +1,45 @@
+"""`blastrace tune`: finds faster kernel parameters for this device, and saves them."""
+
+import click
+
+from blastrace.cli._logs import BadLines
+from blastrace.cli._output import progress, say, warn
+from blastrace.formats import Record
+from blastrace.routines.errors import LogError
+
+
+@click.command()
+@click.argument("log", required=False)
+@click.option("--budget", type=click.FloatRange(0, min_open=True), default=120, show_default=True, metavar="SECONDS",
+              help="Start no new candidate after this long.")  # fmt: skip
+@click.option("--device", help="An index or part of a name, as `blastrace info` lists them.")
+def command(log: str | None, budget: float, device: str | None) -> int:
+    """Tune the kernels for the matrix products that matter most in LOG, or for common ones.
+
+    Each candidate's result is verified. Later runs on this device and driver use the winners.
+    """
+    from blastrace.blas.handle import new_queue
+    from blastrace.kernels import tuning
+    from blastrace.kernels.engine import Engine
+    from blastrace.replay.backends.opencl import OpenCL
+    from blastrace.replay.tune import default_records, products_of, spelled, tune
+
+    backend, bad = OpenCL(Engine(new_queue(device))), BadLines()
+    facts = backend.engine.device
+    entries = default_records(facts) if log is None else bad.read(log, operands=False)
+    products = products_of(facts, (entry for entry in entries if isinstance(entry, Record)))
+    bad.report(strict=False)
+    if not products:
+        raise LogError(f"{log} holds no matrix product that {facts.name} can run, so there is nothing to tune")
+
+    results = []
+    with progress("Tuning", budget) as spent:
+        for result in tune(backend, products, budget, spent):
+            results.append(result)
+            for fault in result.faults:
+                warn(f"{result.problem}: rejected {fault}")
+            found = f"{result.gflops:,.1f} GFLOP/s, {result.gain:.2f}x, with {spelled(result.parameters or {})}"
+            say(f"{result.problem}: {result.tried} tried; {found if result.parameters else 'none worked'}")
+    covered = sum(weight for _, weight in products[: len(results)]) / sum(weight for _, weight in products)
+    say(f"Tuned {len(results)} of {len(products)} shapes, {covered:.0%} of the work, into {tuning.path_for(facts)}")
+    return 0 if all(result.parameters for result in results) else 1
