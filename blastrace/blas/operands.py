@@ -39,7 +39,8 @@ def leading_bytes(array: Operand, elements: int, queue: cl.CommandQueue) -> Arra
         return np.asarray(array).ravel("K")[:elements].view(np.uint8)
     data = np.empty(elements * array.dtype.itemsize, np.uint8)
     if elements:
-        cl.enqueue_copy(queue, data, array.base_data, src_offset=array.offset, wait_for=array.events)
+        buffer: Any = array.base_data
+        cl.enqueue_copy(queue, data, buffer, src_offset=array.offset, wait_for=array.events)
     return data
 
 

@@ -1,5 +1,6 @@
 """Reads .btrace files. docs/capture.md gives the format byte by byte."""
 
+import io
 import struct
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
@@ -46,6 +47,12 @@ class CapturedCall:
     seconds: float | None = None
 
 
+def is_capture(stream: io.BufferedReader) -> bool:
+    """By its first bytes, however few are left of it."""
+    head = stream.peek()[: len(MAGIC)]
+    return bool(head) and MAGIC.startswith(head)
+
+
 def checksum(payload: bytes | bytearray) -> int:
     return xxhash.xxh3_128_intdigest(payload) % 2**64
 
@@ -53,7 +60,7 @@ def checksum(payload: bytes | bytearray) -> int:
 class CaptureReader:
     """Iterates over the calls in constant memory. Afterwards, `cut` says whether the file ended inside a record."""
 
-    def __init__(self, stream: IO[bytes], name: str = "the capture") -> None:
+    def __init__(self, stream: IO[bytes], name: str) -> None:
         self._stream, self._name = stream, name
         self.cut: str | None = None
 
@@ -153,9 +160,9 @@ def _positions(call: Call, fields: Mapping[str, Any], limit: int) -> dict[str, i
     return positions
 
 
-def records(stream: IO[bytes]) -> Iterator[Record | BadLine]:
+def records(stream: IO[bytes], name: str) -> Iterator[Record | BadLine]:
     """The calls alone, for commands that take any log. A call's number stands in for a line's."""
-    reader, number = CaptureReader(stream), 0
+    reader, number = CaptureReader(stream, name), 0
     for number, entry in enumerate(reader, 1):
         yield Record(entry.call, line=number, seconds=entry.seconds, source="capture")
     if reader.cut:

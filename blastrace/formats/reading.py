@@ -6,7 +6,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -29,23 +29,35 @@ def read_log(path: str | Path, *, text: bool = False, operands: bool = True) -> 
     With `text`, lines that are part of no record come too. Without `operands`, a text log's are unknown, and a
     large one is read several times faster.
     """
+    with opened(path) as stream:
+        yield from entries(stream, path, text=text, operands=operands)
+
+
+@contextmanager
+def opened(path: str | Path) -> Iterator[io.BufferedReader]:
+    """The bytes of a log, unzipped. Failures to read them become LogErrors."""
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
             stream: io.BufferedReader[Any] = io.BufferedReader(raw)  # type: ignore[type-var]
-            if stream.peek().startswith(_GZIP):
-                stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))
-            head = stream.peek()[:512]
-            if head.startswith(capture.MAGIC):
-                yield from capture.records(stream)
-            elif _BINARY.search(head):
-                raise LogError(f"{path} is not a log: it is a binary file, or text in UTF-16 and not in UTF-8")
-            else:
-                decoded = stack.enter_context(io.TextIOWrapper(stream, "utf-8-sig", errors="replace", newline=""))
-                lines = chain.from_iterable(blocks_of_lines(decoded, operands=operands))
-                yield from once(Scanner(text=text).scan(lines))
+            yield io.BufferedReader(gzip.GzipFile(fileobj=stream)) if stream.peek().startswith(_GZIP) else stream
+    except BrokenPipeError:  # that comes from the caller's output
+        raise
     except (OSError, EOFError, zlib.error) as error:
         raise LogError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def entries(
+    stream: io.BufferedReader, path: str | Path, *, text: bool = False, operands: bool = True
+) -> Iterator[Entry]:
+    if capture.is_capture(stream):
+        yield from capture.records(stream, str(path))
+    elif _BINARY.search(stream.peek()[:512]):
+        raise LogError(f"{path} is not a log: it is a binary file, or text in UTF-16 and not in UTF-8")
+    else:
+        with io.TextIOWrapper(stream, "utf-8-sig", errors="replace", newline="") as decoded:
+            lines = chain.from_iterable(blocks_of_lines(decoded, operands=operands))
+            yield from once(Scanner(text=text).scan(lines))
 
 
 def no_calls(name: str) -> str:

@@ -9,6 +9,7 @@ from enum import IntFlag
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from blastrace.formats import Style
 from blastrace.routines.errors import SettingError
 from blastrace.routines.filters import names_matching
 
@@ -62,7 +63,7 @@ class Settings:
     only_nonfinite: bool
     capture_limit: int
     routines: frozenset[str] | None  # logged names
-    style: str
+    style: Style
     numerics: Numerics
 
     @property
@@ -105,7 +106,7 @@ def read_settings(environment: Mapping[str, str], **options: object) -> Settings
         only_nonfinite=parsed("capture", _one_of("all", "nonfinite"), "all") == "nonfinite",
         capture_limit=parsed("capture_limit", _byte_count, "4GiB"),
         routines=names_matching(*given["routines"][::-1]) if "routines" in given else None,
-        style=parsed("style", _one_of("native", "rocblas"), "native"),
+        style="rocblas" if parsed("style", _one_of("native", "rocblas"), "native") == "rocblas" else "native",
         numerics=parsed("check_numerics", lambda text: Numerics(_flags(Numerics, text)), "0"),
     )
 

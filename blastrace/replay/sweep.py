@@ -64,11 +64,11 @@ def sweep(routine: Routine, precision: Precision, seed: int = 0) -> Iterator[Cal
     """Unbatched routines get every combination of flags, and large, empty and in-place calls too."""
     draw = random.Random(f"{precision.name} {precision.types} {seed}")
     blank, flags = Call(routine, precision, {}), routine.named(Role.FLAG)
-    choices = [
+    choices: list[dict[str, Any]] = [
         dict(zip(flags, letters, strict=True))
         for letters in itertools.product(*(allowed_letters(blank, flag) for flag in flags))
     ]
-    busy = dict(zip(routine.scalars, (2 - 1j, -1.5 + 0.5j), strict=False))
+    busy: dict[str, Any] = dict(zip(routine.scalars, (2 - 1j, -1.5 + 0.5j), strict=False))
     count = max(_FEWEST_CALLS[routine.batching], len(choices) if routine.batching == "single" else 0)
     draw.shuffle(choices)
     for letters in itertools.islice(itertools.cycle(choices), count):

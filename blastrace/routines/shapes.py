@@ -20,10 +20,15 @@ Size = int | str | Choice
 Storage = Literal["cells", "vector", "dense", "band", "packed"]
 
 
-def size_of(size: Size, args: Mapping[str, Any]) -> int:
+def size_name(size: Size, args: Mapping[str, Any]) -> int | str:
     if isinstance(size, Choice):
-        size = size.then if args[size.flag] == size.letter else size.otherwise
-    return size if isinstance(size, int) else max(int(args[size]), 0)
+        return size.then if args[size.flag] == size.letter else size.otherwise
+    return size
+
+
+def size_of(size: Size, args: Mapping[str, Any]) -> int:
+    name = size_name(size, args)
+    return name if isinstance(name, int) else max(int(args[name]), 0)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+import re
+
+import click
+
+from blastrace.routines.filters import names_matching
+
+backend = click.option(
+    "--backend", default="opencl", metavar="NAME", help="opencl (ours), clblast, or the path of a Fortran BLAS library."
+)
+device = click.option("--device", metavar="NAME", help="An index or part of a name, as `blastrace info` lists them.")
+timeout = click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="When a call counts as hung. By default it grows with the call's work.",
+)
+routines = click.option(
+    "--routines",
+    metavar="PATTERNS",
+    callback=lambda _context, _option, text: None if text is None else names_matching(text, "--routines"),
+    help="Only these, as in gemm*,strsm.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def call_numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> list[range]:
+    spans = []
+    for part in [] if text is None else text.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,18})\s*(?:(-)\s*([0-9]{0,18}))?\s*", part)
+        first, last = (int(match[1]), int(match[3] or 2**63) if match[2] else int(match[1])) if match else (0, 0)
+        if not 1 <= first <= last:
+            raise click.BadParameter(f"{part!r} is not a number from 1 or a rising range; write it as in 5,10-20")
+        spans.append(range(first, last + 1))
+    return spans

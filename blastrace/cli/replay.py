@@ -1,0 +1,96 @@
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from blastrace.cli import _options
+from blastrace.cli._output import progress, say, warn
+from blastrace.formats import no_calls
+from blastrace.routines.errors import LogError, SettingError
+
+if TYPE_CHECKING:
+    from blastrace.replay.mpi import Ranks
+    from blastrace.replay.replayer import Result
+
+
+@click.command("replay")
+@click.argument("log")
+@click.option("--verify", is_flag=True, help="Judge each result, and a capture's recorded one, against the reference.")
+@_options.backend
+@_options.device
+@click.option("--calls", metavar="LIST", callback=_options.call_numbers, help="Only these, from 1, as in 5,10-20.")
+@_options.routines
+@click.option("--unique", is_flag=True, help="Drop calls that repeat an earlier one.")
+@click.option(
+    "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run each N times; the result must not change."
+)
+@click.option("--max-gflop", type=click.FloatRange(0), metavar="X", help="Skip calls that are larger.")
+@_options.timeout
+@click.option("--layer", default="0", metavar="L", help="Log the replay to standard error, as BLASTRACE_LAYER would.")
+@click.option(
+    "--mpi", type=click.Choice(["split", "each"]), help="Divide the calls among ranks, or verify all on each."
+)
+@click.option("--timeline", type=click.Path(dir_okay=False, path_type=Path), help="Write JSON that Perfetto opens.")
+@_options.as_json
+def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, **options: Any) -> int:
+    """Run the calls of a log or capture again, and time them."""
+    from blastrace.replay import results as show
+    from blastrace.replay.mpi import Ranks
+
+    if timeline and timeline.exists() and Path(log).exists() and timeline.samefile(log):
+        raise SettingError(f"--timeline {timeline} would overwrite the log")
+    options["verify"] |= mpi == "each"
+    ranks = Ranks(mpi) if mpi else None
+    speaks = ranks is None or ranks.leads
+    results = []
+    for result in ranks.gathered(lambda: _replay(log, ranks, **options)) if ranks else _replay(log, None, **options):
+        if speaks and not as_json:
+            say(("" if results else show.HEADER + "\n") + show.as_text(result, options["verify"]))
+        results.append(result)
+    if speaks and (results or as_json):
+        say(json.dumps(show.as_json(results), indent=1) if as_json else show.closing_line(results))
+    if speaks and timeline:
+        timeline.write_text(json.dumps(show.as_timeline(results)))
+    if all(result.status == "skipped" for result in results):
+        chosen = options["calls"] or options["routines"]
+        cause = "every call was skipped" if results else "no call matches the options" if chosen else no_calls(log)
+        raise LogError(f"nothing could be replayed: {cause}")
+    return int(any(result.status == "failed" for result in results))
+
+
+def _replay(log: str, ranks: "Ranks | None", **options: Any) -> Iterator["Result"]:
+    from blastrace.layers.session import Session
+    from blastrace.layers.settings import Layer, read_settings
+    from blastrace.replay.replayer import Options, replay
+    from blastrace.replay.steps import open_steps, selected
+    from blastrace.replay.worker import Worker
+
+    settings = read_settings({}, layers=options["layer"])
+    if Layer.CAPTURE in settings.layers:
+        raise SettingError("--layer: a replay is logged to standard error, so it cannot be captured")
+    choice = (options["calls"], options["routines"], options["unique"])
+    warns = warn if ranks is None or ranks.leads else lambda text: None
+    total = None
+    if sys.stderr.isatty() and Path(log).is_file() and not ranks:
+        with open_steps(log, lambda text: None) as steps:
+            total = sum(1 for _ in selected(steps, *choice))
+    with ExitStack() as stack:
+        steps = selected(stack.enter_context(open_steps(log, warns)), *choice)
+        if (first := next(steps, None)) is None:  # a log with nothing in it needs no device
+            return
+        internal = Layer.INTERNAL in settings.layers
+        worker = stack.enter_context(
+            Worker(options["backend"], options["device"], timeout=options["timeout"], internal=internal)
+        )
+        session = stack.enter_context(closing(Session(settings))) if settings.layers else None
+        advance = stack.enter_context(progress("replaying", total))
+        share = ranks.share(chain([first], steps)) if ranks else chain([first], steps)
+        how = Options(options["verify"], options["repeat"], options["max_gflop"])
+        for done, result in enumerate(replay(share, worker, how, warns, session), 1):
+            advance(done)
+            yield result

@@ -1,0 +1,55 @@
+"""The small interface that reproducer scripts are written against."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from blastrace.formats import call_from_json
+from blastrace.replay.trial import Trial
+from blastrace.replay.worker import Worker
+from blastrace.routines import logged_names, validate
+from blastrace.routines.dtypes import DTYPES
+from blastrace.routines.errors import ArgumentError
+from blastrace.verify import judge
+
+
+class Checker:
+    """Runs calls on a backend, as `blastrace replay --verify` does, and prints a verdict on each."""
+
+    def __init__(self, backend: str = "opencl", *, device: str | None = None, repeat: int = 1) -> None:
+        self._worker, self._repeat = Worker(backend, device), repeat
+        self.failed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._worker.stop()
+
+    def check(
+        self, name: str, *, places: dict[str, str] | None = None, recorded: dict[str, Any] | None = None, **args: Any
+    ) -> None:
+        """`name` is as logged, such as "cgemv". An operand is its stored elements, by column and then by member.
+
+        `places` says where operands lie, as in {"x": "b0+1"}. `recorded` has outputs of another run to judge too.
+        """
+        if name not in logged_names():
+            raise ArgumentError("check", "name", name, "it must be a routine's name as logged, such as 'sgemm'")
+        routine, precision = logged_names()[name]
+        types = [args.get(param) for param in routine.type_params] or precision.types
+        plain = args | dict.fromkeys(routine.operands) | (places or {})
+        plain |= {scalar: [args[scalar].real, args[scalar].imag] for scalar in routine.scalars if scalar in args}
+        call = call_from_json({"routine": routine.name, "types": types, "args": plain})
+        validate(call)
+
+        def operands(given: dict[str, Any]) -> dict[str, Any]:
+            shapes = {key: (call.batch_count, call.layout(key).stored) for key in routine.operands if key in given}
+            return {key: np.asarray(given[key], DTYPES[call.precision.of[key]]).reshape(shapes[key]) for key in shapes}
+
+        if recorded:
+            mismatch = judge(call, operands(args), operands(recorded))
+            print(f"{name}, as recorded: {f'failed: {mismatch}' if mismatch else 'passed'}")
+            self.failed |= mismatch is not None
+        outcome = self._worker.attempt(Trial(call, operands(args), repeat=self._repeat))
+        print(f"{name}: {outcome.status}" + (f": {outcome.reason}" if outcome.reason else ""))
+        self.failed |= outcome.status == "failed"

@@ -1,0 +1,132 @@
+"""Replays steps, and gives a verdict on each."""
+
+import platform
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from blastrace.formats import bench_line
+from blastrace.layers.inspection import this_machine
+from blastrace.layers.session import Session
+from blastrace.replay.steps import Step, Warn
+from blastrace.replay.trial import Outcome, Status, Trial
+from blastrace.replay.worker import Worker
+from blastrace.routines import Call, Role
+from blastrace.routines.defaults import placed
+from blastrace.verify import Snapshot, judge
+
+
+class Options(NamedTuple):
+    verify: bool = False
+    repeat: int = 1
+    max_gflop: float | None = None
+
+
+class Result(NamedTuple):
+    number: int
+    routine: str
+    summary: str  # such as "sgemm NT m=3 n=2 k=1"
+    status: Status
+    reason: str = ""
+    seconds: float | None = None
+    flops: float = 0
+    recorded: Status | None = None  # the verdict on the capture's own output
+    here: Status | None = None
+    context: tuple[str, ...] = ()  # for a failure: the whole call, where it was made, and on what
+    runner: str = ""  # the host and device
+
+
+def summary_of(call: Call) -> str:
+    flags = "".join(str(call.args[name]) for name in call.routine.named(Role.FLAG))
+    sizes = [f"{name}={call.args[name]}" for name in call.routine.named(Role.SIZE, Role.BATCH_COUNT)]
+    types = "/".join(dict.fromkeys(call.precision.types)) if call.routine.type_params else ""
+    return " ".join(filter(None, [call.name, types, flags, *sizes]))
+
+
+def replay(
+    steps: Iterable[Step], worker: Worker, options: Options, warn: Warn, session: Session | None = None
+) -> Iterator[Result]:
+    """`session` logs the calls that run."""
+    said: set[str] = set()
+    runner = f"{platform.node()}, {worker.library.get('device', worker.library['library'])}"
+    for step in steps:
+        call = step.call
+        obstacle = step.obstacle(options.max_gflop, verify=options.verify)
+        if obstacle or call is None:
+            yield Result(
+                step.number,
+                step.routine,
+                summary_of(call) if call else step.name,
+                "skipped",
+                str(obstacle),
+                runner=runner,
+            )
+            continue
+        for note in step.notes:
+            if note not in said:
+                said.add(note)
+                warn(note)
+        inputs = step.inputs()
+        recorded = recorded_verdict(step, inputs) if options.verify else None
+        here = _logged_attempt(worker, Trial(call, inputs, options.verify, options.repeat), session)
+        status, reason = _both(recorded, here)
+        context = _context(step, worker.library) if status == "failed" else ()
+        verdicts = (recorded and recorded.status, here.status)
+        yield Result(
+            step.number,
+            step.routine,
+            summary_of(call),
+            status,
+            reason,
+            here.seconds,
+            call.flops,
+            *verdicts,
+            context,
+            runner,
+        )
+
+
+def recorded_verdict(step: Step, inputs: Snapshot | None) -> Outcome | None:
+    """Was the original run wrong? None if the step has no recorded output."""
+    if step.call is None or inputs is None or (after := step.outputs()) is None:
+        return None
+    mismatch = judge(step.call, inputs, after)
+    return Outcome("failed", str(mismatch)) if mismatch else Outcome("passed")
+
+
+def _logged_attempt(worker: Worker, trial: Trial, session: Session | None) -> Outcome:
+    if session is None:
+        return worker.attempt(trial)
+    call = placed(trial.call)
+    session.logger(call)(call.args)
+    outcome = worker.attempt(trial)
+    if session.events:
+        session.events.write(call, {"device_seconds": outcome.seconds, "outcome": outcome.reason or "ok"})
+    return outcome
+
+
+def _both(recorded: Outcome | None, here: Outcome) -> tuple[Status, str]:
+    if recorded is None or (recorded.status == "passed" and here.status != "failed"):
+        return here.status, here.reason
+    verdicts = {"passed": "right", "failed": "wrong: ", "skipped": "not computed: "}
+    return "failed", (
+        f"the recorded output is {verdicts[recorded.status]}{recorded.reason}\n"
+        f"the output here is {verdicts[here.status]}{here.reason}"
+    )
+
+
+def _context(step: Step, library: Mapping[str, str]) -> tuple[str, ...]:
+    assert step.call
+    lines = [str(bench_line(step.call, "native"))]
+    if step.captured:
+        lines += [f"called at {step.captured.site}"] if step.captured.site else []
+        lines += differences(step.captured.machine, {**this_machine(), **library})
+    return tuple(lines)
+
+
+def differences(recorded: Mapping[str, str], here: Mapping[str, str]) -> list[str]:
+    lines = [
+        f"{key}: recorded with {recorded.get(key, 'none')}, here {here.get(key, 'none')}"
+        for key in {**recorded, **here}
+        if recorded.get(key) != here.get(key)
+    ]
+    return lines or [f"recorded on this machine ({here['host']}), with the same device and versions"]

@@ -1,0 +1,143 @@
+"""Writes a reduced failure as a capture, a script and a report."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blastrace.formats import call_to_json, trace_line
+from blastrace.formats.capture_writer import CaptureWriter
+from blastrace.kernels import info
+from blastrace.layers.inspection import this_machine
+from blastrace.replay.reduce import Reduction
+from blastrace.replay.replayer import differences, summary_of
+from blastrace.replay.trial import Trial
+from blastrace.routines.defaults import placed
+from blastrace.verify import Array
+
+CAPTURE, SCRIPT, REPORT, OPERANDS = "reproducer.btrace", "reproduce.py", "report.md", "operands.npz"
+_INLINE_ELEMENTS = 64
+
+_SCRIPT = '''\
+"""Shows a BLAS failure. Each operand lists its stored elements, column by column."""
+
+import sys
+{imports}
+from blastrace.replay import Checker
+
+nan, inf = float("nan"), float("inf")
+{loading}
+with Checker({setup}) as blas:
+{calls}
+sys.exit(blas.failed)
+'''
+
+
+def write_reproducer(folder: Path, reduction: Reduction, backend: str, library: Mapping[str, str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    _write_capture(folder / CAPTURE, reduction, library)
+    script = _script(folder, reduction, backend)
+    (folder / SCRIPT).write_text(script, "utf-8")
+    (folder / REPORT).write_text(_report(reduction, backend, library, script), "utf-8")
+
+
+def explanation(reduction: Reduction) -> str:
+    last = reduction.steps[-1]
+    if reduction.recorded is not None:
+        return (
+            f"No call fails here, but the recorded output of call {last.number}, {last.name}, is wrong. It is cut out "
+            "unshrunk, since only the machine that recorded it can tell whether a smaller call fails."
+        )
+    earlier = ", ".join(str(step.number) for step in reduction.steps[:-1])
+    calls = "; then ".join(summary_of(trial.call) for trial in reduction.trials)
+    return f"Call {last.number}, {last.name}, fails{f' after call {earlier}' if earlier else ''}. Reduced to: {calls}."
+
+
+def _write_capture(path: Path, reduction: Reduction, library: Mapping[str, str]) -> None:
+    """Only an output that was really recorded goes in, so that a shrunk call passes on a library that is right."""
+    captured = reduction.steps[-1].captured
+    machine = captured.machine if captured and reduction.recorded is not None else {**this_machine(), **library}
+    with path.open("wb") as file:
+        writer = CaptureWriter(file.fileno(), machine)
+        writer.start()
+        for step, trial in zip(reduction.steps, reduction.trials, strict=True):
+            writer.write_call(step.number, placed(trial.call), trial.inputs, step.captured and step.captured.site, {})
+            writer.write_return(step.number, reduction.recorded, "ok", None)
+
+
+def _script(folder: Path, reduction: Reduction, backend: str) -> str:
+    large: dict[str, Any] = {}
+
+    def literal(data: Array) -> str:
+        if data.size <= _INLINE_ELEMENTS:
+            return f"[{', '.join(map(_number, data.ravel().tolist()))}]"
+        large[key := f"operand{len(large)}"] = data.astype(np.float32) if data.itemsize == 2 else data
+        return f"data[{key!r}]"
+
+    calls = []
+    for trial in reduction.trials:
+        arguments = _arguments(trial) | {name: literal(data) for name, data in (trial.inputs or {}).items()}
+        if reduction.recorded is not None:
+            arguments["recorded"] = "{" + ", ".join(f"{k!r}: {literal(v)}" for k, v in reduction.recorded.items()) + "}"
+        lines = "".join(f"        {name}={text},\n" for name, text in arguments.items() if text)
+        calls.append(f"    blas.check(\n        {trial.call.name!r},\n{lines}    )")
+    if large:
+        np.savez_compressed(folder / OPERANDS, **large)
+    repeat = reduction.trials[-1].repeat
+    return _SCRIPT.format(
+        imports="from pathlib import Path\n\nimport numpy as np\n" if large else "",
+        loading=f"data = np.load(Path(__file__).with_name({OPERANDS!r}))\n" if large else "",
+        setup=repr(backend) + (f", repeat={repeat}" if repeat > 1 else ""),
+        calls="\n".join(calls),
+    )
+
+
+def _arguments(trial: Trial) -> dict[str, str]:
+    call, routine = trial.call, trial.call.routine
+    texts = {name: "" if name in routine.operands else _number(call.args[name]) for name in routine.params}
+    names = call_to_json(call)["args"]
+    places = {name: names[name] for name in routine.params if name in routine.operands and names[name]}
+    return texts | {"places": repr(places) if places else ""}
+
+
+def _number(value: Any) -> str:
+    if isinstance(value, complex):
+        return f"complex({value.real!r}, {value.imag!r})" if value.imag != 0 else repr(value.real)
+    return repr(value)
+
+
+def _report(reduction: Reduction, backend: str, library: Mapping[str, str], script: str) -> str:
+    last, repeat = reduction.steps[-1], reduction.trials[-1].repeat
+    command = [
+        "blastrace",
+        "replay",
+        CAPTURE,
+        "--verify",
+        "--backend",
+        backend,
+        *(["--repeat", str(repeat)] * (repeat > 1)),
+    ]
+    calls = [trace_line(placed(trial.call), "native") for trial in reduction.trials]
+    sections = [
+        f"# {last.name} fails",
+        explanation(reduction),
+        _fenced("\n".join([*calls, "", reduction.reason])),
+        "## To reproduce",
+        _fenced(shlex.join(command), "sh"),
+        f"Or run `{SCRIPT}`:",
+        _fenced(script, "python"),
+    ]
+    if last.captured:
+        facts = [f"called at {last.captured.site}"] * bool(last.captured.site)
+        facts += differences(last.captured.machine, {**this_machine(), **library})
+        sections += ["## The recorded run", _fenced("\n".join(facts))]
+    return "\n\n".join([*sections, "## blastrace info", _fenced(info.report())]) + "\n"
+
+
+def _fenced(text: str, language: str = "") -> str:
+    """With a fence that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

@@ -1,0 +1,108 @@
+"""Smaller and simpler versions of a call and its data."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from blastrace.replay.trial import Trial
+from blastrace.routines import Call, Ref, Role
+from blastrace.routines.defaults import completed
+from blastrace.routines.shapes import size_name
+from blastrace.routines.types import cast
+from blastrace.verify import Array
+from blastrace.verify.elements import coordinates
+
+Fails = Callable[[Trial], bool]
+
+
+def shrunk(trial: Trial, fails: Fails) -> Trial:
+    """The simplest version found that still fails."""
+    routine = trial.call.routine
+    trial = _first_of(trial, [trial._replace(call=trial.call.changed(**dict.fromkeys(routine.operands)))], fails)
+    before = None
+    while before != (before := trial.call.shape()):
+        for name in routine.named(Role.BATCH_COUNT, Role.SIZE):
+            trial = _narrowed(trial, name, fails)
+        for name in routine.named(Role.INCREMENT, Role.LEADING, Role.STRIDE):
+            trial = _first_of(trial, _tightened(trial, name), fails)
+    for name in routine.scalars:
+        plain = [cast(trial.call.precision.of[name], value) for value in (1, 0, 2)]
+        if trial.call.args[name] not in plain:
+            trial = _first_of(trial, [trial._replace(call=trial.call.changed(**{name: x})) for x in plain], fails)
+    for name in trial.inputs or {}:
+        trial = _first_of(trial, _plainer(trial, name), fails)
+    return trial
+
+
+def _first_of(trial: Trial, candidates: Iterable[Trial], fails: Fails) -> Trial:
+    return next(filter(fails, candidates), trial)
+
+
+def _narrowed(trial: Trial, name: str, fails: Fails) -> Trial:
+    """Cuts ever smaller pieces off either end of a dimension, so that one bad element is kept wherever it lies."""
+    piece = trial.call.args[name] - 1
+    while piece > 0:
+        size = trial.call.args[name]
+        smaller = _first_of(trial, (_cropped(trial, name, start, size - piece) for start in (0, piece)), fails)
+        piece = (piece + 1) // 2 * (piece > 1) if smaller is trial else min(piece, size - piece - 1)
+        trial = smaller
+    return trial
+
+
+def _cropped(trial: Trial, name: str, start: int, size: int) -> Trial:
+    old, routine = trial.call, trial.call.routine
+    new = old.changed(**{name: size})
+    for step in routine.named(Role.LEADING):
+        operand = routine.operands[step.removeprefix("ld")]
+        new = new.changed(**{step: old.args[step] - operand.least_leading(old.args) + operand.least_leading(new.args)})
+    new = _restrided(old, new)
+    members = slice(start, start + size) if name == "batch_count" else slice(None)
+    places = {key: old.args[key] for key in routine.named(Role.OPERAND)}
+    new = new.changed(**{key: refs[members] for key, refs in places.items() if refs and not isinstance(refs, Ref)})
+    inputs = {key: _window(old, new, key, name, start, data[members]) for key, data in (trial.inputs or {}).items()}
+    return trial._replace(call=new, inputs=inputs)
+
+
+def _restrided(old: Call, new: Call) -> Call:
+    """Keeps the gaps between the members of a batch."""
+    for stride in new.routine.named(Role.STRIDE):
+        name = stride.removeprefix("stride_")
+        gap = max(old.args[stride] - old.layout(name).extent, 0)
+        new = new.changed(**{stride: old.args[stride] and new.layout(name).extent + gap})
+    return new
+
+
+def _window(old: Call, new: Call, operand: str, dimension: str, start: int, data: Array) -> Array:
+    described, layout = old.routine.operands[operand], old.layout(operand)
+    rows, cols = coordinates(new.layout(operand))
+    rows += start * (size_name(described.rows, old.args) == dimension)
+    cols += start * (size_name(described.cols, old.args) == dimension)
+    old_rows, old_cols = coordinates(layout)
+    # An element that the old band did not store takes a neighbour's value.
+    found = np.searchsorted(old_cols * layout.rows + old_rows, cols * layout.rows + rows)
+    return data[:, found.clip(max=layout.stored - 1)]
+
+
+def _tightened(trial: Trial, name: str) -> Iterator[Trial]:
+    call, role = trial.call, trial.call.routine.roles[name]
+    if role is Role.INCREMENT:
+        values = [1, 2, -1]
+    else:
+        least = completed(call.changed(**{name: None}))[0].args[name]
+        values = [least, least + 1]
+    for value in values:
+        if value == call.args[name]:
+            return
+        changed = call.changed(**{name: value})
+        if all(changed.layout(key).stored == call.layout(key).stored for key in call.routine.operands):
+            yield trial._replace(call=changed if role is Role.STRIDE else _restrided(call, changed))
+
+
+def _plainer(trial: Trial, name: str) -> Iterator[Trial]:
+    """With ones for all of an operand's values, for its finite ones, or with few digits."""
+    inputs: Any = trial.inputs
+    data = inputs[name]
+    wide = data.astype(np.complex128 if np.iscomplexobj(data) else np.float64)
+    for values in (np.ones_like(wide), np.where(np.isfinite(wide), 1, wide), wide.round(), wide.round(2)):
+        yield trial._replace(inputs={**inputs, name: values.astype(data.dtype)})
