@@ -10,6 +10,7 @@ from blastrace.kernels.device import Device
 from blastrace.kernels.plan import Plan, Scalar, View
 from blastrace.routines import Call, Ref
 from blastrace.routines.errors import UnsupportedError
+from blastrace.routines.types import is_complex
 
 Mapping = Callable[..., None]
 _MAPPINGS: dict[str, tuple[Mapping, list[str]]] = {}
@@ -57,7 +58,8 @@ def _regular_stride(call: Call, name: str) -> int | None:
 def _plan(device: Device, call: Call, strides: dict[str, Any], first: int, count: int) -> Plan:
     import_module(f"blastrace.kernels.level{call.routine.level}")
     function, wanted = _MAPPINGS[call.routine.base]
-    args = {**call.args, **{name: Scalar(name) for name in call.routine.scalars}}
+    scalars = {name: Scalar(name, is_real=not is_complex(call.precision.of[name])) for name in call.routine.scalars}
+    args = {**call.args, **scalars}
     for name, stride in strides.items():
         ref, layout = call.member(name, first), call.layout(name)
         args[name] = View(ref.buffer, call.precision.of[name], layout._replace(start=layout.start + ref.offset), stride)

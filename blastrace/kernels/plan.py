@@ -63,6 +63,7 @@ class Scalar(NamedTuple):
 
     source: str | Number
     conjugated: bool = False
+    is_real: bool = False  # by its type, as in csscal
 
     def conjugate(self) -> "Scalar":
         return self._replace(conjugated=not self.conjugated)

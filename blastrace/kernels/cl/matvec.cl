@@ -1,0 +1,195 @@
+// Products of a vector with the stored elements of a matrix whose columns are contiguous: dense, banded or packed.
+//
+// The sum is cut into slices of `depth` terms, and slice s goes to column s of y. Dimension 0 counts pieces of y,
+// dimension 1 slices and dimension 2 the batch.
+//
+// TEAM     the items of a group that work side by side down a column
+// COLUMNS  how many columns a team reads at once
+// STRIP    the Wides of y that an item of combine_columns sums; it is 1 unless TEAM is
+
+#define TEAMS (GROUP / TEAM)
+#define EACH_COLUMN(c) _Pragma("unroll") for (int c = 0; c < COLUMNS; c++)
+#define PRODUCT_PARAMETERS                                                                             \
+  T alpha, Cell alpha_cell, __global const In *a, Layout as, __global const In *x, Layout xs, T beta, \
+      Cell beta_cell, __global Out *y, Layout ys, long depth
+
+// y[at] = addend + beta y[at], where a zero alpha means that there is no addend.
+static inline void update(__global Out *y, long at, T alpha, T addend, T beta) {
+  if (is_zero(alpha) && is_one(beta)) return;
+  T value = is_zero(beta) ? from_real(0) : read_out(y, at);
+  if (!is_zero(beta) && !is_one(beta)) value = multiply(beta, value);
+  write_out(y, at, is_zero(alpha) ? value : value + addend);
+}
+
+static inline T times(T alpha, T sum) { return is_one(alpha) ? sum : multiply(alpha, sum); }
+
+// The rows that are stored in all COLUMNS columns from j on, and where each of those starts.
+static inline Column shared_rows(Layout as, long member, long j, long end, long *starts) {
+  Column rows = column_of(as, member, j);
+  starts[0] = rows.start;
+  EACH_COLUMN(c) if (c > 0) starts[c] = starts[c - 1] + as.col_stride + as.col_growth * (j + c - 1);
+  rows.first = j + COLUMNS <= end ? j + COLUMNS - 1 - as.above : LONG_MAX;
+  return rows;
+}
+
+// An element that is not stored adds nothing, even where its factor is infinite.
+static inline Wide stored_product(__global const In *a, Column column, long i, Wide factors) {
+  return stored_lanes(column, i) ? wide_multiply(factors, load(a, column, i)) : (Wide)0;
+}
+
+// y = alpha A x + beta y. The teams of a group share its rows and take turns at the columns.
+GROUP_KERNEL combine_columns(PRODUCT_PARAMETERS) {
+  __local Lanes team_sums[GROUP];
+  alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
+  long slice = get_group_id(1), member = get_group_id(2), group_top = get_group_id(0) * (long)(TEAM * STRIP * LANES);
+  int item = get_local_id(0), team = item / TEAM;
+  long top = group_top + item % TEAM * LANES, bottom = min(top + STRIP * LANES, as.rows);
+  long first = max(slice * depth, group_top - as.below);
+  long end = is_zero(alpha) ? 0 : min(min((slice + 1) * depth, as.cols), bottom + as.above);
+  Column xc = column_of(xs, member, 0), yc = column_of(ys, member, slice);
+
+  Wide sums[STRIP];
+#define SUM_AT(i) sums[(ulong)((i) - top) / LANES % STRIP]
+  for (long i = top; i < min(top + STRIP * LANES, max(bottom, top + 1)); i += LANES) SUM_AT(i) = 0;
+  for (long j = first + team * COLUMNS; j < end; j += TEAMS * COLUMNS) {
+    long starts[COLUMNS];
+    Column shared = shared_rows(as, member, j, end, starts);
+    Wide factors[COLUMNS], values[COLUMNS];
+    EACH_COLUMN(c) factors[c] = spread(read_in(x, xc.start + min(j + c, end - 1) * xc.stride));
+    long last = min(bottom, j + COLUMNS + as.below);
+    for (long i = max(top, (j - as.above) / LANES * LANES); i < last; i += LANES) {
+      Wide sum = SUM_AT(i);
+      if (is_whole(shared, i)) {
+        EACH_COLUMN(c) values[c] = load_whole(a + starts[c] + i);
+        EACH_COLUMN(c) sum = wide_multiply_add(factors[c], wide_conjugate_if(as.conjugated, values[c]), sum);
+      } else {
+        for (long k = j; k < min(j + COLUMNS, end); k++) {
+          sum += stored_product(a, column_of(as, member, k), i, spread(read_in(x, xc.start + k * xc.stride)));
+        }
+      }
+      SUM_AT(i) = sum;
+    }
+  }
+
+#if TEAMS > 1
+  team_sums[item].wide = sums[0];
+  group_barrier();
+  if (team > 0) return;
+  for (int other = 1; other < TEAMS; other++) sums[0] += team_sums[item + other * TEAM].wide;
+#endif
+  for (long i = top; i < bottom; i += LANES) {
+    Lanes lanes = {SUM_AT(i)};
+    EACH_LANE(lane) {
+      if (i + lane < bottom) update(y, yc.start + (i + lane) * yc.stride, alpha, times(alpha, lanes.lane[lane]), beta);
+    }
+  }
+}
+
+// y = alpha A^T x + beta y. Each team has its own columns.
+GROUP_KERNEL dot_columns(PRODUCT_PARAMETERS) {
+  __local T item_sums[COLUMNS][GROUP];
+  alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
+  long slice = get_group_id(1), member = get_group_id(2);
+  int item = get_local_id(0), place = item % TEAM;
+  long j = (get_group_id(0) * (long)TEAMS + item / TEAM) * COLUMNS, starts[COLUMNS];
+  long first = max(slice * depth, (j - as.above) / LANES * LANES);
+  long end = is_zero(alpha) || j >= as.cols ? 0 : min(min((slice + 1) * depth, as.rows), j + COLUMNS + as.below);
+  Column xc = column_of(xs, member, 0), yc = column_of(ys, member, slice);
+  Column shared = shared_rows(as, member, j, as.cols, starts);
+
+  Wide sums[COLUMNS], values[COLUMNS];
+  EACH_COLUMN(c) sums[c] = 0;
+  for (long i = first + place * LANES; i < end; i += TEAM * LANES) {
+    if (is_whole(shared, i)) {
+      EACH_COLUMN(c) values[c] = load_whole(a + starts[c] + i);
+      Wide factors = load(x, xc, i);
+      EACH_COLUMN(c) sums[c] = wide_multiply_add(factors, wide_conjugate_if(as.conjugated, values[c]), sums[c]);
+    } else {
+      Wide factors = load(x, xc, i);
+      for (int k = 0; k < COLUMNS && j + k < as.cols; k++) {
+        Wide product = stored_product(a, column_of(as, member, j + k), i, factors);
+        EACH_COLUMN(c) if (c == k) sums[c] += product;  // a constant index keeps the sums in registers
+      }
+    }
+  }
+
+  EACH_COLUMN(c) item_sums[c][item] = sum_of_lanes(sums[c]);
+  group_barrier();
+  for (int c = place; c < COLUMNS && j + c < as.cols; c += TEAM) {
+    T sum = from_real(0);
+    for (int other = 0; other < TEAM; other++) sum += item_sums[c][item - place + other];
+    update(y, yc.start + (j + c) * yc.stride, alpha, times(alpha, sum), beta);
+  }
+}
+
+// y = the sum of the slices + beta y, and for a structured matrix + alpha diag(A) x. Here x may be y.
+// A group takes `span` rows, and dimension 1 is the batch.
+GROUP_KERNEL add_slices(T alpha, Cell alpha_cell, __global const In *a, Layout as, __global const In *x, Layout xs,
+                        T beta, Cell beta_cell, __global Out *y, Layout ys, __global const T *slices, Layout room,
+                        long span) {
+  alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
+  long member = get_group_id(1), top = get_group_id(0) * span;
+  Column xc = column_of(xs, member, 0), yc = column_of(ys, member, 0);
+  slices += member_of(room, member).start;
+  for (long i = top + get_local_id(0); i < min(top + span, ys.rows); i += GROUP) {
+    T sum = from_real(0);
+    if (as.structure != GENERAL && !is_zero(alpha)) {
+      sum = read_in(x, xc.start + i * xc.stride);
+      sum = times(alpha, times(element(a, member_of(as, member), i, i), sum));
+    }
+#pragma unroll 8
+    for (long slice = 0; slice < room.cols; slice++) sum += slices[i + slice * room.col_stride];
+    update(y, yc.start + i * yc.stride, alpha, sum, beta);
+  }
+}
+
+#if IN == COMPUTE && OUT == COMPUTE
+#if COMPLEX
+// A power of two that moves a number away from the ends of the range.
+static inline Real safe_scale(T a) {
+  Real size = fmax(fabs(a.x), fabs(a.y));
+  return size > 0x1p100f ? 0x1p-4f : size < 0x1p-100f ? 0x1p60f : 1;
+}
+
+// Smith's method, which squares nothing.
+static inline T quotient(T a, T b) {
+  Real a_scale = safe_scale(a), b_scale = safe_scale(b);
+  a *= a_scale, b *= b_scale;
+  if (fabs(b.y) > fabs(b.x)) a = (T)(a.y, -a.x), b = (T)(b.y, -b.x);
+  Real ratio = b.y / b.x;
+  return (T)(a.x + a.y * ratio, a.y - a.x * ratio) / (b.x + b.y * ratio) * (b_scale / a_scale);
+}
+#else
+static inline T quotient(T a, T b) { return a / b; }
+#endif
+
+// Solves the triangular A x = x by substitution, in one group for each member of the batch (dimension 1).
+// It goes GROUP rows at a time, a row for each item. An upper triangle is walked from its last row.
+GROUP_KERNEL substitute(__global const T *a, Layout batch, __global T *x, Layout xs) {
+  __local T solved[GROUP];
+  Layout as = member_of(batch, get_group_id(1));
+  Column xc = column_of(xs, get_group_id(1), 0);
+  long n = as.rows, reach = as.above + as.below;
+  int item = get_local_id(0);
+#define ROW(step) (as.above > 0 ? n - 1 - (step) : (step))
+#define ENTRY(i, j) conjugate_if(as.conjugated, a[position(as, ROW(i), ROW(j))])
+#define UNKNOWN(i) x[xc.start + ROW(i) * xc.stride]
+
+  for (long top = 0; top < n; top += GROUP) {
+    long i = top + item;
+    T rest = from_real(0), diagonal = from_real(1);
+    if (i < n) {
+      rest = UNKNOWN(i);
+      if (!as.unit_diagonal) diagonal = ENTRY(i, i);
+      for (long j = max(i - reach, 0L); j < top; j++) rest = multiply_add(-ENTRY(i, j), UNKNOWN(j), rest);
+    }
+    for (int turn = 0; turn < GROUP && top + turn < n; turn++) {
+      bool depends = turn < item && item - turn <= reach && i < n;
+      T entry = depends ? ENTRY(i, top + turn) : from_real(0);
+      if (item == turn) UNKNOWN(i) = solved[turn] = as.unit_diagonal ? rest : quotient(rest, diagonal);
+      group_barrier();
+      if (depends) rest = multiply_add(-entry, solved[turn], rest);
+    }
+  }
+}
+#endif
