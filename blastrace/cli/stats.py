@@ -2,29 +2,41 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
+from blastrace.cli import _options
 from blastrace.cli._logs import BadLines, strict_option
-from blastrace.cli._output import say, warn
+from blastrace.cli._output import progress, say, warn
 from blastrace.formats import no_calls
 from blastrace.report import Summary, text
 from blastrace.routines.errors import LogError
+
+_LONG_FLOPS = 1e10  # one run of such a call is a steady enough time
 
 
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
 @click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="How many shapes to list.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every shape.")
+@_options.as_json
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page with charts.")
+@click.option("--measure", is_flag=True, help="Time each shape on a device, in place of any times in the log.")
+@_options.backend
+@_options.device
+@click.option("--max-gflop", type=click.FloatRange(0), metavar="X", help="Do not measure calls that are larger.")
 @strict_option
-def command(logs: tuple[str, ...], top: int, as_json: bool, html: Path | None, strict: bool) -> int:
+def command(
+    logs: tuple[str, ...], top: int, as_json: bool, html: Path | None, measure: bool, strict: bool, **measuring: Any
+) -> int:
     """Say where the calls, flops, bytes and time go, in one log or in many together."""
     if html and html.exists() and any(Path(log).exists() and html.samefile(log) for log in logs):
         raise LogError(f"--html {html} would overwrite the log")
     bad, summary = BadLines(), Summary()
     for log in logs:
         summary.add(bad.read(log, operands=False), click.format_filename(log))
+    if measure and summary.shapes:
+        _measure(summary, **measuring)
     if html:
         from blastrace.report.page import page
 
@@ -36,3 +48,25 @@ def command(logs: tuple[str, ...], top: int, as_json: bool, html: Path | None, s
     if empty := [log.name for log in summary.logs if not log.calls]:
         warn(no_calls(", ".join(empty)))
     return bad.report(strict)
+
+
+def _measure(summary: Summary, backend: str, device: str | None, max_gflop: float | None) -> None:
+    from blastrace.replay.steps import Step
+    from blastrace.replay.trial import Outcome, Trial
+    from blastrace.replay.worker import Worker
+
+    summary.forget_times()
+    misses = []
+    with Worker(backend, device) as worker, progress("measuring", len(summary.shapes)) as advance:
+        for done, shape in enumerate(summary.shapes.values(), 1):
+            obstacle = Step(done, shape.call.name, shape.call).obstacle(max_gflop, verify=False)
+            trial = Trial(shape.call, verify=False, repeat=3 if shape.call.flops < _LONG_FLOPS else 1)
+            outcome = Outcome("skipped", obstacle) if obstacle else worker.attempt(trial)
+            if outcome.seconds is None:
+                misses.append(f"{shape.label}: {outcome.reason}")
+            else:
+                shape.timed_calls, shape.timed_seconds = 1, outcome.seconds
+            advance(done)
+        summary.notes.add(f"times were measured on {worker.library.get('device', worker.library['library'])}")
+    if misses:
+        warn(f"{len(misses):,} of {len(summary.shapes):,} shapes were not measured, such as {misses[0]}")

@@ -167,7 +167,11 @@ def repaired(call: Call, names: set[str]) -> tuple[Call, tuple[str, ...]]:
 
 
 def _parser(routine: Routine, name: str) -> values.Parser:
-    return (lambda text: values.flag(text) or text) if routine.roles[name] is Role.FLAG else _integer
+    return _flag if routine.roles[name] is Role.FLAG else _integer
+
+
+def _flag(text: str) -> str:
+    return text if (letter := values.flag(text)) is None else letter
 
 
 def _value(given: Mapping[str, str], option: str, parse: values.Parser) -> Any:

@@ -30,6 +30,11 @@ def blocks_of_lines(text: TextIO, *, operands: bool) -> Iterator[list[str]]:
             rest = TOO_LONG
         if newline:
             too_long = len(whole.partition("\n")[0]) > LONGEST_LINE
-            lines = (whole if operands else _OPERAND.sub(",?", _ADDRESS.sub("0x0", whole))).split("\n")
+            lines = (whole if operands else _blanked(whole)).split("\n")
             yield [TOO_LONG, *lines[1:]] if too_long else lines
+    rest = rest if operands else _blanked(rest)
     yield rest.split("\r") if rest.endswith("\r") else [rest]
+
+
+def _blanked(text: str) -> str:
+    return _OPERAND.sub(",?", _ADDRESS.sub("0x0", text))

@@ -22,6 +22,7 @@ class Quirks(NamedTuple):
     # What we only read.
     traces: tuple[str, ...] = ()  # other field orders; "-" is a field to skip, and "~x" stands for all fields but x
     traced_twice: bool = False  # a line in one of `traces` is followed by a regular one for the same call
+    misbenched: str = ""  # an argument whose value has been wrong in bench lines
     misnames: tuple[str, ...] = ()  # other routines that have been logged under this name
     absent: bool = False  # rocBLAS does not have the routine
 
@@ -34,6 +35,7 @@ _ROTMG_STRIDES = dict(zip(("d1", "d2", "param", "x1", "y1"), "abcxy", strict=Tru
 # An entry under an unbatched name also holds for the batched forms, unless they have their own.
 # fmt: off
 _QUIRKS = {
+    "axpy": Quirks(misbenched="incy"),
     "axpy_ex": Quirks(device_bench=False, device_drops="alpha", traces=("~alpha",)),
     "axpy_batched_ex": Quirks(traces=("~alpha",)),
     "axpy_strided_batched_ex": Quirks(traces=("~alpha ~stride_x ~stride_y",)),

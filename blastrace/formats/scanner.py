@@ -3,38 +3,27 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from blastrace.formats.entries import BadLine, Entry, Record, Text
 from blastrace.formats.lines import TOO_LONG
-from blastrace.formats.readers import FORMATS, trace
+from blastrace.formats.readers import trace
 from blastrace.formats.readers.format import Context, Ending, Format
+from blastrace.formats.starts import Start, find_starts
 
-_HINTS = [(hint, form) for form in FORMATS for hint in form.hints]
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)|[\0\ufeff]")
-_COMMENT = re.compile(r"\s*#(?!\d+ )")  # but not the step numbers of a container build
-_COUNT = re.compile(r"[ `]*(\d{1,9}) +(?:- |blastrace |\[[-\d :]*\]|\S*/)?")  # as `uniq -c` writes it
 _FENCE = re.compile(r"[\s>]*(?:```|~~~)")
+_NUMBER_FIRST = re.compile(r"[\d.](?:(?! -+[A-Za-z]|=|atomics).)*")
 _DIGITS = re.compile(r"\d")
 _MOST_LINES = 48  # of one record
-_MOST_RECORDS = 64  # on one line
 _CACHE_SIZE, _CACHED_LENGTH = 8192, 1000
-
-
-class _Start(NamedTuple):
-    """Where a record begins."""
-
-    form: Format
-    text: str  # from the marker on
-    prefix: str  # what stands before it on the line
-    repeats: int
 
 
 @dataclass
 class _Open:
     """A record that may go on: its text as of each line so far, and those lines."""
 
-    start: _Start
+    start: Start
     texts: list[str]
     lines: list[Text]
     gap: bool = False  # whether a blank line has come since
@@ -46,7 +35,7 @@ class Scanner:
         self._open: _Open | None = None
         self._previous: Record | None = None
         self._wrap_width = 80
-        self._starts: dict[str, list[_Start]] = {}
+        self._starts: dict[str, list[Start]] = {}
         self._entries: dict[str, Entry | None] = {}
 
     def scan(self, lines: Iterable[str]) -> Iterator[Entry]:
@@ -80,7 +69,7 @@ class Scanner:
         for part in line.rstrip("\r").split("\r"):  # a progress bar may have been drawn before a record or after it
             starts = self._starts.get(part)
             if starts is None:
-                starts = _remember(self._starts, part, _find_starts(part))
+                starts = _remember(self._starts, part, find_starts(part))
             if not starts:
                 yield from self._other(Text(number, part))
             for start in starts:
@@ -112,10 +101,10 @@ class Scanner:
         text = record.texts[-1]
         if record.gap or len(record.lines) >= _MOST_LINES or len(text) + len(line) > 1 << 16:
             return None
-        # Digits alone would lengthen a last number and still be read, so there must be a sign of wrapping.
-        if line.strip().isdecimal() and text[-1].isdecimal():
+        # Output such as "3 passed" would lengthen a whole record's last number, so there must be a sign of wrapping.
+        if text[-1].isdecimal() and _NUMBER_FIRST.fullmatch(line):
             widths = [self._wrap_width, *(len(earlier.text) for earlier in record.lines)]
-            if widths[-1] != widths[-2]:
+            if widths[-1] != widths[-2] and type(self._read(record.start.form, text, Ending.MORE, False)) is Record:
                 return None
         # A rank or a time stamp stands before each of the record's lines.
         prefix = record.start.prefix[: record.start.prefix.rfind(" ") + 1]
@@ -166,24 +155,6 @@ class Scanner:
 def _is_partial(entry: Entry, record: _Open, used: int) -> bool:
     """Whether a command was read with defaults although its next line holds more of its flags."""
     return isinstance(entry, Record) and bool(entry.defaulted) and "--" in record.lines[used].text
-
-
-def _find_starts(line: str) -> list[_Start]:
-    lowered = line.lower()
-    forms = {form.name: form for hint, form in _HINTS if hint in lowered}
-    if not forms or _COMMENT.match(line):
-        return []
-    marks = [(*found.span(), form) for form in forms.values() for found in form.marker.finditer(line)]
-    # A record that another has cut short ends where that one begins.
-    kept: list[tuple[int, int, Format]] = []
-    for mark in sorted(marks, key=lambda mark: mark[0]):
-        if not kept or mark[0] >= kept[-1][1]:
-            kept.append(mark)
-    starts = []
-    for (begin, _, form), end in zip(kept[:_MOST_RECORDS], [*(mark[0] for mark in kept[1:]), None], strict=False):
-        count = _COUNT.fullmatch(line, 0, begin)
-        starts.append(_Start(form, line[begin:end], line[:begin], int(count[1]) if count else 1))
-    return starts
 
 
 def _remember(cache: dict[str, Any], key: str, value: Any) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from blastrace.formats.entries import BadLine, Echo, Entry, Record, UnknownCall, shape_key
-from blastrace.formats.quirks import options
+from blastrace.formats.quirks import options, quirks
 from blastrace.formats.writers import flag_of
 
 _LAYERS = {"trace": 0, "bench": 1, "events": 2, "profile": 3}
@@ -67,12 +67,13 @@ def _reconciled(trace: Record, bench: Record) -> tuple[Record, Entry]:
     if not names[0].startswith(names[1]):
         return trace, bench
     fixed = [name for name in options(benched.routine) if name not in benched.routine.scalars]
-    given = [name for name in fixed if name not in bench.defaulted and benched.args[name] is not None]
+    unsure = {*bench.defaulted, quirks(traced.routine).misbenched if trace.defaulted else ""}
+    given = [name for name in fixed if name not in unsure and benched.args[name] is not None]
     differing = [name for name in given if traced.args.get(name) not in (None, benched.args[name])]
     last_is_cut = differing == given[-1:] and all(
         str(traced.args[name]).startswith(str(benched.args[name])) for name in differing
     )
-    if (bench.defaulted - {"stride_param"} and (not differing or last_is_cut)) or (differing and last_is_cut):
+    if (bench.defaulted and (not differing or last_is_cut)) or (differing and last_is_cut):
         name = differing[0] if differing else next(name for name in options(benched.routine) if name in bench.defaulted)
         flag = flag_of(options(benched.routine)[name])
         return trace, BadLine(bench.line, f"the bench line is cut off at {flag}: its trace line has more")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
+from pathlib import PurePath
 from string import Template
 from typing import Any
 
@@ -30,10 +31,11 @@ def page(summary: Summary, warnings: Sequence[str] = ()) -> str:
         _shape_shares(rows[:_MOST_BARS], [colours[owner] for owner in owners], total, by_time),
     ]
     charts = [_chart(figure, number) for number, figure in enumerate(figures)]
+    table = [_row(row, row.share(total, by_time), shape.bench) for row, shape in zip(rows, shapes, strict=True)]
     measure = "time" if by_time else "flops"
     timed = total.seconds is not None
     return Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8")).substitute(
-        title=escape(", ".join(log.name for log in summary.logs[:3]) + ", …" * (len(summary.logs) > 3)),
+        title=escape(", ".join(PurePath(log.name).name for log in summary.logs[:3]) + ", …" * (len(summary.logs) > 3)),
         headline=escape(headline(summary)),
         routine_chart=charts[0],
         intensity_title="Speed" if timed else "Work (run with --measure for speed)",
@@ -43,9 +45,7 @@ def page(summary: Summary, warnings: Sequence[str] = ()) -> str:
         advice=_section("Advice", advice(summary)),
         notes=_section("Notes", [*remarks(summary), *warnings]),
         shape_count=f"{len(rows):,} of {len(ranked):,}",
-        rows="\n".join(
-            _row(row, row.share(total, by_time), shape.bench) for row, shape in zip(rows, shapes, strict=True)
-        ),
+        rows="\n".join(table),
     )
 
 
@@ -87,7 +87,7 @@ def _routine_shares(routines: Sequence[Totals], total: Totals) -> Any:
 
 def _shape_shares(rows: Sequence[Totals], colours: Sequence[str], total: Totals, by_time: bool) -> Any:
     shares = [row.share(total, by_time) for row in rows]
-    text = [f"{row.calls:,} calls" for row in rows]
+    text = [f"{row.calls:,} {'call' if row.calls == 1 else 'calls'}" for row in rows]
     bar = go.Bar(x=shares, orientation="h", marker_color=colours[: len(rows)], text=text, hoverinfo="x")
     return _bars(go.Figure(bar), rows)
 

@@ -21,11 +21,13 @@ class Totals:
     flops: float = 0.0
     bytes: float = 0.0
     seconds: float | None = None  # of those calls whose shape has a time
+    timed_flops: float = 0.0  # of the same calls
 
     def add(self, other: "Totals") -> None:
         self.calls += other.calls
         self.flops += other.flops
         self.bytes += other.bytes
+        self.timed_flops += other.timed_flops
         if other.seconds is not None:
             self.seconds = (self.seconds or 0.0) + other.seconds
 
@@ -39,7 +41,7 @@ class Totals:
 
     @property
     def flops_per_second(self) -> float | None:
-        return self.flops / self.seconds if self.seconds else None
+        return self.timed_flops / self.seconds if self.seconds else None
 
 
 @dataclass
@@ -93,9 +95,10 @@ class Shape:
         return bench_line(self.call) or ""
 
     def totals(self, name: str = "") -> Totals:
-        flops, traffic = self._cost
-        seconds = self.timed_seconds / self.timed_calls * self.calls if self.timed_calls else None
-        return Totals(name, self.calls, flops * self.calls, traffic * self.calls, seconds)
+        flops, traffic = (each * self.calls for each in self._cost)
+        if not self.timed_calls:
+            return Totals(name, self.calls, flops, traffic)
+        return Totals(name, self.calls, flops, traffic, self.timed_seconds / self.timed_calls * self.calls, flops)
 
 
 @dataclass
@@ -128,6 +131,12 @@ class Summary:
         self.formats |= own.formats
         self.notes |= own.notes
         self._make_room()
+
+    def forget_times(self) -> None:
+        for shape in self.shapes.values():
+            shape.timed_calls, shape.timed_seconds = 0, 0.0
+        for totals in (*self.logs, *self._dropped.values()):
+            totals.seconds, totals.timed_flops = None, 0.0
 
     def _count(self, entries: Iterable[Entry]) -> None:
         previous = None
@@ -172,9 +181,8 @@ class Summary:
     @property
     def by_time(self) -> bool:
         """Whether times are known for so much of the work that they, and not flops, say what is costly."""
-        totals = [shape.totals() for shape in self.shapes.values()]
-        timed = [each.flops for each in totals if each.seconds]
-        return bool(timed) and sum(timed) >= 0.99 * sum(each.flops for each in totals)
+        total = self.total()
+        return bool(total.seconds) and total.timed_flops >= 0.99 * total.flops
 
     def ranked(self) -> list[tuple[Shape, Totals]]:
         """The shapes, costliest first."""
@@ -184,19 +192,22 @@ class Summary:
 
     def routines(self) -> list[Totals]:
         """Costliest first."""
-        parts = [shape.totals(shape.call.name) for shape in self.shapes.values()]
-        parts += [*self._dropped.values(), *(Totals(name, calls) for name, calls in self.unknown.items())]
         sums: dict[str, Totals] = {}
-        for part in parts:
+        for part in self._parts():
             sums.setdefault(part.name, Totals(part.name)).add(part)
         by_time = self.by_time
         return sorted(sums.values(), key=lambda totals: _rank(totals, by_time), reverse=True)
 
     def total(self, name: str = "total") -> Totals:
         total = Totals(name)
-        for routine in self.routines():
-            total.add(routine)
+        for part in self._parts():
+            total.add(part)
         return total
+
+    def _parts(self) -> list[Totals]:
+        """Each has the name of its routine."""
+        parts = [shape.totals(shape.call.name) for shape in self.shapes.values()]
+        return [*parts, *self._dropped.values(), *(Totals(name, calls) for name, calls in self.unknown.items())]
 
 
 def _key(record: Record) -> tuple[str, bool]:

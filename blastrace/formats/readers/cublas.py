@@ -21,6 +21,7 @@ _AUXILIARY = re.compile(r"(?:Xt)?(?:Create|Destroy|Set|Get[A-Z]|Logger|Init|Shut
 _LAPACK = re.compile(r"getr[fis]|geqrf|gels|matinv|tpttr|trttp")
 _ENUM = re.compile(r"CUBLAS_(?:OP|FILL_MODE|SIDE|DIAG)_(\w)")
 _POINTER = re.compile(r"HEX:(?:0x)?(0x[0-9a-fA-F]+|\(nil\))")
+_WHOLE_LINE = re.compile(r"(?:called:|val=-?\d+|val=\w+\(-?\d+\)|HEX:\w+(?:\(nil\))?\))\s*$")
 _NAMES = {"trans": "transa", "mode": "side", "ap": "a", "batchsize": "batchcount"}
 
 
@@ -80,9 +81,8 @@ def _finished(text: str) -> bool:
 
 
 def _join(text: str, line: str) -> str:
-    """A terminal may have wrapped the header, or a long value."""
-    wrapped = "called" not in text or text.count("(") > text.count(")")
-    return text + line if wrapped else f"{text}\n{line}"
+    """A terminal may have wrapped the header, or a long argument."""
+    return f"{text}\n{line}" if _WHOLE_LINE.search(text[-80:]) or re.search(r"\w: type=|Time: ", line) else text + line
 
 
 FORMAT = Format("cublas", "cuBLAS API logs", ("cublas (v",), re.compile(r"cuBLAS \(v"), _read, _finished, _join)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 _END = re.compile(r"\s[12]>|[|;&<>#`)]|\\n|[^\x00-\x7f]")
-_CONTINUATION = re.compile(r"\s*+(?:\S++\s++){0,2}?--?[A-Za-z]|\s*+\S++\s*+\S*+\s*$")
+_FLAG = re.compile(r"--|-[A-Za-z]|-$")
 
 
 def words_of(text: str) -> list[str]:
@@ -25,9 +25,10 @@ def join(text: str, line: str, flags: Container[str]) -> str | None:
     """Continues a command after a backslash, or where a terminal wrapped it and may have dropped a space."""
     if text.rstrip().endswith("\\"):
         return text.rstrip()[:-1] + line.removeprefix("> ")
-    if has_tail(text) or not _CONTINUATION.match(line):
+    last, first, words = text.rpartition(" ")[2], line.partition(" ")[0], line.split()
+    among_flags = any(map(_FLAG.match, [last, *words[:2]])) and any(word in flags for word in [last + first, *words])
+    if has_tail(text) or _END.match(line.lstrip()) or not (among_flags or len(words) <= 2):
         return None
-    last, first = text.rpartition(" ")[2], line.partition(" ")[0]
     if last + first in flags or last.endswith("-"):
         return text + line
-    return f"{text} {line}" if last in flags or re.match(r"--|-[A-Za-z]|-$", first) else text + line
+    return f"{text} {line}" if last in flags or _FLAG.match(first) else text + line

@@ -22,7 +22,8 @@ _ATOMICS_FIELD = re.compile(r"atomics_(?:not_)?allowed(?!\W{1,4}atomics_)", re.I
 _FIELD = re.compile(r"\([^()]*\)|[^,]+")
 _MARKER = re.compile(
     r"""(?:rocblas_|blastrace_|\b(?=[sdcz]{1,2}scal_batched|nrm2_\w{0,16}ex))\w{1,60}+
-        (?:"?[,;\t](?:rocblas_gemm\w*backend|(?=\S|$|\ +"?(?:[-\d]|[a-z]\b|atomics)))|\s*$)""",
+        (?:"?\ *[,;\t](?:rocblas_gemm\w*backend|(?=\S|$|\ +"?(?:[-\d]|[a-z]\b|atomics))))
+        |^(?:rocblas_|blastrace_)\w{1,60}+\s*$""",
     re.IGNORECASE | re.VERBOSE,
 )
 _new = tuple.__new__  # a NamedTuple's own constructor costs as much as the rest of a line
