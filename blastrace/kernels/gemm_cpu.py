@@ -21,7 +21,7 @@ SPACE = tuning.Space(
     ),
 )
 _LARGEST_BLOCK = 1152  # rows or columns; it bounds a worker's scratch
-_LEAST_SHARE = 2**19  # multiply-adds; fewer take less time than waking a thread
+_LEAST_SHARE = 2**20  # multiply-adds; fewer take less time than waking a thread
 _PACKING_COST = 16  # of an element, in multiply-adds
 _LONG_K = 4096
 

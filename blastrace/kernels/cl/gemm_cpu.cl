@@ -6,7 +6,6 @@
 //
 // A worker's scratch holds, in order: one tile, a band of a, the sums of a block, and a slice of b.
 
-#define BAND_ROWS (PANELS * TILE_ROWS)
 #define SUMS_START (TILE + PANELS * VECTORS * DEPTH)
 
 // The columns in which these rows of a matrix have something stored.
@@ -19,9 +18,26 @@ INLINE Range needed(const Product *p, Range rows, Range cols, Range ks) {
   return ks;
 }
 
-// Tiles read b down its columns, so a plain column-major one needs no packing.
-INLINE bool is_read_in_place(const Layout *b) {
-  return IN != COMPUTE ? false : b->row_stride == 1 && b->structure == GENERAL && !(COMPLEX & b->conjugated);
+// Whether tiles could read a matrix where it lies.
+INLINE bool is_column_major(const Layout *m) {
+  return IN != COMPUTE ? false : m->row_stride == 1 && m->structure == GENERAL && !(COMPLEX & m->conjugated);
+}
+
+INLINE Layout transposed(Layout m) {
+  Layout turned = m;
+  turned.rows = m.cols, turned.cols = m.rows, turned.row_stride = m.col_stride, turned.col_stride = m.row_stride;
+  return turned;
+}
+
+// The part of a matrix as plain columns, which lie `step` apart: in place if it can be, and else in `room`.
+INLINE __global const T *columns_of(__global const In *data, const Layout *m, Range rows, Range cols, __global V *room,
+                                    long *step) {
+  *step = m->col_stride;
+  if (is_column_major(m)) return (__global const T *)data + place(m, rows.start, cols.start);
+  int height = pieces(count(rows), LANES) + 1; // not a power of two, or the columns would share cache sets
+  pack(data, m, rows.start, count(rows), cols.start, count(cols), room, height);
+  *step = height * LANES;
+  return (__global const T *)room;
 }
 
 // Sums the products over `ks` for a block of d. They go to d if `finish` is set, and else stay in scratch.
@@ -29,23 +45,29 @@ OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, 
   long tiles_high = pieces(count(rows), TILE_ROWS);
   __global V *band_of_a = scratch + TILE, *sums = scratch + SUMS_START;
   __global V *slice_of_b = sums + tiles_high * pieces(count(cols), TILE_COLS) * TILE;
-  long depth = count(ks) > DEPTH ? pieces(count(ks), pieces(count(ks), DEPTH) * LANES) * LANES : DEPTH; // equal slices
+  long terms = max(count(ks), 1L), depth = pieces(terms, pieces(terms, DEPTH) * LANES) * LANES; // equal slices
+  long band_rows = PANELS * DEPTH / depth * TILE_ROWS;
+  bool by_rows = COMPLEX ? false : count(rows) <= LANES / 2 && count(ks) >= 4 * LANES && p->as.structure == GENERAL;
+  bool little_reuse = count(cols) <= 128;
 
   for (long k = ks.start; k == ks.start || k < ks.stop; k += depth) {
     Range slice = piece(ks, k, depth);
-    long padded = pieces(count(slice), LANES) * LANES;
-    Tile tile = {.b_step = padded + LANES}; // not a power of two, or the columns would share cache sets
-    __global const T *b = (__global const T *)slice_of_b;
-    if (is_read_in_place(&p->bs)) {
-      b = (__global const T *)p->b + place(&p->bs, k, cols.start);
-      tile.b_step = p->bs.col_stride;
-    } else {
-      pack(p->b, &p->bs, k, count(slice), cols.start, count(cols), slice_of_b, tile.b_step / LANES);
-    }
+    Tile tile;
+    __global const T *b = columns_of(p->b, &p->bs, slice, cols, slice_of_b, &tile.b_step);
 
-    for (long top = rows.start; top < rows.stop; top += BAND_ROWS) {
-      Range band = piece(rows, top, BAND_ROWS);
-      if (count(needed(p, band, cols, slice)) > 0) pack(p->a, &p->as, top, count(band), k, count(slice), band_of_a, VECTORS);
+    for (long top = rows.start; top < rows.stop; top += band_rows) {
+      Range band = piece(rows, top, band_rows);
+      __global const T *a = (__global const T *)band_of_a;
+      long row_step = 1; // in a, from one tile to the next, for each of its rows
+      if (by_rows) {
+        Layout turned = transposed(p->as);
+        a = columns_of(p->a, &turned, slice, band, band_of_a, &tile.a_step);
+      } else if (little_reuse && is_column_major(&p->as) && count(band) % LANES == 0) {
+        a = (__global const T *)p->a + place(&p->as, top, k), tile.a_step = p->as.col_stride;
+      } else if (count(needed(p, band, cols, slice)) > 0) {
+        pack(p->a, &p->as, top, count(band), k, count(slice), band_of_a, VECTORS);
+        tile.a_step = TILE_ROWS, row_step = pieces(count(slice), LANES) * LANES;
+      } else tile.a_step = 0;
 
       for (long col = cols.start; col < cols.stop; col += TILE_COLS) {
         __global V *kept = sums + ((col - cols.start) / TILE_COLS * tiles_high + (top - rows.start) / TILE_ROWS) * TILE;
@@ -57,12 +79,16 @@ OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, 
 
           bool last = finish && now.stop == all.stop;
           tile.depth = count(now);
-          tile.a = band_of_a + (row - top) / LANES * padded + (now.start - k) * VECTORS;
+          tile.a = a + (row - top) * row_step + (now.start - k) * (by_rows ? 1 : tile.a_step);
           tile.b = b + (now.start - k) + (col - cols.start) * tile.b_step;
           tile.earlier = now.start == all.start ? 0 : kept;
           tile.sums = !last ? kept : goes_straight(p, tile.rows, tile.cols) ? 0 : scratch;
-          fetch_outputs(p, &tile, last);
-          multiply_tile(p, &tile);
+          if (by_rows) {
+            multiply_rows(&tile);
+          } else {
+            fetch_outputs(p, &tile, last);
+            multiply_tile(p, &tile);
+          }
           if (last && tile.sums) store_tile(p, tile.rows, tile.cols, scratch);
         }
       }

@@ -53,14 +53,21 @@ INLINE V scaled(T factor, V v) { return factor * v; }
 INLINE V less(V rest, T factor, V v) { return rest - factor * v; }
 #endif
 
+INLINE T total_of(V v) {
+  Lanes lanes = {v};
+  UNROLL for (int half_way = LANES / 2; half_way > 0; half_way /= 2)
+    UNROLL for (int i = 0; i < LANES / 2; i++) if (i < half_way) lanes.lane[i] += lanes.lane[i + half_way];
+  return lanes.lane[0];
+}
+
 // Storage: LANES adjacent elements, at any alignment.
 
+#define read_reals(p, i) WIDE(vload)(0, (__global const Real *)((p) + (i)))
 #if LANES == 1
 #define read_in_vector read_in
 #define read_out_vector read_out
 #define write_out_vector write_out
 #else
-#define read_reals(p, i) WIDE(vload)(0, (__global const Real *)((p) + (i)))
 #define read_halves(p, i) WIDE(vload_half)(0, (p) + (i))
 #define read_bfloat16s(p, i) WIDE(as_float)(WIDE(convert_uint)(WIDE(vload)(0, (p) + (i))) << 16)
 

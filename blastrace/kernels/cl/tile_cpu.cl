@@ -26,9 +26,8 @@ INLINE long place(const Layout *m, long i, long j) { return m->start + i * m->ro
 typedef struct {
   Range rows, cols;
   long depth;
-  __global const V *a;       // a packed panel
-  __global const T *b;       // column-major
-  long b_step;               // from one of its columns to the next
+  __global const T *a, *b;   // both column-major
+  long a_step, b_step;       // from one of their columns to the next
   __global const V *earlier; // the sums of the slices before this one, or null
   __global V *sums;          // where the sums go, or null for straight into d
 } Tile;
@@ -41,50 +40,76 @@ INLINE bool is_plain(const Product *p, Range rows, Range cols) {
 
 // The loops have constant bounds, or Clang unrolls them too late to keep the sums in registers.
 #define EACH_VECTOR(i) UNROLL for (int i = 0; i < VECTORS; i++) if (i < vectors)
-#define EACH_SUM(i, j) UNROLL for (int j = 0; j < TILE_COLS; j++) EACH_VECTOR(i)
+#define EACH_COLUMN(j) UNROLL for (int j = 0; j < COLUMNS; j++) if (j < columns)
+#define EACH_SUM(i, j) EACH_COLUMN(j) EACH_VECTOR(i) if (j < columns / PARTS)
 
-// Multiplies `vectors` of the tile's vectors, from `first` on. A complex column of b acts as two real ones.
-INLINE void multiply_vectors(const Product *p, const Tile *tile, int first, const int vectors) {
-  __global const V *a = tile->a + first;
-  __global const Real *column[TILE_COLS];
-  UNROLL for (int j = 0; j < TILE_COLS; j++)
-    column[j] = (__global const Real *)(tile->b + min((long)j, count(tile->cols) - 1) * tile->b_step);
+// Multiplies the part of the tile from vector `top` and column `left` on. A complex column acts as two real ones.
+INLINE void multiply_part(const Product *p, const Tile *tile, int top, int left, const int vectors, const int columns) {
+  __global const T *a = tile->a + top * LANES;
+  long a_step = tile->a_step, b_step = tile->b_step, depth = tile->depth;
+  int cols = count(tile->cols) - left;
+  __global const Real *column[COLUMNS];
+  EACH_COLUMN(j) column[j] = (__global const Real *)(tile->b + (left + min(j / PARTS, cols - 1)) * b_step) + j % PARTS;
   V sum[COLUMNS][VECTORS];
-  UNROLL for (int j = 0; j < COLUMNS; j++) EACH_VECTOR(i) sum[j][i] = 0;
+  EACH_COLUMN(j) EACH_VECTOR(i) sum[j][i] = 0;
 
-  for (long line = 0; line < tile->depth; line += LINE) {
-    UNROLL for (int j = 0; j < TILE_COLS; j++) fetch_soon(column[j] + (TILE_COLS * tile->b_step + line) * PARTS);
-    _Pragma("unroll 2") for (long k = line; k < min(line + LINE, tile->depth); k++) {
-      UNROLL for (int j = 0; j < COLUMNS; j++) {
-        V factor = (V)column[j / PARTS][k * PARTS + j % PARTS];
-        EACH_VECTOR(i) sum[j][i] += a[k * VECTORS + i] * factor;
-      }
+  for (long line = 0; line < depth; line += LINE) {
+    EACH_COLUMN(j) if (j % PARTS == 0) fetch_soon(column[j] + (TILE_COLS * b_step + line) * PARTS);
+    _Pragma("unroll 2") for (long k = line; k < min(line + LINE, depth); k++, a += a_step) {
+      EACH_COLUMN(j) EACH_VECTOR(i) sum[j][i] += read_reals(a, i * LANES) * column[j][k * PARTS];
     }
   }
 #if COMPLEX
-  EACH_SUM(i, j) sum[j][i] = sum[2 * j][i] + times_i(sum[2 * j + 1][i]);
+  UNROLL for (int j = 0; j < TILE_COLS; j++) EACH_VECTOR(i) if (2 * j < columns)
+    sum[j][i] = sum[2 * j][i] + times_i(sum[2 * j + 1][i]);
 #endif
-  if (tile->earlier) EACH_SUM(i, j) sum[j][i] += tile->earlier[j * VECTORS + first + i];
+  int corner = left * VECTORS + top;
+  __global const V *earlier = tile->earlier;
+  if (earlier) EACH_SUM(i, j) sum[j][i] += earlier[corner + j * VECTORS + i];
 
   __global V *sums = tile->sums;
-  if (vectors < VECTORS || sums || COMPLEX) {
-    EACH_SUM(i, j) sums[j * VECTORS + first + i] = sum[j][i];
+  if (COMPLEX || sums) {
+    EACH_SUM(i, j) sums[corner + j * VECTORS + i] = sum[j][i];
     return;
   }
-  __global const Out *c = p->c + place(&p->cs, tile->rows.start, tile->cols.start);
-  __global Out *d = p->d + place(&p->ds, tile->rows.start, tile->cols.start);
+  long row = tile->rows.start + top * LANES, col = tile->cols.start + left;
+  __global const Out *c = p->c + place(&p->cs, row, col);
+  __global Out *d = p->d + place(&p->ds, row, col);
   long c_step = p->cs.col_stride, d_step = p->ds.col_stride;
   Real alpha = real_part(p->alpha), beta = real_part(p->beta);
   EACH_SUM(i, j) sum[j][i] *= alpha;
-  if (beta != 0) EACH_SUM(i, j) sum[j][i] += beta * read_out_vector(c, j * c_step + i * LANES);
-  EACH_SUM(i, j) write_out_vector(d, j * d_step + i * LANES, sum[j][i]);
+  if (beta != 0) EACH_SUM(i, j) if (j < cols) sum[j][i] += beta * read_out_vector(c, j * c_step + i * LANES);
+  EACH_SUM(i, j) if (j < cols) write_out_vector(d, j * d_step + i * LANES, sum[j][i]);
 }
 
+// A tile at the edge of d is done in thin parts, so that little work goes into padding.
 OUTLINE void multiply_tile(const Product *p, const Tile *tile) {
-  if (count(tile->rows) > TILE_ROWS - LANES)
-    multiply_vectors(p, tile, 0, VECTORS);
-  else
-    for (int i = 0; i * LANES < count(tile->rows); i++) multiply_vectors(p, tile, i, 1);
+  if (count(tile->rows) <= TILE_ROWS - LANES) {
+    ROLLED for (int i = 0; i * LANES < count(tile->rows); i++) multiply_part(p, tile, i, 0, 1, COLUMNS);
+  } else if (count(tile->cols) * PARTS <= COLUMNS - 2) {
+    ROLLED for (int j = 0; j < count(tile->cols); j += 2 / PARTS) multiply_part(p, tile, 0, j, VECTORS, 2);
+  } else {
+    multiply_part(p, tile, 0, 0, VECTORS, COLUMNS);
+  }
+}
+
+// For a real tile with too few rows to fill a vector: dot products, with vectors along k. Here a is row-major.
+OUTLINE void multiply_rows(const Tile *tile) {
+  __global const T *column[TILE_COLS];
+  UNROLL for (int j = 0; j < TILE_COLS; j++) column[j] = tile->b + min((long)j, count(tile->cols) - 1) * tile->b_step;
+  long whole = tile->depth / LANES * LANES;
+  ROLLED for (int i = 0; i < count(tile->rows); i++) {
+    __global const T *row = tile->a + i * tile->a_step;
+    V sum[TILE_COLS] = {0};
+    for (long k = 0; k < whole; k += LANES)
+      UNROLL for (int j = 0; j < TILE_COLS; j++) sum[j] += read_reals(row, k) * read_reals(column[j], k);
+    UNROLL for (int j = 0; j < TILE_COLS; j++) {
+      T total = total_of(sum[j]);
+      ROLLED for (long k = whole; k < tile->depth; k++) total += row[k] * column[j][k];
+      if (tile->earlier) total += ((__global const T *)tile->earlier)[j * TILE_ROWS + i];
+      ((__global T *)tile->sums)[j * TILE_ROWS + i] = total;
+    }
+  }
 }
 
 // Asks for what the tile will touch once it is multiplied.
@@ -96,7 +121,7 @@ INLINE void fetch_outputs(const Product *p, const Tile *tile, bool last) {
 
 // Whether multiply_tile can write this tile to d itself, which matters where k is short.
 INLINE bool goes_straight(const Product *p, Range rows, Range cols) {
-  return COMPLEX ? false : count(rows) == TILE_ROWS && count(cols) == TILE_COLS && is_plain(p, rows, cols);
+  return COMPLEX ? false : count(rows) % LANES == 0 && is_plain(p, rows, cols);
 }
 
 // Writes any other tile to d, from its sums.
