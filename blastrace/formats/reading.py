@@ -39,7 +39,7 @@ def opened(path: str | Path) -> Iterator[io.BufferedReader]:
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
-            stream: io.BufferedReader[Any] = io.BufferedReader(raw)  # type: ignore[type-var]
+            stream: io.BufferedReader[Any] = io.BufferedReader(raw)
             yield io.BufferedReader(gzip.GzipFile(fileobj=stream)) if stream.peek().startswith(_GZIP) else stream
     except BrokenPipeError:  # that comes from the caller's output
         raise

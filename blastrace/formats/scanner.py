@@ -41,13 +41,15 @@ class Scanner:
     def scan(self, lines: Iterable[str]) -> Iterator[Entry]:
         # Large logs are mostly clean trace lines, often repeated, so those go past everything else.
         known: dict[str, tuple[Any, tuple[Any, ...], tuple[Any, ...]]] = {}
-        new = tuple.__new__
+        new, resume = tuple.__new__, 0
         for number, line in enumerate(lines, 1):
             if self._open:
                 entry = None
             elif parts := known.get(line):
                 entry = new(parts[0], (*parts[1], number, *parts[2]))
-            elif entry := trace.read_clean(line, number):
+            elif (entry := trace.read_clean(line, number)) and number >= resume:
+                if len(known) >= _CACHE_SIZE:  # lines hardly repeat here, and keeping them costs more than it saves
+                    known, resume = {}, number + 20 * _CACHE_SIZE
                 at = entry._fields.index("line")
                 _remember(known, line, (type(entry), entry[:at], entry[at + 1 :]))
             if entry is None:

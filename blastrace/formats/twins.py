@@ -2,66 +2,71 @@
 
 from collections.abc import Iterable, Iterator
 
-from blastrace.formats.entries import BadLine, Echo, Entry, Record, UnknownCall, shape_key
+from blastrace.formats.entries import Auxiliary, BadLine, Echo, Entry, Record, UnknownCall, shape_key
 from blastrace.formats.quirks import options, quirks
 from blastrace.formats.writers import flag_of
 
 _LAYERS = {"trace": 0, "bench": 1, "events": 2, "profile": 3}
-_MOST_SHAPES = 100_000  # past this, only a trace line and the bench line right after it are known for twins
+_MOST_SHAPES = 100_000  # past this, each new shape takes the place of the last one
 
 
 def once(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """A shape has as many calls as the layer that has logged most of them, so threads may interleave their lines."""
-    tallies: dict[str, list[int]] = {}
-    last_layer, last_shape = -1, ""
-    for entry in _paired(entries):
-        if type(entry) is Record:
-            shape, by_hand = entry.shape, entry.defaulted and entry.source != "trace"
-        elif type(entry) is UnknownCall:
-            shape, by_hand = entry.name.removesuffix("_64"), False
-        else:
-            yield entry
-            continue
-        layer, count = _LAYERS.get(entry.source), entry.count
-        if layer is None or by_hand:
-            yield entry
-            continue
-        tally = tallies.get(shape)
-        if tally is None:
-            tally = [count * ((last_layer, last_shape, layer) == (0, shape, 1)), 0, 0, 0]
-            if len(tallies) < _MOST_SHAPES:
-                tallies[shape] = tally
-        last_layer, last_shape = layer, shape
-        before = max(tally)
-        tally[layer] += count
-        fresh = tally[layer] - before
-        if fresh == count:
-            yield entry
-        elif fresh > 0:
-            yield entry._replace(count=fresh)
-        elif type(entry) is Record:
-            yield Echo(entry, entry.line)
-
-
-def _paired(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """Holds each bench line against the trace line right before it."""
+    """Each trace line is held back until the next entry is known, which may be its bench line."""
+    tallies = _Tallies()
     held: Record | None = None
     for entry in entries:
+        source = entry.source if type(entry) is Record else None
         if held is not None:
-            if type(entry) is Record and entry.source == "bench" and (entry.shape != held.shape or entry.defaulted):
+            if source == "bench":
+                assert type(entry) is Record
                 held, entry = _reconciled(held, entry)
-            yield held
+            if tally := tallies.only_traced.get(held.shape):  # the usual case, quickly
+                tally[0] += held.count
+                yield held
+            else:
+                yield tallies.fresh(held)
             held = None
-        if type(entry) is Record and entry.source == "trace":
-            held = entry
+        if source == "trace":
+            held = entry  # type: ignore[assignment]
         else:
-            yield entry
+            yield tallies.fresh(entry) if isinstance(entry, Record | UnknownCall) else entry
     if held is not None:
-        yield held
+        yield tallies.fresh(held)
+
+
+class _Tallies:
+    """A shape has as many calls as the layer that has logged most of them, so threads may interleave their lines."""
+
+    def __init__(self) -> None:
+        self._by_shape: dict[str, list[int]] = {}
+        self.only_traced: dict[str, list[int]] = {}
+
+    def fresh(self, entry: Record | UnknownCall) -> Entry:
+        """The entry, less the calls that another layer has given already."""
+        layer = _LAYERS.get(entry.source)
+        by_hand = isinstance(entry, Record) and entry.defaulted and entry.source != "trace"
+        if layer is None or by_hand:
+            return entry
+        shape = entry.shape if isinstance(entry, Record) else entry.name.removesuffix("_64")
+        tally = self._by_shape.get(shape)
+        if tally is None:
+            if len(self._by_shape) >= _MOST_SHAPES:
+                self.only_traced.pop(self._by_shape.popitem()[0], None)
+            tally = self._by_shape[shape] = self.only_traced[shape] = [0] * len(_LAYERS)
+        if layer:
+            self.only_traced.pop(shape, None)
+        before = max(tally)
+        tally[layer] += entry.count
+        count = tally[layer] - before
+        if count > 0:
+            return entry if count == entry.count else entry._replace(count=count)
+        return Echo(entry, entry.line) if isinstance(entry, Record) else Auxiliary(entry.name, entry.line)
 
 
 def _reconciled(trace: Record, bench: Record) -> tuple[Record, Entry]:
     """Twins differ where rocBLAS leaves a field out of one of them, or where the bench line is cut."""
+    if bench.shape == trace.shape and not bench.defaulted:
+        return trace, bench
     traced, benched = trace.call, bench.call
     names = traced.routine.name.replace("dotc", "dot"), benched.routine.name.replace("dotc", "dot")
     if not names[0].startswith(names[1]):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from ctypes import c_float
 from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import unquote
@@ -94,6 +95,8 @@ def number(text: str) -> Number | None:
 def scalar(type_name: str) -> Parser:
     def parse(text: str) -> Number | None:
         value = number(text)
+        if type(value) is float and type_name in ("f32_r", "f64_r"):  # the usual cases, quickly
+            return value if type_name == "f64_r" else c_float(value).value
         return None if value is None else cast(type_name, value)
 
     return parse
@@ -117,13 +120,13 @@ def members(text: str, batch_count: int | None) -> Ref | tuple[Ref, ...] | None:
 
 def address(text: str) -> int | None:
     """None for a null pointer."""
-    if text == "(nil)":
-        return None
     try:
-        if len(text) in (1, 16) or text[1:2] in ("x", "X"):
+        if "x" in text or "X" in text or len(text) in (1, 16):
             return int(text, 16) or None
     except ValueError:
         pass
+    if text == "(nil)":
+        return None
     raise ValueError("is not an address")
 
 

@@ -139,10 +139,10 @@ class Summary:
             totals.seconds, totals.timed_flops = None, 0.0
 
     def _count(self, entries: Iterable[Entry]) -> None:
-        previous = None
+        previous, shapes = None, self.shapes
         for entry in entries:
             if type(entry) is Record:
-                shape = self.shapes.get(_key(entry)) or self._new_shape(entry)
+                shape = shapes.get(_key(entry)) or self._new_shape(entry)
                 shape.calls += entry.count
                 if shape is previous:
                     shape.consecutive += 1

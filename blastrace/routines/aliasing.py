@@ -1,12 +1,11 @@
 """Turns the addresses of one call's operands into buffers and offsets."""
 
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
+from typing import Any
 
 from blastrace.routines.call import Call, Ref
 from blastrace.routines.defaults import completed
-
-_ref = lru_cache(1024)(Ref)
 
 
 def aliased(call: Call, addresses: Mapping[str, int]) -> Call:
@@ -14,32 +13,50 @@ def aliased(call: Call, addresses: Mapping[str, int]) -> Call:
 
     The address of a `_batched` operand is that of its pointer array, so only equal ones are known to overlap.
     """
-    return call.changed(**aliaser(call)(addresses))
+    return call.changed(**_refs(call, _lengths(call), addresses))
 
 
-def aliaser(call: Call) -> Callable[[Mapping[str, int]], dict[str, Ref]]:
-    """The work of `aliased` for any number of calls of this shape: from addresses to Refs."""
-    sized, _ = completed(call)
-    opaque = call.routine.batching == "batched"
-    sizes = {name: call.element_size(name) for name in call.routine.operands}
-    lengths = {name: 0 if opaque else sized.span(name).stop * size for name, size in sizes.items()}
+def aliaser(call: Call, names: Sequence[str]) -> Callable[[Sequence[int | None]], dict[str, Ref]]:
+    """The work of `aliased` for many calls of one shape: from the addresses of these operands to their Refs."""
+    lengths = _lengths(call)
+    pairs = [(i, j, -lengths[names[j]], lengths[names[i]]) for i, j in combinations(range(len(names)), 2)]
+    known: dict[tuple[int | None, ...], dict[str, Ref]] = {}
 
-    def refs_at(addresses: Mapping[str, int]) -> dict[str, Ref]:
-        base_of: dict[str, int] = {}
-        base = end = 0
-        for name in sorted(addresses, key=addresses.__getitem__):
-            address = addresses[name]
-            if not base_of or (address >= end and address != base) or (address - base) % sizes[name]:
-                base = address
-            base_of[name] = base
-            if address + lengths[name] > end:
-                end = address + lengths[name]
-        numbers: dict[int, int] = {}
-        refs = {}
-        for name, size in sizes.items():
-            if name in base_of:
-                base = base_of[name]
-                refs[name] = _ref(numbers.setdefault(base, len(numbers)), (addresses[name] - base) // size)
+    def refs_at(addresses: Sequence[Any]) -> dict[str, Ref]:
+        if None in addresses:
+            return _refs(call, lengths, {name: at for name, at in zip(names, addresses, strict=True) if at})
+        # Only the distances between operands that touch make a difference.
+        key = tuple([gap if low <= (gap := addresses[j] - addresses[i]) <= high else None for i, j, low, high in pairs])
+        refs = known.get(key)
+        if refs is None:
+            refs = _refs(call, lengths, dict(zip(names, addresses, strict=True)))
+            if len(known) < 4:
+                known[key] = refs
         return refs
 
     return refs_at
+
+
+def _lengths(call: Call) -> dict[str, int]:
+    """In bytes."""
+    sized, _ = completed(call)
+    opaque = call.routine.batching == "batched"
+    return {name: 0 if opaque else sized.span(name).stop * call.element_size(name) for name in call.routine.operands}
+
+
+def _refs(call: Call, lengths: Mapping[str, int], addresses: Mapping[str, int]) -> dict[str, Ref]:
+    base_of: dict[str, int] = {}
+    base = end = 0
+    for name, address in sorted(addresses.items(), key=lambda item: item[1]):
+        size = call.element_size(name)
+        if not base_of or (address >= end and address != base) or (address - base) % size:
+            base = address
+        base_of[name] = base
+        end = max(end, address + lengths[name])
+    numbers: dict[int, int] = {}
+    refs = {}
+    for name in call.routine.operands:
+        if name in base_of:
+            number = numbers.setdefault(base_of[name], len(numbers))
+            refs[name] = Ref(number, (addresses[name] - base_of[name]) // call.element_size(name))
+    return refs

@@ -102,7 +102,8 @@ def test_a_routine_that_we_lack_counts_once(read):
         f"rocblas_geam_ex,N,N,1,2,3,{END}\n./rocblas-bench -f geam_ex -m 1 --geam_ex_op 0 \n"
         f"rocblas_strtri,U,N,4,{A},4,{B},4,{END}\n"
     )
-    assert [(type(entry), entry.name) for entry in entries] == [(UnknownCall, "geam_ex"), (UnknownCall, "strtri")]
+    expected = [(UnknownCall, "geam_ex"), (Auxiliary, "geam_ex"), (UnknownCall, "strtri")]
+    assert [(type(entry), entry.name) for entry in entries] == expected
 
 
 def test_handle_and_internal_lines_are_no_calls(read):

@@ -54,22 +54,21 @@ class _Shape:
             self.parsers += [(param, index, parse) for param, index in operands]
 
     @cached_property
-    def refs_at(self) -> Callable[[Mapping[str, int]], dict[str, Ref]]:
-        return aliaser(self.call)
+    def refs_at(self) -> Callable[[Sequence[int | None]], dict[str, Ref]]:
+        return aliaser(self.call, [param for param, _ in self.addresses])
 
     def record(self, fields: Sequence[str], line: int) -> Record:
         routine, precision, fixed, mode = self.call
         args = dict(fixed)
-        addresses = {}
+        addresses = []
         try:
             for param, index, parse in self.parsers:
                 args[param] = parse(fields[index])
-            for param, index in self.addresses:
-                if address := values.address(fields[index]):
-                    addresses[param] = address
+            for param, index in self.addresses:  # noqa: B007 (the error names it)
+                addresses.append(values.address(fields[index]))
         except ValueError as error:
             raise ValueError(f"{param} = {fields[index][:40]!r} {error}") from None
-        if addresses:
+        if any(addresses):
             args.update(self.refs_at(addresses))
         call = _new(Call, (routine, precision, args, mode))
         notes = values.scalar_notes(call) if self.halves else ()
