@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pyopencl as cl
 
-from blastrace.kernels import ptx
+from blastrace.kernels import cache, ptx
 from blastrace.kernels.plan import Program
 from blastrace.routines.errors import DeviceError
 
@@ -23,9 +23,8 @@ class BuildError(DeviceError):
 def source_of(program: Program) -> str:
     macros = "".join(f"#define {name} {value}\n" for name, value in program.defines)
     folder = files(__package__) / "cl"
-    return macros + "".join(
-        f'#line 1 "{name}"\n{(folder / name).read_text()}' for name in ("common.cl", *program.files)
-    )
+    texts = "".join(f'#line 1 "{name}"\n{(folder / name).read_text()}' for name in ("common.cl", *program.files))
+    return f"__constant int {cache.MARK} = 0;\n{macros}{texts}"
 
 
 class Library:
@@ -53,16 +52,24 @@ class Library:
             self._kernels[program, name] = kernel
         return self._kernels[program, name]
 
+    def group_limit(self, kernel: cl.Kernel) -> int:
+        return kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
+
     def _build(self, program: Program) -> cl.Program | str:
         """The program, or the compiler's log, which is kept so that a failed build is not tried again."""
         try:
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
                 source = source_of(program)
                 built = cl.Program(self.context, source)
-                built.build(["-cl-std=CL1.2", "-w"], devices=[self.device])  # PoCL counts warnings on stderr
+                built.build(self._options(), devices=[self.device], cache_dir=str(cache.binaries_folder()))
                 return ptx.rebuilt(built, self.context, self.device) if ptx.MARK in source else built
         except cl.Error as error:
             return str(error)
+
+    def _options(self) -> list[str]:
+        options = ["-cl-std=CL1.2", "-w"]  # PoCL counts warnings on stderr
+        exact = self.device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+        return [*options, "-cl-fp32-correctly-rounded-divide-sqrt"] if exact else options
 
 
 _libraries: WeakValueDictionary[tuple[int, int], Library] = WeakValueDictionary()

@@ -1,7 +1,9 @@
 """Enqueues plans on a queue."""
 
+import math
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyopencl as cl
@@ -73,7 +75,16 @@ class Engine:
     def prepare(self, call: Call, note: Note | None = None) -> Recipe:
         """Plans and builds a valid call. Its scalars matter only in whether they are DeviceScalars."""
         cells = {name: value for name in call.routine.scalars if isinstance(value := call.args[name], DeviceScalar)}
-        return self.recipe(call.name, plans_for(self.device, call), cells, note)
+        device = self.device
+        try:
+            while True:
+                recipe = self.recipe(call.name, plans_for(device, call), cells, note)
+                limit = min(map(self._broken_group_limit, recipe.steps), default=math.inf)
+                if limit >= device.max_work_group:
+                    return recipe
+                device = replace(device, max_work_group=int(limit))
+        except cl.Error as error:
+            raise self.failure(call.name, error, 0) from None
 
     def recipe(
         self, name: str, plans: Sequence[Plan], cells: Mapping[str, DeviceScalar], note: Note | None = None
@@ -149,6 +160,14 @@ class Engine:
             f"{purpose}: {error}. It asked for {size:,} bytes of {device.name}, which has {device.global_memory:,} "
             f"in all, allows {device.max_allocation:,} in one buffer and {device.max_work_group} items in a work-group"
         )
+
+    def _broken_group_limit(self, step: _Step) -> float:
+        """The kernel's own limit on a work-group, which may be below the device's, if the launch exceeds it."""
+        items = math.prod(step.launch.group_size)
+        if items == 1 or self.device.nvidia_capability:  # NVIDIA says 256 of every kernel, and runs more
+            return math.inf
+        limit = self.library.group_limit(step.kernel)
+        return limit if limit < items else math.inf
 
     def _reserve(self, recipe: Recipe) -> None:
         self._scratch += [None] * (len(recipe.scratch_bytes) - len(self._scratch))

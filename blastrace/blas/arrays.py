@@ -1,0 +1,179 @@
+"""NumPy-like functions that take sizes, order and strides from the arrays, and call the BLAS functions."""
+
+import math
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+import pyopencl as cl
+
+from blastrace import blas
+from blastrace.blas.handle import Handle, default_handle
+from blastrace.blas.operands import DeviceArray, Operand
+from blastrace.blas.products import as_matrix, multiply
+from blastrace.blas.strided import Strided, assign, empty, row_major
+from blastrace.routines.dtypes import DTYPES, TYPE_NAMES
+from blastrace.routines.errors import ArgumentError
+from blastrace.routines.types import real_of
+
+Array = TypeVar("Array", DeviceArray, np.ndarray[Any, Any])
+
+_FULL = ("f32_r", "f64_r", "f32_c", "f64_c")
+_FLOATING = (*_FULL, "f16_r", "bf16_r")
+_TRANSPOSES: dict[object, str] = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
+
+
+class SingularError(ArgumentError, np.linalg.LinAlgError):
+    """A triangular matrix has a zero on its diagonal."""
+
+
+def matmul(a: Array, b: Array, out: Array | None = None, *, handle: Handle | None = None) -> Array:
+    """a @ b by NumPy's shape rules: the last two axes are matrices, the others broadcast, and a vector is promoted."""
+    arrays = {"a": a, "b": b} if out is None else {"a": a, "b": b, "out": out}
+    handle = _checked("matmul", handle, _FLOATING, arrays)
+    shape = _product_shape(a, b)
+    if out is not None:
+        _require(out.shape == shape, "matmul", "out.shape", out.shape, f"the product's shape is {shape}")
+        _require(_is_writable(out), "matmul", "out", "read-only", "it must be writable, and not broadcast")
+    direct = out is not None and out.flags.c_contiguous and not _may_overlap(out, a) and not _may_overlap(out, b)
+    product: Any = out if direct else empty(handle, a, shape)
+    if a.ndim == b.ndim == 1:
+        _dot(handle, a, b, product)
+    elif product.size:
+        multiply(handle, a, b, product)
+    if out is None:
+        return _returned(product)  # type: ignore[no-any-return]
+    if not direct:
+        assign(handle, out, product)
+    return out
+
+
+def dot(x: Array, y: Array, *, handle: Handle | None = None) -> Any:
+    """The sum of x * y for two vectors, unconjugated: a NumPy scalar, or a device array of no dimensions."""
+    handle = _checked("dot", handle, _FLOATING, {"x": x, "y": y})
+    _require(x.ndim == 1, "dot", "x.shape", x.shape, "it must be a vector; matmul takes matrices")
+    _require(y.shape == x.shape, "dot", "y.shape", y.shape, f"it must equal x.shape = {x.shape}")
+    result = empty(handle, x, ())
+    _dot(handle, x, y, result)
+    return _returned(result)
+
+
+def norm(x: Operand, *, handle: Handle | None = None) -> Any:
+    """The 2-norm of all elements: a NumPy scalar, or a device array of no dimensions."""
+    handle = _checked("norm", handle, _FLOATING, {"x": x})
+    elements = Strided.of(x if x.ndim == 1 or x.flags.forc else row_major(handle, x))
+    type_name, increment = TYPE_NAMES[x.dtype], abs(elements.strides[0]) if x.ndim == 1 else 1
+    result = empty(handle, x, (), DTYPES[real_of(type_name)])
+    if type_name in _FULL:
+        blas.nrm2(handle, x.size, elements.flat(), increment, result=result)
+    else:
+        blas.nrm2_ex(handle, x.size, elements.flat(), type_name, increment, type_name, "f32_r", result=result)
+    return _returned(result)
+
+
+def solve_triangular(
+    a: Array,
+    b: Array,
+    trans: int | str = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    *,
+    handle: Handle | None = None,
+) -> Array:
+    """The x with op(a) x = b, as in SciPy. `trans` is 0 or "N", 1 or "T", or 2 or "C".
+
+    A zero on the diagonal of a NumPy array raises a LinAlgError. That of a device array is not looked for, since
+    the call would have to wait, and gives infinities or NaNs.
+    """
+    name = "solve_triangular"
+    handle = _checked(name, handle, _FULL, {"a": a, "b": b})
+    _require(a.ndim == 2 and a.shape[0] == a.shape[1], name, "a.shape", a.shape, "it must be a square matrix")
+    n = a.shape[0]
+    _require(b.ndim in (1, 2) and b.shape[0] == n, name, "b.shape", b.shape, f"it must be ({n},) or ({n}, k)")
+    known = isinstance(trans, int | np.integer | str) and trans in _TRANSPOSES
+    _require(known, name, "trans", trans, "it must be 0, 1, 2, 'N', 'T' or 'C'")
+    if isinstance(a, np.ndarray) and not unit_diagonal and not a.diagonal().all():
+        zero = a.diagonal().tolist().index(0)
+        raise SingularError(name, f"a[{zero}, {zero}]", 0, "the matrix must not be singular")
+
+    triangle, order, lda = as_matrix(handle, a)
+    flag, by_rows = _TRANSPOSES[trans], order == "T"
+    uplo, diag = "L" if bool(lower) != by_rows else "U", "U" if unit_diagonal else "N"
+    # BLAS sees a row-major a as its transpose. Then x is row-major too, and the system is solved from the right.
+    x: Any = row_major(handle, b) if by_rows else row_major(handle, b.T).T
+    unknowns, count = Strided.of(x).flat(), math.prod(b.shape[1:])
+    if count == 1 and not (by_rows and flag == "C"):
+        flag = {"N": "T", "T": "N"}[flag] if by_rows else flag
+        blas.trsv(handle, uplo, flag, diag, n, triangle.flat(), lda, unknowns, 1)
+    else:
+        side, rows, cols = ("R", count, n) if by_rows else ("L", n, count)
+        blas.trsm(handle, side, uplo, flag, diag, rows, cols, 1, triangle.flat(), lda, unknowns, max(rows, 1))
+    return x  # type: ignore[no-any-return]
+
+
+def _dot(handle: Handle, x: Operand, y: Operand, result: Operand) -> None:
+    left, right = Strided.of(x), Strided.of(y)
+    blas.dot(handle, x.size, left.flat(), left.strides[0], right.flat(), right.strides[0], result=result)
+
+
+def _product_shape(a: Operand, b: Operand) -> tuple[int, ...]:
+    for name, array in ("a", a), ("b", b):
+        _require(array.ndim > 0, "matmul", f"{name}.shape", (), "it must have at least one axis")
+    k = a.shape[-1]
+    _require(b.shape[-2:][0] == k, "matmul", "b.shape", b.shape, f"a.shape = {a.shape} needs it to have {k} rows")
+    try:
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    except ValueError:
+        raise ArgumentError("matmul", "b.shape", b.shape, f"it must broadcast with a.shape = {a.shape}") from None
+    return (*batch, *a.shape[-2:-1], *b.shape[1:][-1:])
+
+
+def _checked(function: str, handle: Handle | None, types: tuple[str, ...], arrays: dict[str, Any]) -> Handle:
+    """Refuses arrays that are not of one kind, dtype and context. Returns the handle to use."""
+    (first_name, first), *_ = arrays.items()
+    for name, array in arrays.items():
+        kind = type(array).__name__
+        is_array = isinstance(array, np.ndarray | DeviceArray)
+        _require(is_array, function, f"type({name})", kind, "it must be a NumPy or pyopencl array")
+        same_kind = isinstance(array, DeviceArray) == isinstance(first, DeviceArray)
+        _require(same_kind, function, f"type({name})", kind, f"it must be of the same kind as {first_name}")
+        if TYPE_NAMES.get(array.dtype) not in types or array.dtype != first.dtype:
+            allowed = " or ".join(str(DTYPES[each]) for each in types) if array is first else f"{first.dtype} too"
+            raise ArgumentError(function, f"{name}.dtype", str(array.dtype), f"it must be {allowed}")
+    if handle is None:
+        handle = _handle_on(first.queue) if getattr(first, "queue", None) else default_handle()
+    _require(isinstance(handle, Handle), function, "handle", handle, "it must be a blastrace.Handle")
+    _require(not handle._closed, function, "handle", handle, str(handle._closed))
+    for name, array in arrays.items():
+        if isinstance(array, DeviceArray):
+            _require(
+                array.context == handle._context, function, f"{name}.context", "another", "it must be the handle's"
+            )
+            whole = not any(step % array.dtype.itemsize for step in (array.offset, *array.strides))
+            _require(whole, function, f"{name}.strides", array.strides, "they and the offset must be whole elements")
+    return handle
+
+
+@lru_cache(maxsize=4)
+def _handle_on(queue: cl.CommandQueue) -> Handle:
+    """Device arrays are worked on in their own queue."""
+    return Handle(queue)
+
+
+def _require(holds: bool, function: str, argument: str, value: object, rule: str) -> None:
+    if not holds:
+        raise ArgumentError(function, argument, value, rule)
+
+
+def _is_writable(out: Operand) -> bool:
+    if isinstance(out, np.ndarray):
+        return out.flags.writeable
+    return not out.size or all(stride or length == 1 for length, stride in zip(out.shape, out.strides, strict=True))
+
+
+def _may_overlap(out: Any, array: Any) -> bool:
+    return bool(np.may_share_memory(out, array) if isinstance(out, np.ndarray) else out.base_data == array.base_data)
+
+
+def _returned(array: Operand) -> Any:
+    return array[()] if isinstance(array, np.ndarray) and array.ndim == 0 else array

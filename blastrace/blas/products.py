@@ -1,0 +1,78 @@
+"""Turns a product of strided, broadcast arrays into as few gemv and gemm calls as their strides allow."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from blastrace import blas
+from blastrace.blas.handle import Handle
+from blastrace.blas.operands import Operand
+from blastrace.blas.strided import Strided, row_major
+from blastrace.routines.dtypes import TYPE_NAMES
+
+
+def multiply(handle: Handle, a: Operand, b: Operand, product: Operand) -> None:
+    """BLAS sees the row-major product as its transpose, which is b^T a^T."""
+    left = as_matrix(handle, b)[0] if b.ndim > 1 else _as_row(handle, b).transposed()
+    right = as_matrix(handle, a)[0] if a.ndim > 1 else _as_row(handle, a)
+    left, right = left.transposed(), right.transposed()
+    (m, k), n = left.shape[-2:], right.shape[-1]
+    batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    steps = tuple(m * n * math.prod(batch[axis + 1 :]) for axis in range(len(batch)))
+    target = Strided(product, (*batch, m, n), (*steps, 1, m))
+    operands = [left.broadcast((*batch, m, k)), right.broadcast((*batch, k, n)), target]
+    # One call takes the inner batch axes as far as every operand steps evenly through them.
+    outer = next(axis for axis in range(len(batch) + 1) if all(_stride(each, axis) is not None for each in operands))
+    strides = [_stride(each, outer) or 0 for each in operands]
+    for index in np.ndindex(batch[:outer]):
+        _gemm(handle, [each.at(index) for each in operands], strides, math.prod(batch[outer:]))
+
+
+def _gemm(handle: Handle, operands: list[Strided], strides: list[int], count: int) -> None:
+    a, b, c = operands
+    (m, k), n, type_name = a.shape[-2:], b.shape[-1], TYPE_NAMES[c.array.dtype]
+    (transa, lda), (transb, ldb) = _storage(a), _storage(b)
+    if count == 1 and 1 in (m, n) and k > 0 and c.array.dtype.itemsize > 2:
+        matrix, x = (a, b) if n == 1 else (b.transposed(), a.transposed())
+        flag, leading = _storage(matrix)
+        rows, cols = matrix.shape[-2:] if flag == "N" else matrix.shape[:-3:-1]
+        blas.gemv(handle, flag, rows, cols, 1, matrix.flat(), leading, x.flat(), x.strides[-2] or 1, 0, c.flat(), 1)
+        return
+    # The _ex and batched forms follow each operand with its type and its stride.
+    is_ex, is_batched = type_name == "bf16_r", count > 1
+    a_args, b_args, c_args = (
+        [operand.flat(), *[type_name] * is_ex, leading, *[stride] * is_batched]
+        for operand, leading, stride in zip(operands, (lda, ldb, m), strides, strict=True)
+    )
+    function = getattr(blas, "gemm" + "_strided_batched" * is_batched + "_ex" * is_ex)
+    trailing = [*c_args * is_ex, *[count] * is_batched, *["f32_r"] * is_ex]
+    function(handle, transa, transb, m, n, k, 1, *a_args, *b_args, 0, *c_args, *trailing)
+
+
+def as_matrix(handle: Handle, array: Operand) -> tuple[Strided, str, int]:
+    """The array, or a copy if BLAS cannot address it, with its transpose flag and leading dimension."""
+    matrix = Strided.of(array)
+    if matrix.storage() is None or min(matrix.strides) < 0:
+        matrix = Strided.of(row_major(handle, array))
+    return matrix, *_storage(matrix)
+
+
+def _as_row(handle: Handle, vector: Operand) -> Strided:
+    row = Strided.of(vector if vector.strides[0] > 0 else row_major(handle, vector))
+    return row.broadcast((1, vector.size))
+
+
+def _storage(matrix: Strided) -> tuple[str, int]:
+    storage = matrix.storage()
+    assert storage
+    return storage
+
+
+def _stride(operand: Strided, first_axis: int) -> int | None:
+    """The one stride that steps through the batch axes from this one on, if there is one."""
+    axes = zip(operand.shape[first_axis:-2], operand.strides[first_axis:-2], strict=True)
+    moving = [(length, stride) for length, stride in axes if length > 1]
+    if any(outer != length * inner for (_, outer), (length, inner) in pairwise(moving)):
+        return None
+    return moving[-1][1] if moving else 0
