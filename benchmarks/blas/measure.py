@@ -13,7 +13,6 @@ from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import DeviceError, UnsupportedError
 from blastrace.routines.types import TYPES, is_complex, is_integer, real_of
 from blastrace.verify import Array, Memory, judge, snapshot
-from blastrace.verify.elements import outputs
 
 OURS, PEER, CLBLAST = "blastrace", "peer", "CLBlast"
 ROUNDS, FEWEST_ROUNDS = 7, {OURS: 3, PEER: 3, CLBLAST: 1}
@@ -100,7 +99,7 @@ def operands(call: Call) -> tuple[Call, Memory]:
 
 
 def written(call: Call) -> set[int]:
-    return {call.args[name].buffer for name in outputs(call)}
+    return {call.args[name].buffer for name in call.routine.outputs}
 
 
 def random_bytes(type_name: str, number: int, size: int) -> Array:
@@ -116,7 +115,7 @@ def random_bytes(type_name: str, number: int, size: int) -> Array:
 def disagreement(call: Call, got: Memory, wanted: Memory) -> str | None:
     """Whether the outputs differ by more than sums of this length do when added in another order."""
     length = max(call.args[name] for name in call.routine.named(Role.SIZE))
-    for name in outputs(call):
+    for name in call.routine.outputs:
         type_name, number = call.precision.of[name], call.args[name].buffer
         ours, theirs = (memory[number].view(DTYPES[type_name]) for memory in (got, wanted))
         step = len(ours) // COMPARED | 1
@@ -131,5 +130,5 @@ def disagreement(call: Call, got: Memory, wanted: Memory) -> str | None:
 def verdict(logged: Call, results: Memory) -> str | None:
     """Where no peer has the call, the reference judges it."""
     call, memory = operands(logged)
-    mismatch = judge(call, snapshot(call, memory), snapshot(call, results, outputs(call)))
+    mismatch = judge(call, snapshot(call, memory), snapshot(call, results, call.routine.outputs))
     return str(mismatch) if mismatch else None

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import re
+from collections.abc import Callable
 
 import click
 
@@ -34,3 +35,18 @@ def call_numbers(_context: click.Context, _option: click.Parameter, text: str | 
             raise click.BadParameter(f"{part!r} is not a number from 1 or a rising range; write it as in 5,10-20")
         spans.append(range(first, last + 1))
     return spans
+
+
+def comparison(command: Callable[..., int]) -> Callable[..., int]:
+    """The options that `compare.diff.criteria` takes."""
+    options = [
+        click.option("--rtol", type=float, metavar="X", help="The relative tolerance. By default it suits each type."),
+        click.option(
+            "--ignore", multiple=True, metavar="FIELD", help="An argument's name, or aliasing. May be repeated."
+        ),
+        click.option("--routines", metavar="PATTERNS", help="Only these, as in gemm*,strsm."),
+        click.option("--unordered", is_flag=True, help="Let the order of calls differ, as it does with threads."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command

@@ -40,7 +40,7 @@ def command(capture: str, output: Path, backend: str, device: str | None, repeat
         reduction = Reducer(worker, lambda: advance(next(experiments))).reduce(runnable, repeat)
     if reduction is None:
         raise LogError(
-            f"there is nothing to reduce: none of the {len(runnable)} calls of {capture} fails on {backend}, or as recorded"
+            f"nothing to reduce: none of the {len(runnable)} calls of {capture} fails on {backend}, or as recorded"
         )
     reproducer.write_reproducer(output, reduction, backend, worker.library)
     say(f"{reproducer.explanation(reduction)}\n{reduction.reason}\nWrote {', '.join(map(str, files))}")

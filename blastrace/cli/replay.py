@@ -47,7 +47,7 @@ def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, **o
     options["verify"] |= mpi == "each"
     ranks = Ranks(mpi) if mpi else None
     speaks = ranks is None or ranks.leads
-    results = []
+    results: list[Result] = []
     for result in ranks.gathered(lambda: _replay(log, ranks, **options)) if ranks else _replay(log, None, **options):
         if speaks and not as_json:
             say(("" if results else show.HEADER + "\n") + show.as_text(result, options["verify"]))

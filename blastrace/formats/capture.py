@@ -14,6 +14,7 @@ import xxhash
 from blastrace.formats.entries import BadLine, Record
 from blastrace.formats.json_call import call_from_json
 from blastrace.routines import Call
+from blastrace.routines.defaults import completed
 from blastrace.routines.errors import LogError
 
 MAGIC = b"\x89BTRACE\n"
@@ -74,7 +75,7 @@ class CaptureReader:
                     machine = {str(key): str(value) for key, value in fields.items()}
                 elif kind == Kind.CALL:
                     number, site = int(fields["number"]), fields["site"] and str(fields["site"])
-                    call = call_from_json(fields["call"])
+                    call, _ = completed(call_from_json(fields["call"]))
                     unfinished[number] = CapturedCall(call, number, site, machine, _positions(call, fields, position))
                 elif kind == Kind.RETURN:
                     entry = unfinished[fields["number"]]
@@ -164,6 +165,6 @@ def records(stream: IO[bytes], name: str) -> Iterator[Record | BadLine]:
     """The calls alone, for commands that take any log. A call's number stands in for a line's."""
     reader, number = CaptureReader(stream, name), 0
     for number, entry in enumerate(reader, 1):
-        yield Record(entry.call, line=number, seconds=entry.seconds, source="capture")
+        yield Record(entry.call, line=number, seconds=entry.seconds, source="capture", native=True)
     if reader.cut:
         yield BadLine(number + 1, reader.cut)

@@ -17,6 +17,7 @@ class Record(NamedTuple):
     vague: frozenset[str] = frozenset()  # scalars of which only the class is known: see `scalar_class`
     defaulted: frozenset[str] = frozenset()  # what the line left to its format's defaults
     shape: str = ""  # `shape_key(call)`, where the reader has it at hand
+    native: bool = False  # in blastrace's own spelling, whose scalars keep all their digits
 
 
 class UnknownCall(NamedTuple):

@@ -10,7 +10,6 @@ from blastrace.routines import Call, Ref, refs_of
 from blastrace.routines.defaults import placed
 from blastrace.routines.types import real_of
 from blastrace.verify import Array, Memory, Snapshot, gather, scatter
-from blastrace.verify.elements import outputs
 
 _GUARD = 256  # bytes around each run of operands; moves are multiples of it, so that alignment is kept
 
@@ -86,7 +85,7 @@ def copy_of(memory: Memory) -> Memory:
 
 def stray_write(call: Call, before: Memory, after: Memory) -> str | None:
     """Where something outside the outputs changed. It spoils the outputs in `after`."""
-    for name in outputs(call):
+    for name in call.routine.outputs:
         scatter(call, name, after, gather(call, name, before))
     for number, stretches in _stretches(call).items():
         old, new = before[number].view(np.uint64), after[number].view(np.uint64)
@@ -134,5 +133,5 @@ def _in_place(call: Call, first: str, second: str) -> bool:
     ):
         return False
     elementwise = call.routine.level == 1 and call.layout(first).row_stride != 0
-    mixes = len(outputs(call)) > 1 and call.flops > 0
+    mixes = len(call.routine.outputs) > 1 and call.flops > 0
     return first in operands[second].may_be or second in operands[first].may_be or (elementwise and not mixes)

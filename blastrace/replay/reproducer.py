@@ -64,7 +64,8 @@ def _write_capture(path: Path, reduction: Reduction, library: Mapping[str, str])
         writer = CaptureWriter(file.fileno(), machine)
         writer.start()
         for step, trial in zip(reduction.steps, reduction.trials, strict=True):
-            writer.write_call(step.number, placed(trial.call), trial.inputs, step.captured and step.captured.site, {})
+            site = step.captured.site if step.captured else None
+            writer.write_call(step.number, placed(trial.call), trial.inputs, site, {})
             writer.write_return(step.number, reduction.recorded, "ok", None)
 
 

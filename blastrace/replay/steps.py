@@ -1,26 +1,20 @@
 """Reads a log or a capture as numbered steps to replay."""
 
-import gzip
 import os
-import shutil
-import tempfile
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from blastrace.formats import BadLine, Entry, Record, UnknownCall
-from blastrace.formats.capture import CapturedCall, CaptureReader, is_capture
+from blastrace.formats.capture import CapturedCall, is_capture
+from blastrace.formats.capture_operands import Capture, open_capture
 from blastrace.formats.reading import entries, opened
 from blastrace.replay.memory import compacted, overlap
 from blastrace.routines import Call, Role, validate
 from blastrace.routines.defaults import completed
-from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import Error
 from blastrace.verify import Snapshot
-from blastrace.verify.elements import outputs
 
 Warn = Callable[[str], None]
 
@@ -35,37 +29,21 @@ class Step(NamedTuple):
     unsupported: str = ""
     notes: tuple[str, ...] = ()  # what was assumed or ignored
     captured: CapturedCall | None = None
-    reader: CaptureReader | None = None
+    capture: Capture | None = None
 
     @property
     def routine(self) -> str:
         return self.call.routine.name if self.call else self.name
 
     def inputs(self) -> Snapshot | None:
-        """The recorded operands before the call, if the capture has all that it reads."""
-        if not (self.call and self.captured and self.captured.inputs):
-            return None
-        needed = filter(self.call.reads, self.call.routine.operands)
-        return self._load(self.captured.inputs, needed)
+        return self.capture.inputs(self.captured) if self.capture and self.captured else None
 
     def outputs(self) -> Snapshot | None:
-        return self._load(self.captured.outputs, outputs(self.call)) if self.call and self.captured else None
-
-    def _load(self, positions: Mapping[str, int], needed: Iterable[str]) -> Snapshot | None:
-        assert self.call
-        assert self.reader
-        if not all(name in positions for name in needed):
-            return None
-        loaded = {}
-        for name, position in positions.items():
-            dtype, shape = DTYPES[self.call.precision.of[name]], (self.call.batch_count, self.call.layout(name).stored)
-            data = self.reader.data(position, shape[0] * shape[1] * dtype.itemsize)
-            loaded[name] = np.frombuffer(data, dtype).reshape(shape)
-        return loaded
+        return self.capture.outputs(self.captured) if self.capture and self.captured else None
 
     def obstacle(self, max_gflop: float | None = None, *, verify: bool = True) -> str | None:
         """Why it cannot be replayed, if so."""
-        if self.call is None:
+        if self.call is None or self.unsupported:
             return self.unsupported
         try:
             validate(self.call)
@@ -87,30 +65,27 @@ def _memory_needed(call: Call, verify: bool) -> int:
 @contextmanager
 def open_steps(path: str | Path, warn: Warn) -> Iterator[Iterator[Step]]:
     """A step's operands can be loaded until the block ends."""
-    with ExitStack() as stack:
-        stream = stack.enter_context(opened(path))
-        if not is_capture(stream):
+    with opened(path) as stream:
+        if is_capture(stream):
+            with open_capture(stream, str(path)) as capture:
+                yield _captured_steps(capture, warn)
+        else:
             yield _logged_steps(entries(stream, path), path, warn)
-            return
-        seekable: IO[bytes] = stream
-        if isinstance(stream.raw, gzip.GzipFile) or not stream.seekable():
-            seekable = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, seekable)
-            seekable.seek(0)
-        yield _captured_steps(CaptureReader(seekable, str(path)), warn)
 
 
-def _captured_steps(reader: CaptureReader, warn: Warn) -> Iterator[Step]:
-    for number, entry in enumerate(reader, 1):
-        notes: tuple[str, ...] = ()
+def _captured_steps(capture: Capture, warn: Warn) -> Iterator[Step]:
+    for number, entry in enumerate(capture, 1):
+        step = Step(number, entry.call.name, entry.call, captured=entry, capture=capture)
         if entry.outcome is None:
-            notes += (f"call {number}, {entry.call.name}, never returned in the recorded run",)
-        elif entry.outcome == "ok" and not entry.inputs:
-            notes += ("the capture lists some calls without their operands, so these are seeded",)
-        call, _ = completed(entry.call)
-        yield Step(number, call.name, call, notes=notes, captured=entry, reader=reader)
-    if reader.cut:
-        warn(reader.cut)
+            yield step._replace(notes=(f"call {number}, {step.name}, never returned in the recorded run",))
+        elif entry.inputs:
+            yield step
+        elif entry.outcome == "ok":
+            yield step._replace(notes=("the capture lists some calls without their operands, so these are seeded",))
+        else:
+            yield step._replace(unsupported=f"it was refused in the recorded run: {entry.outcome}")
+    if capture.cut:
+        warn(capture.cut)
 
 
 def _logged_steps(found: Iterable[Entry], path: str | Path, warn: Warn) -> Iterator[Step]:

@@ -87,7 +87,7 @@ def sweep(routine: Routine, precision: Precision, seed: int = 0) -> Iterator[Cal
             **busy,
         )
     for name, value in [*itertools.product(sizes, [0]), *itertools.product(routine.scalars, (0, 1))]:
-        yield make_call(routine, precision, draw, **busy | {name: value})
+        yield make_call(routine, precision, draw, tight=False, **busy | {name: value})
     for output, operand in routine.operands.items():
         for name in operand.may_be:
             yield _in_place(

@@ -11,7 +11,6 @@ from blastrace.replay.seeding import seeded
 from blastrace.routines import Call
 from blastrace.routines.errors import DeviceError, ResourceError, UnsupportedError
 from blastrace.verify import Snapshot, judge, snapshot
-from blastrace.verify.elements import outputs
 
 Status = Literal["passed", "failed", "skipped"]
 
@@ -49,7 +48,7 @@ def attempt(
                     break
                 job.fetch()
                 del job
-            after = {name: elements.copy() for name, elements in snapshot(call, work, outputs(call)).items()}
+            after = {name: elements.copy() for name, elements in snapshot(call, work, call.routine.outputs).items()}
             changed = [name for name in first if first[name].tobytes() != after[name].tobytes()]
             faults = [f"{', '.join(changed)} changed between run 1 and run {run + 1}" if changed else None]
             if trial.verify:

@@ -106,6 +106,10 @@ class Routine:
         return self.named(Role.SCALAR)
 
     @cached_property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(name for name, operand in self.operands.items() if operand.writes)
+
+    @cached_property
     def type_params(self) -> tuple[str, ...]:
         return self.named(Role.TYPE)
 

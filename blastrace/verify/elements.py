@@ -44,10 +44,6 @@ def snapshot(call: Call, memory: Memory, names: Iterable[str] | None = None) -> 
     return {name: gather(call, name, memory) for name in (call.routine.operands if names is None else names)}
 
 
-def outputs(call: Call) -> list[str]:
-    return [name for name, operand in call.routine.operands.items() if operand.writes]
-
-
 def _windows(call: Call, name: str, memory: Memory) -> Iterator[tuple[Array, Any]]:
     """Views of runs of members, each with the index that picks the stored elements from it."""
     layout, place = call.layout(name), call.args[name]

@@ -8,7 +8,7 @@ import numpy as np
 from blastrace.routines import Call
 from blastrace.routines.types import TYPES, is_complex
 from blastrace.verify.bounded import Band, Bounded
-from blastrace.verify.elements import Array, Snapshot, coordinates, in_use, outputs
+from blastrace.verify.elements import Array, Snapshot, coordinates, in_use
 from blastrace.verify.reference import FORMULAS, Equation
 
 
@@ -41,7 +41,9 @@ def evaluate(call: Call, before: Snapshot, after: Snapshot, *, finite: bool = Fa
             v, name, _matrix(call, name, cleaned(widened(call, name, before[name] if call.reads(name) else unread)))
         )
     formula = FORMULAS[call.routine.base]
-    repeated = [name for name in outputs(call) if call.layout(name).row_stride == 0 and call.layout(name).rows > 1]
+    repeated = [
+        name for name in call.routine.outputs if call.layout(name).row_stride == 0 and call.layout(name).rows > 1
+    ]
     return _in_sequence(call, formula, v, repeated) if repeated else formula(v)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from blastrace.routines import Call
 from blastrace.routines.types import TYPES, is_integer
-from blastrace.verify.elements import Array, Snapshot, in_use, outputs, stored_element_name
+from blastrace.verify.elements import Array, Snapshot, in_use, stored_element_name
 from blastrace.verify.verdict import leaves_output_alone
 
 
@@ -40,7 +40,7 @@ def scan_inputs(call: Call, before: Snapshot, *, subnormals: bool = False) -> It
 
 def scan_outputs(call: Call, after: Snapshot, *, subnormals: bool = False) -> Iterator[Scan]:
     if not leaves_output_alone(call):
-        for name in outputs(call):
+        for name in call.routine.outputs:
             yield _scan(call, name, in_use(call, name, after[name], written=True), subnormals)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from blastrace.routines import Call
 from blastrace.routines.types import TYPES, is_complex, is_integer
 from blastrace.verify.bounded import Bounded
-from blastrace.verify.elements import Array, Snapshot, coordinates, element_name, in_use, outputs, stored_element_name
+from blastrace.verify.elements import Array, Snapshot, coordinates, element_name, in_use, stored_element_name
 from blastrace.verify.evaluate import evaluate, widened
 from blastrace.verify.reference import Equation
 
@@ -41,7 +41,7 @@ def judge(call: Call, before: Snapshot, after: Snapshot) -> Mismatch | None:
         return None
     with np.errstate(all="ignore"):
         if leaves_output_alone(call):
-            kept = (_judge_unchanged(call, name, before[name], after[name]) for name in outputs(call))
+            kept = (_judge_unchanged(call, name, before[name], after[name]) for name in call.routine.outputs)
             return next(filter(None, kept), None)
         for name, wanted in evaluate(call, before, after).items():
             judge_one = _judge_equation if isinstance(wanted, Equation) else _judge_values
@@ -52,7 +52,7 @@ def judge(call: Call, before: Snapshot, after: Snapshot) -> Mismatch | None:
 
 def leaves_output_alone(call: Call) -> bool:
     """Netlib's quick return, when nothing is added to an output and it is not scaled."""
-    written = [call.routine.operands[name] for name in outputs(call)]
+    written = [call.routine.operands[name] for name in call.routine.outputs]
     factors = [name for name, operand in call.routine.operands.items() if operand.factor == "alpha"]
     nothing_added = factors and not any(call.reads(name) and call.layout(name).stored for name in factors)
     unscaled = all(operand.reads and (operand.factor is None or call.args[operand.factor] == 1) for operand in written)

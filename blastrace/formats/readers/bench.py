@@ -47,7 +47,7 @@ def _read(text: str, context: Context) -> Entry | None:
     # Values that the line gives stand, since a log must show a call that was invalid.
     call, _ = bench_options.repaired(call, set(missing))
     notes = ["flags that a bench line lacks have rocblas-bench's defaults, raised where too small"] if missing else []
-    return record(call, "bench", *notes, defaulted=frozenset(missing))
+    return record(call, "bench", *notes, defaulted=frozenset(missing), native=text.startswith("bench"))
 
 
 def _is_fp8(given: Mapping[str, str]) -> bool:

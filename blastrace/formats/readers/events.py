@@ -7,7 +7,7 @@ from blastrace.formats import values
 from blastrace.formats.entries import Entry, UnknownCall
 from blastrace.formats.json_call import call_from_json
 from blastrace.formats.readers.format import Context, Format, record
-from blastrace.routines import ROUTINES
+from blastrace.routines import ROUTINES, Mode
 from blastrace.routines.errors import LogError
 
 _decode = json.JSONDecoder().raw_decode
@@ -23,6 +23,11 @@ def _read(text: str, context: Context) -> Entry | None:
     if not {"routine", "args"} <= data.keys():
         return None
     source = "events" if "event" in data else "json"
+    if source == "events":  # any other key may be the application's
+        ours = {"routine", "types", "args", "device_seconds", "host_seconds"}
+        mode = data.get("mode")
+        ours |= {"mode"} if isinstance(mode, dict) and tuple(mode) == Mode._fields else set()
+        data = {key: value for key, value in data.items() if key in ours}
     count = values.parsed("count", values.count, str(data.get("count", 1)))
     if (name := str(data["routine"])) not in ROUTINES:
         return UnknownCall(name[:60], "blastrace has no such routine", count, source=source)
@@ -32,8 +37,8 @@ def _read(text: str, context: Context) -> Entry | None:
         raise ValueError(str(error)) from None
     times = (data.get(key) for key in ("device_seconds", "host_seconds", "seconds"))
     seconds = next((float(time) for time in times if isinstance(time, int | float) and 0 <= time < 1e9), None)
-    vague = frozenset(name for name in call.routine.scalars if source == "json" and name in str(data.get("vague")))
-    return record(call, source, count=count, seconds=seconds, vague=vague)
+    vague = frozenset(name for name in call.routine.scalars if name in str(data.get("vague")))
+    return record(call, source, count=count, seconds=seconds, vague=vague, native=source == "events")
 
 
 FORMAT = Format(

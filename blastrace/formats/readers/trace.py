@@ -41,7 +41,7 @@ class _Shape:
             if param not in moving
         }
         self.call = values.make_call(routine, name.precision, fixed, Mode(bool(atomics), name.ilp64))
-        self.key = shape_key(self.call)
+        self.key, self.native = shape_key(self.call), name.native
         self.defaulted = _NO_ATOMICS if atomics is None else _NOTHING
         of = self.call.precision.of
         self.halves = any(of[param] == "f16_r" for param in routine.scalars)
@@ -72,7 +72,7 @@ class _Shape:
             args.update(self.refs_at(addresses))
         call = _new(Call, (routine, precision, args, mode))
         notes = values.scalar_notes(call) if self.halves else ()
-        return _new(Record, (call, 1, line, None, "trace", notes, _NOTHING, self.defaulted, self.key))
+        return _new(Record, (call, 1, line, None, "trace", notes, _NOTHING, self.defaulted, self.key, self.native))
 
 
 class _Layout:

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+TEST_PACKAGES := clang gfortran libblas-test libblas3 libclblast1 liblapack-test liblapack3 libopenblas0 oclgrind openmpi-bin
+
+apt-install = dpkg-query -W -f '$${db:Status-Status}\n' $(1) 2>&1 | grep -qvx installed || exit 0; \
+	echo "Installing Debian's $(1)"; \
+	$(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(1)
+
+.PHONY: demo test lint conformance generate device test-tools
+
+demo: device
+	@mkdir -p build/demo
+	@echo "== Log a plain NumPy program, and check each of its BLAS calls"
+	$(BIN)/blastrace run -o build/demo/numpy.btrace -- $(BIN)/python examples/least_squares.py
+	$(BIN)/blastrace replay --verify --unique build/demo/numpy.btrace
+	@echo "== Log a solver that runs on blastrace's kernels, replay its trace, and diff it against its golden"
+	BLASTRACE_LAYER=trace BLASTRACE_LOG_PATH=build/demo/solver.csv $(BIN)/python examples/solver.py
+	$(BIN)/blastrace replay --verify build/demo/solver.csv
+	$(BIN)/blastrace diff golden/solver.csv build/demo/solver.csv
+
+test: lint test-tools device
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+conformance: test-tools device
+	$(BIN)/python tests/conformance.py
+
+generate: .venv/installed
+	$(BIN)/python tools/generate.py
+
+device: .venv/installed
+	@$(BIN)/blastrace info > /dev/null; [ $$? = 3 ] || exit 0; \
+	echo "No OpenCL device passes the probe, so Debian's PoCL is needed."; \
+	($(call apt-install,pocl-opencl-icd)) && $(BIN)/blastrace info > /dev/null
+
+test-tools:
+	@$(call apt-install,$(TEST_PACKAGES))
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import ensurepip' 2> /dev/null || ($(call apt-install,python3-venv))
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@

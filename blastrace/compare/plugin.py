@@ -1,0 +1,153 @@
+"""The pytest plugin. Every pytest run loads it, so it imports the rest of blastrace only when a test uses it."""
+
+import hashlib
+import re
+import warnings
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from blastrace.compare.matching import Criteria
+
+_PASSED = pytest.StashKey[bool]()
+_USED, _WRITTEN = "blastrace_golden", "blastrace_golden_written"  # properties that reach xdist's controller
+_LONGEST_NAME = 120
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("blastrace").addoption(
+        "--golden-update", action="store_true", help="write the goldens of blas_golden"
+    )
+
+
+class BlasGolden:
+    """`with blas_golden():` holds the BLAS calls of the block against golden/<module>/<test>.csv."""
+
+    def __init__(self, item: pytest.Item, scratch: Path) -> None:
+        self._item, self._scratch = item, scratch
+        self._blocks = 0
+        self._updates: list[tuple[Path, Path, Criteria]] = []
+
+    @contextmanager
+    def __call__(
+        self,
+        *,
+        rtol: float | None = None,
+        ignore: str | Iterable[str] = (),
+        routines: str | None = None,
+        unordered: bool = False,
+        values: bool = False,
+    ) -> Iterator[None]:
+        """Takes the options of `blastrace diff`. With `values`, the golden is a capture, which pins results too."""
+        from blastrace.compare import diff, golden
+        from blastrace.routines.errors import LogError
+
+        criteria = diff.criteria(rtol, ignore, routines, unordered)
+        self._blocks += 1
+        name = (
+            _stem_of(self._item.nodeid)
+            + (f".{self._blocks}" if self._blocks > 1 else "")
+            + (".btrace" if values else ".csv")
+        )
+        path, obtained = _folder(self._item.path) / name, self._scratch / name
+        self._item.user_properties.append((_USED, str(path)))
+        with _logging(obtained, values):
+            yield
+        try:
+            golden.require_calls(obtained, "the block")
+            if self._item.config.getoption("golden_update"):
+                self._updates.append((path, obtained, criteria))
+                return
+            if not path.exists():
+                raise LogError(f"there is no golden {path}")
+            difference = golden.check(path, obtained, criteria, warnings.warn)
+        except LogError as error:
+            problem = str(error)
+        else:
+            if difference.equal:
+                return
+            problem = "\n".join([f"the BLAS calls differ from {path}", *(line for _, line in difference.lines())])
+        advice = f"The obtained trace is {obtained}\nTo make it the golden, run pytest with --golden-update."
+        pytest.fail(f"{problem}\n{advice}", pytrace=False)
+
+    def write_updates(self) -> None:
+        from blastrace.compare import golden
+
+        for path, obtained, criteria in self._updates:
+            if golden.update(path, obtained, criteria):
+                self._item.user_properties.append((_WRITTEN, str(path)))
+
+
+@pytest.fixture
+def blas_golden(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[BlasGolden]:
+    """`with blas_golden():` holds the BLAS calls of the block against golden/<module>/<test>.csv."""
+    fixture = BlasGolden(request.node, tmp_path_factory.mktemp("blas_golden"))
+    yield fixture
+    if request.node.stash.get(_PASSED, False):  # a test that fails after its block must not update
+        fixture.write_updates()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.when == "call":
+        item.stash[_PASSED] = report.passed
+    return report
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, exitstatus: int, config: pytest.Config) -> None:
+    reports = [
+        each for group in terminalreporter.stats.values() for each in group if isinstance(each, pytest.TestReport)
+    ]
+    properties = {
+        (key, value) for report in reports for key, value in report.user_properties if key in (_USED, _WRITTEN)
+    }
+    for path in sorted(str(value) for key, value in properties if key == _WRITTEN):
+        terminalreporter.line(f"golden written: {path}")
+    narrowed = any(config.getoption(option, None) for option in ("keyword", "markexpr", "deselect", "lf", "stepwise"))
+    if (
+        exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        and not narrowed
+        and not config.getoption("maxfail")
+        and "::" not in "".join(config.args)
+        and "deselected" not in terminalreporter.stats
+    ):
+        for unused in _unused(reports, {Path(str(value)) for _, value in properties}, config):
+            terminalreporter.line(f"unused golden: {unused}", yellow=True)
+
+
+def _unused(reports: list[pytest.TestReport], used: set[Path], config: pytest.Config) -> list[Path]:
+    """Of the modules that ran, or that are gone from beside them. A test that did not pass may still need its own."""
+    modules = {config.rootpath / report.nodeid.partition("::")[0] for report in reports}
+    unsure = {_stem_of(report.nodeid).partition("[")[0] for report in reports if not report.passed}
+    folders = {_folder(module) for module in modules}
+    for parent in {module.parent for module in modules}:
+        folders |= {old for old in parent.glob("golden/test_*") if not (parent / f"{old.name}.py").exists()}
+    files = (file for folder in folders for suffix in ("csv", "btrace") for file in folder.glob(f"*.{suffix}"))
+    return sorted(file for file in files if file not in used and re.sub(r"(\[.*|\.\d+)$", "", file.stem) not in unsure)
+
+
+def _folder(module: Path) -> Path:
+    return module.parent / "golden" / module.stem
+
+
+def _stem_of(nodeid: str) -> str:
+    """The test's name as a file's, on any system. A hash keeps apart the names that had to be changed."""
+    name, bracket, parameters = nodeid.partition("::")[2].partition("[")
+    name = name.replace("::", ".") + bracket + parameters
+    safe = re.sub(r"[^\w.,+=\[\]-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
+    return safe if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _logging(path: Path, values: bool) -> AbstractContextManager[Any]:
+    from blastrace.layers.scopes import region
+    from blastrace.layers.settings import read_settings
+    from blastrace.record import client
+
+    if client.under_run():
+        return client.watching(path, capture=values)
+    return region(read_settings({}, layers="capture" if values else "trace", trace_path=path, capture_path=path))

@@ -1,0 +1,90 @@
+"""Compares the data of two captures, call by call."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from blastrace.compare.changes import Change
+from blastrace.compare.matching import Criteria
+from blastrace.formats.capture import CapturedCall
+from blastrace.formats.capture_operands import Capture
+from blastrace.routines import Call, validate
+from blastrace.routines.errors import Error
+from blastrace.verify import Array, Snapshot, judge
+from blastrace.verify.elements import in_use, stored_element_name
+from blastrace.verify.evaluate import widened
+from blastrace.verify.verdict import leaves_output_alone
+
+
+class Values:
+    def __init__(self, a: Capture, b: Capture, criteria: Criteria) -> None:
+        self._captures, self._criteria = (a, b), criteria
+        # Pairs of data that came out of right calls. Cancellation may set them far apart, which is no change.
+        self._explained: set[tuple[int, int]] = set()
+        self.lacking = 0  # calls for which a capture has no data
+
+    def first_change(self, pairs: Iterable[tuple[int, CapturedCall, CapturedCall]]) -> Change | None:
+        """Takes each call's number with its two records. What follows a difference differs too, so is not listed."""
+        for number, *entries in pairs:
+            if _comparable(entries[0].call, entries[1].call) and (text := self._difference(entries)):
+                return Change("value", entries[0].call.name, text, [number], 1)
+        return None
+
+    def _difference(self, entries: list[CapturedCall]) -> str | None:
+        a, b = entries
+        inputs = [capture.inputs(entry) for capture, entry in zip(self._captures, entries, strict=True)]
+        outputs = [capture.outputs(entry) for capture, entry in zip(self._captures, entries, strict=True)]
+        if (a.outcome is None) != (b.outcome is None):
+            return f"it never returned in the {'first' if a.outcome is None else 'second'} capture"
+        if inputs[0] is None or inputs[1] is None or outputs[0] is None or outputs[1] is None:
+            self.lacking += a.outcome == "ok"
+            return None
+        read = [name for name in a.call.routine.operands if a.call.reads(name) and b.call.reads(name)]
+        new = [name for name in read if (a.inputs[name], b.inputs[name]) not in self._explained]
+        if apart := self._apart(a.call, new, inputs[0], inputs[1], written=False):
+            return f"its inputs differ, before any output does: {apart}"
+        names = a.call.routine.outputs
+        if any(outputs[0][name].tobytes() != outputs[1][name].tobytes() for name in names):
+            wrong = (judge(a.call, inputs[0], outputs[0]), judge(b.call, inputs[1], outputs[1]))
+            excused = (all(wrong) or self._criteria.rtol) and not self._apart(
+                a.call, names, outputs[0], outputs[1], written=True
+            )
+            if any(wrong) and not excused:
+                verdicts = [
+                    f"the {which} is wrong at {fault}"
+                    for which, fault in zip(("first", "second"), wrong, strict=True)
+                    if fault
+                ]
+                return f"its inputs agree, but its outputs differ by more than rounding allows: {'; '.join(verdicts)}"
+        self._explained.update((a.outputs[name], b.outputs[name]) for name in names)
+        return None
+
+    def _apart(self, call: Call, names: Iterable[str], a: Snapshot, b: Snapshot, *, written: bool) -> str | None:
+        """The worst element that differs by more than the tolerance times the operand's largest."""
+        for name in names:
+            x, y = (in_use(call, name, widened(call, name, side[name]), written=written) for side in (a, b))
+            distance = _distance(x, y)
+            scale = max(
+                np.abs(side, where=np.isfinite(side), out=np.zeros(side.shape)).max(initial=0) for side in (x, y)
+            )
+            if distance.max(initial=0) > self._criteria.tolerance(call.precision.of[name]) * scale:
+                index = int(distance.argmax())
+                return f"{stored_element_name(call, name, index)} {x.flat[index]:.17g} -> {y.flat[index]:.17g}"
+        return None
+
+
+def _distance(x: Array, y: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        same = (x == y) | (np.isnan(x) & np.isnan(y))
+        return np.where(same, 0, np.nan_to_num(abs(x - y), nan=np.inf, posinf=np.inf))
+
+
+def _comparable(a: Call, b: Call) -> bool:
+    """Ignored fields may leave paired calls with different shapes."""
+    try:
+        validate(a)
+        validate(b)
+    except Error:
+        return False
+    shapes = [[(call.batch_count, call.layout(name).stored) for name in call.routine.operands] for call in (a, b)]
+    return shapes[0] == shapes[1] and not (leaves_output_alone(a) and leaves_output_alone(b))
