@@ -7,7 +7,7 @@ from blastrace.kernels import tensor_probe
 from blastrace.kernels.device import Device
 from blastrace.kernels.gpu_tiling import ALIGNMENT, Tiling, choose, is_aligned, lies_in_runs, padded_rows, shipped
 from blastrace.kernels.plan import ONE, ZERO, Argument, Plan, Scalar, View, pieces
-from blastrace.routines.types import TYPES
+from blastrace.routines.types import TYPES, is_complex
 
 _ONE_ELEMENT_EACH = Tiling(tile_m=32, tile_n=2, tile_k=1, item_m=1, item_n=1)
 
@@ -35,7 +35,11 @@ def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: 
 def _multiply(plan: Plan, tiling: Tiling, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: View) -> None:
     """d = alpha a b^T + beta c, with a member of d for each slice."""
     args: list[Argument] = [alpha, a, b, beta, c, d, tiling.slices]
-    run = ALIGNMENT // TYPES[plan.compute].size
+    macros, run = _macros(tiling), ALIGNMENT // TYPES[plan.compute].size
+    for name, factor in (("A", a), ("B", b)):
+        macros[f"{name}_ALONG_K"] = int(tiling.aligned and factor.layout.row_stride != 1)
+        if tiling.tensor_cores:
+            macros[f"{name}_CONJUGATED"] = int(factor.conjugated and is_complex(factor.type))
     if tiling.tensor_cores:
         files = ["gemm_hopper.cl", "gemm_mma.cl" if a.type == plan.compute else "gemm_wgmma.cl"]
         args += [plan.batch_count, plan.scratch("i8_r", 256, members=1, name="tensor maps")]
@@ -43,16 +47,8 @@ def _multiply(plan: Plan, tiling: Tiling, alpha: Scalar, a: View, b: View, beta:
     else:
         files = ["gemm_gpu.cl"]
         run = run if tiling.aligned and tiling.item_m >= run and d.type == plan.compute else 1
-    program = plan.program(
-        "gemm_tile.cl",
-        *files,
-        source=a,
-        target=d,
-        **_macros(tiling),
-        A_ALONG_K=int(tiling.aligned and a.layout.row_stride != 1),
-        B_ALONG_K=int(tiling.aligned and b.layout.row_stride != 1),
-        OUT_RUN=run if c.layout.row_stride == 1 and lies_in_runs(d, run) else 1,
-    )
+    macros["OUT_RUN"] = run if c.layout.row_stride == 1 and lies_in_runs(d, run) else 1
+    program = plan.program("gemm_tile.cl", *files, source=a, target=d, **macros)
     plan.launch(program, "gemm", (tiling.tiles(d) * plan.batch_count * tiling.slices,), (tiling.group,), *args)
 
 

@@ -16,7 +16,7 @@ _LONGEST_LINE = 1 << 26  # elements, since the copy engine counts bytes in 32 bi
 _HOPPER_SHARED_BYTES = 226 << 10
 
 # For comparing tiles: rough costs in microseconds, and what starting and ending a tile is worth in steps.
-_LAUNCH, _STEP, _BYTE, _EXTRA_STEPS = 10.0, 0.3, 1 / 2e6, 3
+_LAUNCH, _STEP, _BYTE, _EXTRA_STEPS = 14.0, 0.3, 1 / 2e6, 3
 _BUSY_ITEMS = 150  # a compute unit with fewer runs below its speed
 
 
@@ -119,12 +119,13 @@ def _fits(plan: Plan, parameters: tuning.Parameters) -> bool:
     width = ALIGNMENT // size
     local_bytes = 2 * tiling.tile_k * (tiling.tile_m + tiling.tile_n + 2 * width) * size
     runs = min(tiling.tile_m, tiling.tile_n) * tiling.tile_k // (width if tiling.aligned else 1)
-    return tiling.group <= runs and local_bytes < plan.device.local_memory
+    items_fit = tiling.item_m <= tiling.tile_m and tiling.item_n <= tiling.tile_n
+    return items_fit and tiling.group <= runs and local_bytes < plan.device.local_memory
 
 
 def _fits_hopper(plan: Plan, tiling: Tiling) -> bool:
     if plan.compute.startswith("f64"):
-        warps_fit = 16 <= 4 * tiling.item_m <= tiling.tile_m and 8 * tiling.item_n <= tiling.tile_n
+        warps_fit = 16 <= 4 * tiling.item_m <= tiling.tile_m and 16 <= 8 * tiling.item_n <= tiling.tile_n
     else:
         warps_fit = plan.compute == "f32_r" and tiling.tile_k == 64 and 128 <= tiling.tile_m == 4 * tiling.item_m
         warps_fit &= tiling.item_n == 2

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
-import ml_dtypes  # noqa: F401  (it teaches NumPy the name "bfloat16")
 import numpy as np
 import pyopencl as cl
 
 from blastrace.kernels import selection
 from blastrace.kernels.engine import Engine
 from blastrace.kernels.plan import Plan, View
+from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import DeviceError
 from blastrace.routines.layout import dense
-from blastrace.routines.types import TYPES, is_complex
+from blastrace.routines.types import is_complex
 
 # The sizes end inside a tile and go round the kernel's ring. Sums of small integers are exact in any order.
 _M, _N, _K = 264, 136, 520
@@ -22,8 +22,8 @@ def problem(plan: Plan, type_name: str, multiply: Callable[[View, View, View], N
     real, imaginary = np.random.default_rng(0).integers(-2, 3, (2, _M + _N, _K))
     factors = real + 1j * imaginary if is_complex(type_name) else real.astype(float)
     a, b = factors[:_M], factors[_M:]
-    stored = TYPES[type_name].numpy_name
-    d = np.zeros((_N, _M), TYPES[plan.compute].numpy_name)
+    stored = DTYPES[type_name]
+    d = np.zeros((_N, _M), DTYPES[plan.compute])
     multiply(
         View(0, type_name, dense(_M, _K, 1, _M)),
         View(1, type_name, dense(_N, _K, _K, 1)),

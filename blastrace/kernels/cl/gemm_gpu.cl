@@ -30,8 +30,9 @@ typedef union {
 #define RUN_M (ITEM_M < WIDTH ? ITEM_M : WIDTH)
 #define RUN_N (ITEM_N < WIDTH ? ITEM_N : WIDTH)
 
-INLINE int item_row(void) { return (uint)get_local_id(0) % LANES + (uint)get_local_id(0) / (LANES * ITEMS_N) * LANES; }
-INLINE int item_col(void) { return (uint)get_local_id(0) / LANES % ITEMS_N; }
+INLINE uint local_id(void) { return get_local_id(0); }
+INLINE int item_row(void) { return local_id() % LANES + local_id() / (LANES * ITEMS_N) * LANES; }
+INLINE int item_col(void) { return local_id() / LANES % ITEMS_N; }
 INLINE int spread(int index, int item, int items, int run) { return (index / run * items + item) * run + index % run; }
 INLINE int row_of(int sum) { return spread(sum % ITEM_M, item_row(), ITEMS_M, RUN_M); }
 INLINE int col_of(int sum) { return spread(sum / ITEM_M, item_col(), ITEMS_N, RUN_N); }
@@ -66,7 +67,7 @@ typedef struct {
 } Feed;
 
 INLINE int2 place_in_step(const Feed *feed, int load) {
-  uint index = (load * GROUP + (uint)get_local_id(0)) * IN_RUN;
+  uint index = (load * GROUP + local_id()) * IN_RUN;
   return feed->along_k ? (int2)(index / TILE_K, index % TILE_K) : (int2)(index % feed->rows, index / feed->rows);
 }
 

@@ -55,35 +55,49 @@ INLINE void arrive(uint barrier) {
 }
 
 INLINE void await(uint barrier, uint round) {
-  __asm__ volatile(PTX("{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;")
-               "@!done bra again; }" ::"r"(barrier), "r"(round % 2) : "memory");
+  __asm__ volatile(PTX("{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
+                       "@!done bra again; }") ::"r"(barrier), "r"(round % 2) : "memory");
 }
+
+INLINE void gather_warp(void) { __asm__ volatile(PTX("bar.warp.sync -1;") ::: "memory"); }
 
 // The copy engine
 
+#define MAP_BYTES 128
 #define SET(field, bits, value) "tensormap.replace.tile." field ".shared::cta.b1024.b" #bits " [%0], " value ";"
 
-// One warp describes a factor as members of lines of bytes. Only a kernel can, since OpenCL keeps addresses from
-// the host. All groups write the same bytes to `map`.
-INLINE void describe(__global int *map, uint draft, __global const In *data, Layout factor, bool along_k, uint members) {
+// One warp describes a factor, as members made of lines made of bytes. Only a kernel can, since OpenCL keeps
+// addresses from the host. It drafts the map in shared memory, and every group writes the same bytes to `map`.
+INLINE void describe(__global char *map, uint draft, __global const In *data, Layout factor, bool along_k,
+                     uint members) {
   uint bytes = (along_k ? factor.cols : factor.rows) * ELEMENT, lines = along_k ? factor.rows : factor.cols;
   long line_stride = (along_k ? factor.row_stride : factor.col_stride) * ELEMENT;
-  __asm__ volatile(PTX("st.shared.b32 [%0], 0; bar.warp.sync -1;") ::"r"(draft + 4 * lane()) : "memory");
+  __asm__ volatile(PTX("st.shared.b32 [%0], 0;") ::"r"(draft + 4 * lane()) : "memory");
+  gather_warp();
   if (lane() == 0)
     __asm__ volatile(PTX(SET("global_address", 64, "%1") SET("rank", 32, "2") SET("swizzle_mode", 32, "3")
-                     SET("global_dim", 32, "0, %2") SET("global_dim", 32, "1, %3") SET("global_dim", 32, "2, %4")
-                     SET("global_stride", 64, "0, %5") SET("global_stride", 64, "1, %6")
-                     SET("box_dim", 32, "0, 128") SET("box_dim", 32, "1, " TEXT(TILE_K)) SET("box_dim", 32, "2, 1")
-                     SET("element_stride", 32, "0, 1") SET("element_stride", 32, "1, 1")
-                     SET("element_stride", 32, "2, 1"))
-                 ::"r"(draft), "l"(data + factor.start), "r"(bytes), "r"(lines), "r"(members), "l"(line_stride),
-                 "l"(factor.batch_stride * ELEMENT) : "memory");
-  __asm__ volatile(PTX("bar.warp.sync -1; tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu")
-               ".sync.aligned [%0], [%1], 128;" ::"l"(map), "r"(draft) : "memory");
+                         SET("global_dim", 32, "0, %2") SET("global_dim", 32, "1, %3") SET("global_dim", 32, "2, %4")
+                         SET("global_stride", 64, "0, %5") SET("global_stride", 64, "1, %6")
+                         SET("box_dim", 32, "0, " TEXT(LINE)) SET("element_stride", 32, "0, 1")
+                         SET("box_dim", 32, "1, " TEXT(TILE_K)) SET("element_stride", 32, "1, 1")
+                         SET("box_dim", 32, "2, 1") SET("element_stride", 32, "2, 1"))
+                     ::"r"(draft), "l"(data + factor.start), "r"(bytes), "r"(lines), "r"(members), "l"(line_stride),
+                     "l"(factor.batch_stride * ELEMENT) : "memory");
+  gather_warp();
+  __asm__ volatile(PTX("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned"
+                       " [%0], [%1], 128;") ::"l"(map), "r"(draft) : "memory");
+}
+
+// Makes the copy engine forget what an earlier launch kept in the two maps.
+INLINE void adopt(__global char *maps) {
+  __asm__ volatile(PTX("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;"
+                       "fence.proxy.tensormap::generic.acquire.gpu [%1], 128;"
+                       "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;")
+                   ::"l"(maps), "l"(maps + MAP_BYTES) : "memory");
 }
 
 // Starts the copies of one step, which the warps' first lanes share out. `full` is passed when all have landed.
-INLINE void request(__global int *maps, Tile tile, int step, uint target, uint full) {
+INLINE void request(__global char *maps, Tile tile, int step, uint target, uint full) {
   if (warp() == 0)
     __asm__ volatile(PTX("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;") ::"r"(full), "r"(STEP) : "memory");
   UNROLLED for (int first = 0; first < STEP / BOX; first += WARPS) {
@@ -91,39 +105,43 @@ INLINE void request(__global int *maps, Tile tile, int step, uint target, uint f
     bool of_a = box < TILE_M / TILE_K, along_k = of_a ? A_ALONG_K : B_ALONG_K;
     int row = box * TILE_K + (of_a ? (int)tile.row : (int)tile.col - TILE_M);
     if (box < STEP / BOX)
-      __asm__ volatile(PTX("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes")
-                   " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(target + box * BOX), "l"(maps + (of_a ? 0 : 32)),
-                   "r"((along_k ? k : row) * ELEMENT), "r"(along_k ? row : k), "r"(tile.member), "r"(full) : "memory");
+      __asm__ volatile(PTX("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                           " [%0], [%1, {%2, %3, %4}], [%5];")
+                       ::"r"(target + box * BOX), "l"(maps + (of_a ? 0 : MAP_BYTES)),
+                       "r"((along_k ? k : row) * ELEMENT), "r"(along_k ? row : k), "r"(tile.member), "r"(full)
+                       : "memory");
   }
 }
 
-// The product of one step, from gemm_mma.cl or gemm_wgmma.cl. The last IN_FLIGHT steps may still be read on return.
-INLINE void accumulate(T *sums, uint a_step, uint b_step, bool a_conjugated, bool b_conjugated);
+// The product of one step, from gemm_mma.cl or gemm_wgmma.cl. The second is still reading the step when it returns,
+// and has only finished with the one before.
+INLINE void accumulate(T *sums, uint a_step, uint b_step);
 INLINE void finish(T *sums);
-#define IN_FLIGHT (DOUBLE ? 0 : 1)
+#define LAG (DOUBLE ? 0 : 1)
 
 KERNEL void gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, __global const In *b_data, Layout b,
                  T beta, Cell beta_cell, __global const Out *c_data, Layout c, __global Out *d_data, Layout d,
-                 long slices, long members, __global int *maps, Layout maps_layout) {
+                 long slices, long members, __global char *maps, Layout maps_layout) {
   alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
   Tile tile = find_tile(a, b, d, slices);
   if (is_idle(tile, !is_zero(alpha), beta, c_data, c, d_data, d)) return;
   if (is_zero(alpha)) tile.end_k = tile.first_k;
   int steps = pieces(tile.end_k - tile.first_k, TILE_K);
 
+  // After the ring come the drafts, then two barriers for each stage: one passed when it is full, one when it is used.
   uint ring;
-  __asm__ volatile(PTX(".shared .align 1024 .b8 memory[%1]; mov.u32 %0, memory;") : "=r"(ring) : "n"(STAGES * STEP + 512));
-  uint drafts = ring + STAGES * STEP, full = drafts + 256, empty = full + 8 * STAGES;
+  __asm__ volatile(PTX(".shared .align 1024 .b8 memory[%1]; mov.u32 %0, memory;")
+                   : "=r"(ring) : "n"(STAGES * STEP + 2 * MAP_BYTES + 16 * STAGES));
+  uint drafts = ring + STAGES * STEP, full = drafts + 2 * MAP_BYTES, used = full + 8 * STAGES;
   if (warp() == 0) describe(maps, drafts, a_data, a, A_ALONG_K, members);
-  if (warp() == 1) describe(maps + 32, drafts + 128, b_data, b, B_ALONG_K, members);
-  if (warp() == 2 && lane() < STAGES) set_up(full + 8 * lane(), 1), set_up(empty + 8 * lane(), WARPS);
+  if (warp() == 1) describe(maps + MAP_BYTES, drafts + MAP_BYTES, b_data, b, B_ALONG_K, members);
+  if (warp() == 2 && lane() < STAGES) set_up(full + 8 * lane(), 1), set_up(used + 8 * lane(), WARPS);
   __asm__ volatile(PTX("fence.proxy.async.shared::cta;") ::: "memory");
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   if (lane() == 0) {
-    __asm__ volatile(PTX("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;")
-                 "fence.proxy.tensormap::generic.acquire.gpu [%1], 128;"
-                 "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::"l"(maps), "l"(maps + 32) : "memory");
-    for (int step = 0; step < min(steps, STAGES); step++) request(maps, tile, step, ring + step * STEP, full + 8 * step);
+    adopt(maps);
+    for (int step = 0; step < min(steps, STAGES); step++)
+      request(maps, tile, step, ring + step * STEP, full + 8 * step);
   }
 
   T sums[SUMS];
@@ -132,17 +150,16 @@ KERNEL void gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, 
   for (int step = 0; step < steps; step++) {
     uint stage = (uint)step % STAGES, last = (uint)(step - 1) % STAGES;
     await(full + 8 * stage, (uint)step / STAGES);
-    __asm__ volatile(PTX("bar.warp.sync -1;") ::: "memory");
-    accumulate(sums, ring + stage * STEP, ring + stage * STEP + TILE_M * LINE, a.conjugated, b.conjugated);
-    __asm__ volatile(PTX("bar.warp.sync -1;") ::: "memory");
-    if (lane() == 0) {
-      if (step >= IN_FLIGHT) arrive(empty + 8 * (IN_FLIGHT ? last : stage));
-      if (step > 0 && step - 1 + STAGES < steps) {
-        await(empty + 8 * last, (uint)(step - 1) / STAGES);
-        request(maps, tile, step - 1 + STAGES, ring + last * STEP, full + 8 * last);
-      }
+    gather_warp();
+    accumulate(sums, ring + stage * STEP, ring + stage * STEP + TILE_M * LINE);
+    gather_warp();
+    if (lane() == 0 && step >= LAG) arrive(used + 8 * (LAG ? last : stage));
+    if (step > 0 && step - 1 + STAGES < steps) {
+      await(used + 8 * last, (uint)(step - 1) / STAGES);
+      if (lane() == 0) request(maps, tile, step - 1 + STAGES, ring + last * STEP, full + 8 * last);
     }
   }
+  gather_warp();
   finish(sums);
   write_tile(tile, alpha, sums, beta, c_data, c, d_data, d);
 }

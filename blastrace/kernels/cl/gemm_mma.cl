@@ -11,11 +11,12 @@ INLINE uint k_of(int n) {
 INLINE T read_shared(uint boxes, bool along_k, int first, int n) {
   uint row = first % TILE_K + lane() / 4, line = along_k ? row : k_of(n), place = along_k ? k_of(n) : row;
   uint address = boxes + (line * LINE + (place * ELEMENT ^ line % 8 * 16)) + first / TILE_K * BOX;
-  double x, y;
 #if COMPLEX
+  double x, y;
   __asm__ volatile(PTX("ld.shared.v2.f64 {%0, %1}, [%2];") : "=d"(x), "=d"(y) : "r"(address));
   return (T)(x, y);
 #else
+  double x;
   __asm__ volatile(PTX("ld.shared.f64 %0, [%1];") : "=d"(x) : "r"(address));
   return x;
 #endif
@@ -45,17 +46,17 @@ INLINE void multiply_block(T *sums, const T *a, const T *b) {
 #endif
 }
 
-INLINE void accumulate(T *sums, uint a_step, uint b_step, bool a_conjugated, bool b_conjugated) {
+INLINE void accumulate(T *sums, uint a_step, uint b_step) {
   uint a_boxes = a_step + warp_row() * LINE, b_boxes = b_step + warp_col() * LINE;
   UNROLLED for (int n = 0; n < TILE_K / 4; n += 2) {
     T a[2], b[BLOCKS_N][4];
     UNROLLED for (int j = 0; j < BLOCKS_N; j++) {
       UNROLLED for (int part = 0; part < 4; part++)
-        b[j][part] = conjugate_if(b_conjugated, read_shared(b_boxes, B_ALONG_K, 16 * j + part % 2 * 8, n + part / 2));
+        b[j][part] = conjugate_if(B_CONJUGATED, read_shared(b_boxes, B_ALONG_K, 16 * j + part % 2 * 8, n + part / 2));
     }
     UNROLLED for (int i = 0; i < BLOCKS_M; i++) {
       UNROLLED for (int part = 0; part < 2; part++)
-        a[part] = conjugate_if(a_conjugated, read_shared(a_boxes, A_ALONG_K, 8 * i, n + part));
+        a[part] = conjugate_if(A_CONJUGATED, read_shared(a_boxes, A_ALONG_K, 8 * i, n + part));
       UNROLLED for (int j = 0; j < BLOCKS_N; j++) multiply_block(sums + 4 * (j * BLOCKS_M + i), a, b[j]);
     }
   }

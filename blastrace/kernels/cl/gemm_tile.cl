@@ -52,7 +52,7 @@ INLINE Tile find_tile(Layout a, Layout b, Layout d, uint slices) {
 
 // Whether the tile lies outside d's triangle, or this is Netlib's quick return.
 INLINE bool is_idle(Tile tile, bool has_product, T beta, __global const Out *c_data, Layout c,
-                           __global const Out *d_data, Layout d) {
+                    __global const Out *d_data, Layout d) {
   bool in_place = c_data + member_of(c, tile.d_member).start == d_data + member_of(d, tile.d_member).start &&
                   c.row_stride == d.row_stride && c.col_stride == d.col_stride;
   bool outside = tile.row - (tile.col + TILE_N - 1) > d.below || tile.col - (tile.row + TILE_M - 1) > d.above;
@@ -79,9 +79,8 @@ INLINE bool is_inside(Window window, int i, int j) {
 }
 
 // d = alpha sums + beta c. All of c is read before anything is written, which lets the reads overlap.
-INLINE void write_tile(Tile tile, T alpha, T *sums, T beta,
-                                                             __global const Out *c_data, Layout c,
-                                                             __global Out *d_data, Layout d) {
+INLINE void write_tile(Tile tile, T alpha, T *sums, T beta, __global const Out *c_data, Layout c,
+                       __global Out *d_data, Layout d) {
   long skew = tile.row - tile.col, reach = TILE_M + TILE_N;
   Window window = {min(d.rows - tile.row, reach), min(d.cols - tile.col, reach), clamp(d.below - skew, -reach, reach),
                    clamp(d.above + skew, -reach, reach)};

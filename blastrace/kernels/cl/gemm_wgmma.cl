@@ -27,7 +27,7 @@ INLINE ulong descriptor(uint boxes, bool along_k, int k) {
   return (address & 0x3ffff) / 16 | (ulong)(along_k ? 1 : BOX / 16) << 16 | (ulong)(8 * LINE / 16) << 32 | 1UL << 62;
 }
 
-INLINE void accumulate(T *sums, uint a_step, uint b_step, bool a_conjugated, bool b_conjugated) {
+INLINE void accumulate(T *sums, uint a_step, uint b_step) {
   __asm__ volatile(PTX("wgmma.fence.sync.aligned;") ::: "memory");
   UNROLLED for (int k = 0; k < TILE_K; k += 16) {
     __asm__ volatile(PTX("wgmma.mma_async.sync.aligned.m64n" TEXT(TILE_M) "k16.f32." HALF "." HALF " " OPERANDS)
