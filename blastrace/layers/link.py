@@ -3,16 +3,14 @@
 import json
 import os
 import threading
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
+from collections.abc import Mapping
+from typing import Any
 
 RUN_VARIABLE = "_BLASTRACE_RUN"  # the server's private directory
 SOCKET_NAME = "python"
 
 _directory = os.environ.get(RUN_VARIABLE)
-_threads = threading.local()
+_idle = threading.local()
 
 
 def under_run() -> bool:
@@ -20,30 +18,18 @@ def under_run() -> bool:
     return _directory is not None
 
 
-class Link:
-    """Carries JSON messages and blocks of bytes. When the other end is gone, it raises EOFError or OSError."""
+def ask(request: str, operands: Mapping[str, Any] | None = None, /, **fields: object) -> dict[str, Any]:
+    """Calls a method of record.guest.Guest, and waits for its answer. Raises EOFError or OSError if none comes."""
+    from multiprocessing.connection import Client
 
-    def __init__(self, connection: "Connection") -> None:
-        self.send_bytes, self.receive_bytes = connection.send_bytes, connection.recv_bytes
-        self.process = os.getpid()
-
-    def send(self, **message: object) -> None:
-        self.send_bytes(json.dumps(message, default=repr, skipkeys=True).encode())
-
-    def receive(self) -> Any:
-        return json.loads(self.receive_bytes())
-
-
-class Exchange:
-    """Lends this thread's link to the server. One that an exception leaves in mid-sentence is not used again."""
-
-    def __enter__(self) -> Link:
-        from multiprocessing.connection import Client
-
-        link: Link | None = vars(_threads).pop("link", None)
-        self._link = link if link and link.process == os.getpid() else Link(Client(f"{_directory}/{SOCKET_NAME}"))
-        return self._link
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None:
-            _threads.link = self._link
+    # The thread's connection is put back only at the end, so that one left in mid-sentence is not used again.
+    owner, connection = vars(_idle).pop("connection", (None, None))
+    if owner != os.getpid():
+        connection = Client(f"{_directory}/{SOCKET_NAME}")
+    message = [request, os.getpid(), None if operands is None else list(operands), fields]
+    connection.send_bytes(json.dumps(message, default=repr, skipkeys=True).encode())
+    for elements in (operands or {}).values():
+        connection.send_bytes(elements.tobytes())
+    answer = dict(json.loads(connection.recv_bytes()))
+    _idle.connection = os.getpid(), connection
+    return answer

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 
+from blastrace.layers.link import under_run
+from blastrace.layers.relay import Relay
 from blastrace.layers.session import Session
 from blastrace.layers.settings import VARIABLES, Settings, read_settings
 
-regions: list[Session] = []
+regions: list[Session] = [Relay()] if under_run() else []
 _from_environment: dict[Settings, Session] = {}
 _lock = threading.Lock()
 os.register_at_fork(after_in_child=_from_environment.clear)  # the parent writes the profile

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import wrapt
 
 from blastrace.layers.naming import BufferNames
+from blastrace.layers.relay import Relay
 from blastrace.layers.scopes import regions
 from blastrace.layers.session import Logger, Session
 from blastrace.routines import Call
@@ -85,6 +86,8 @@ def _watch(invocation: Invocation, watchers: Sequence[tuple[Session, dict[str, A
     with ExitStack() as layers:
         for session, args in watchers:
             call = invocation.call.changed(**args)
+            if isinstance(session, Relay):
+                layers.enter_context(session.watch(invocation, call, site))
             if session.events:
                 layers.enter_context(_event(session, invocation, call, site))
             if session.inspector:

@@ -1,0 +1,57 @@
+"""`blastrace run`: logs an unmodified program."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from blastrace.cli._output import warn
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("program", metavar="[--] PROGRAM [ARGUMENT]...", nargs=-1, required=True)
+@click.option("--layer", metavar="L", help="As BLASTRACE_LAYER: a mask, or names such as trace,bench.")
+@click.option("-o", "--output", metavar="CAPTURE", help="Capture the calls and their operands in this file.")
+@click.option("--backend", type=click.Choice(["opencl"]), help="Run the calls on our kernels, not the program's BLAS.")
+def command(program: tuple[str, ...], layer: str | None, output: str | None, backend: str | None) -> int:
+    """Log the BLAS calls of PROGRAM: NumPy, SciPy, C or Fortran.
+
+    The BLASTRACE_ variables say what is logged and where. With no layer, a short profile is printed at the end.
+    The exit status is the program's, or 128 + N if signal N ended it.
+    """
+    from blastrace.layers.settings import VARIABLES, Layer, read_settings
+    from blastrace.record import run_program
+    from blastrace.report import Summary, brief
+
+    settings = read_settings(os.environ, layers=layer)
+    if output is not None:
+        settings = read_settings(os.environ, layers=int(settings.layers | Layer.CAPTURE), capture_path=output)
+    # We write the logs that the variables ask for, so a program on our own API must not write them too.
+    env = {name: value for name, value in os.environ.items() if name not in VARIABLES.values()}
+    summary = Summary()
+    result = run_program(program, settings, backend=backend, env=env, summarize=summary.add)
+    if result.calls and not settings.layers:
+        print(f"blastrace: {brief(summary)}", file=sys.stderr)
+    for note in result.notes:
+        warn(note, label="note")
+    if result.capture and settings.only_nonfinite:
+        _name_first_call(result.capture)
+    if result.error:
+        warn(result.error, label="error")
+    return result.status
+
+
+def _name_first_call(capture: Path) -> None:
+    """Of a capture that keeps only the calls that returned NaN or infinity."""
+    from blastrace.formats import trace_line
+    from blastrace.formats.capture import CaptureReader
+
+    if not capture.is_file():
+        return
+    with capture.open("rb") as stream:
+        first = next(iter(CaptureReader(stream, str(capture))), None)
+    if first:
+        named = f"call {first.number}, {first.call.name} at {first.site}"
+        warn(f"{named}, is the first to return NaN or infinity; {capture} has its operands", label="numerics")
+        warn(trace_line(first.call), label="numerics")

@@ -1,0 +1,84 @@
+"""Runs a program's calls on our kernels."""
+
+import threading
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from blastrace.blas.handle import new_queue
+from blastrace.blas.invocation import library_of, seconds_of
+from blastrace.kernels.engine import Engine, Note, Recipe
+from blastrace.routines import Call, Precision, Ref, Routine
+from blastrace.verify import Snapshot, scatter, snapshot
+
+_ALIGNMENT = 256  # bytes
+
+
+class _Staging(NamedTuple):
+    """A call whose operands lie in one buffer, the outputs last."""
+
+    call: Call
+    recipe: Recipe
+    outputs_start: int
+    size: int
+
+
+class Device:
+    """Threads may share one."""
+
+    def __init__(self) -> None:
+        self._engine = Engine(new_queue())
+        self._lock = threading.Lock()
+        self._buffer = self._engine.allocate(2**20, "the program's operands")
+        self._staging = lru_cache(1024)(self._stage)
+        self.library = library_of(self._engine)
+
+    @property
+    def busy(self) -> bool:
+        return self._lock.locked()
+
+    def run(self, call: Call, before: Snapshot, note: Note | None) -> tuple[Snapshot, float | None]:
+        """The outputs, and the time on the device."""
+        engine, routine = self._engine, call.routine
+        fixed = tuple(item for item in call.args.items() if item[0] not in (*routine.scalars, *routine.operands))
+        with self._lock:
+            staged, recipe, outputs_start, size = self._staging(routine, call.precision, fixed, note)
+            if size > self._buffer.size:
+                self._buffer = engine.allocate(size, f"{call.name}, for its operands,")
+            data = np.full(size, 0xFF, np.uint8)  # NaN, wherever the program has given us nothing
+            for name, elements in before.items():
+                scatter(staged, name, {0: data}, elements)
+            try:
+                upload = cl.enqueue_copy(engine.queue, self._buffer, data, is_blocking=False)
+                events = engine.run(recipe, [self._buffer], call.args, [upload], note)
+                cl.enqueue_copy(engine.queue, data[outputs_start:], self._buffer, src_offset=outputs_start)
+            except cl.Error as error:
+                raise engine.failure(call.name, error, size) from None
+        return snapshot(staged, {0: data}, routine.outputs), seconds_of(events)
+
+    def _stage(
+        self, routine: Routine, precision: Precision, fixed: tuple[tuple[str, Any], ...], note: Note | None
+    ) -> _Staging:
+        call = _tightened(Call(routine, precision, dict(fixed) | dict.fromkeys(routine.scalars)))
+        overwritten = {twin: name for name, twin in routine.netlib_aliases.items() if name in routine.operands}
+        starts, size = {}, 0
+        for name in sorted(
+            routine.operands.keys() - overwritten, key=lambda name: (routine.operands[name].writes, name)
+        ):
+            starts[name] = size
+            size += (call.layout(name).extent * call.element_size(name) // _ALIGNMENT + 1) * _ALIGNMENT
+        starts |= {name: starts[output] for name, output in overwritten.items()}
+        call = call.changed(**{name: Ref(0, start // call.element_size(name)) for name, start in starts.items()})
+        return _Staging(call, self._engine.prepare(call, note), min(starts[name] for name in routine.outputs), size)
+
+
+def _tightened(call: Call) -> Call:
+    """Keeps the program's increments and leading dimensions, but for those that leave mostly gaps to be copied."""
+    steps = {}
+    for name, operand in call.routine.operands.items():
+        layout = call.layout(name)
+        if operand.step and layout.extent > 4 * layout.stored + 4096:
+            steps[operand.step] = 1 if operand.storage == "vector" else operand.least_leading(call.args)
+    return call.changed(**steps)
