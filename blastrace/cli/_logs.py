@@ -23,11 +23,14 @@ class BadLines:
         """The log's other entries."""
         for entry in read_log(path, operands=operands):
             if type(entry) is BadLine:
-                self.count += 1
-                if self.count <= _KEPT:
-                    self.kept.append({"log": click.format_filename(path), "line": entry.line, "reason": entry.reason})
+                self.add(path, entry)
             else:
                 yield entry
+
+    def add(self, path: str, bad: BadLine) -> None:
+        self.count += 1
+        if self.count <= _KEPT:
+            self.kept.append({"log": click.format_filename(path), "line": bad.line, "reason": bad.reason})
 
     def messages(self) -> list[str]:
         shown = [f"{bad['log']}, line {bad['line']}: {bad['reason']}" for bad in self.kept[:_SHOWN]]

@@ -2,6 +2,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from blastrace.cli import _options
+from blastrace.cli._logs import BadLines, strict_option
 from blastrace.cli._output import progress, say, warn
 from blastrace.formats import no_calls
 from blastrace.routines.errors import LogError, SettingError
@@ -37,7 +39,8 @@ if TYPE_CHECKING:
 )
 @click.option("--timeline", type=click.Path(dir_okay=False, path_type=Path), help="Write JSON that Perfetto opens.")
 @_options.as_json
-def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, **options: Any) -> int:
+@strict_option
+def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, strict: bool, **options: Any) -> int:
     """Run the calls of a log or capture again, and time them."""
     from blastrace.replay import results as show
     from blastrace.replay.mpi import Ranks
@@ -48,7 +51,9 @@ def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, **o
     ranks = Ranks(mpi) if mpi else None
     speaks = ranks is None or ranks.leads
     results: list[Result] = []
-    for result in ranks.gathered(lambda: _replay(log, ranks, **options)) if ranks else _replay(log, None, **options):
+    bad = BadLines()
+    run = partial(_replay, log, ranks, bad, **options)
+    for result in ranks.gathered(run) if ranks else run():
         if speaks and not as_json:
             say(("" if results else show.HEADER + "\n") + show.as_text(result, options["verify"]))
         results.append(result)
@@ -56,14 +61,15 @@ def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, **o
         say(json.dumps(show.as_json(results), indent=1) if as_json else show.closing_line(results))
     if speaks and timeline:
         timeline.write_text(json.dumps(show.as_timeline(results)))
+    refused = bad.report(strict) if speaks else 0
     if all(result.status == "skipped" for result in results):
         chosen = options["calls"] or options["routines"]
         cause = "every call was skipped" if results else "no call matches the options" if chosen else no_calls(log)
         raise LogError(f"nothing could be replayed: {cause}")
-    return int(any(result.status == "failed" for result in results))
+    return refused or int(any(result.status == "failed" for result in results))
 
 
-def _replay(log: str, ranks: "Ranks | None", **options: Any) -> Iterator["Result"]:
+def _replay(log: str, ranks: "Ranks | None", bad: BadLines, **options: Any) -> Iterator["Result"]:
     from blastrace.layers.session import Session
     from blastrace.layers.settings import Layer, read_settings
     from blastrace.replay.replayer import Options, replay
@@ -80,7 +86,7 @@ def _replay(log: str, ranks: "Ranks | None", **options: Any) -> Iterator["Result
         with open_steps(log, lambda text: None) as steps:
             total = sum(1 for _ in selected(steps, *choice))
     with ExitStack() as stack:
-        steps = selected(stack.enter_context(open_steps(log, warns)), *choice)
+        steps = selected(stack.enter_context(open_steps(log, warns, partial(bad.add, log))), *choice)
         if (first := next(steps, None)) is None:  # a log with nothing in it needs no device
             return
         internal = Layer.INTERNAL in settings.layers

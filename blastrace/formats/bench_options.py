@@ -119,7 +119,7 @@ def call_of(given: Mapping[str, str]) -> Call:
             args[name] = None if blank else _value(given, option, _parser(routine, name))
         elif option in given or name not in opaque_scalars(routine):
             args[name] = complex(_value(given, option, _real), _value(given, option + "i", _real))
-    if routine.netlib_aliases and "ldc" not in given:  # trmm was in place up to ROCm 5.7
+    if quirks(routine).was_in_place and "ldc" not in given:
         args |= {name: args[name[:-1] + "b"] for name in ("ldc", "stride_c") if name in args}
     mode = Mode("atomics_allowed" in given, _value(given, "api", _integer) in (1, 3))
     return values.make_call(routine, _precision(routine, default_type, types, given), args, mode)

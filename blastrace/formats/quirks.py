@@ -22,6 +22,7 @@ class Quirks(NamedTuple):
     # What we only read.
     traces: tuple[str, ...] = ()  # other field orders; "-" is a field to skip, and "~x" stands for all fields but x
     traced_twice: bool = False  # a line in one of `traces` is followed by a regular one for the same call
+    was_in_place: bool = False  # old logs lack C, since the result went to B
     misbenched: str = ""  # an argument whose value has been wrong in bench lines
     misnames: tuple[str, ...] = ()  # other routines that have been logged under this name
     absent: bool = False  # rocBLAS does not have the routine
@@ -76,7 +77,8 @@ _QUIRKS = {
     "gemm_ex": _GEMM,
     **dict.fromkeys(("syr2k", "her2k", "syrkx", "herkx"), Quirks(device_alpha_zero=("k",))),
     "trmm": Quirks(
-        keys={"transa": "transa", **_LOWER_SIZES}, device_alpha_zero=("m", "n"), traces=("~c ~ldc ~stride_c",)),
+        keys={"transa": "transa", **_LOWER_SIZES}, device_alpha_zero=("m", "n"), traces=("~c ~ldc ~stride_c",),
+        was_in_place=True),
     "trsm": Quirks(keys=_LOWER_SIZES),
 }
 # fmt: on

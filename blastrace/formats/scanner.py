@@ -12,6 +12,8 @@ from blastrace.formats.readers.format import Context, Ending, Format
 from blastrace.formats.starts import Start, find_starts
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)|[\0\ufeff]")
+_TYPOGRAPHY = {0xA0: " ", 0x2212: "-", 0x2013: "-", 0x2014: "--"}  # as web pages and word processors leave it
+_HEADLESS = re.compile(r"[^#]*[,;]atomics_(?:not_)?allowed\W{0,9}")
 _FENCE = re.compile(r"[\s>]*(?:```|~~~)")
 _NUMBER_FIRST = re.compile(r"[\d.](?:(?! -+[A-Za-z]|=|atomics).)*")
 _DIGITS = re.compile(r"\d")
@@ -66,8 +68,8 @@ class Scanner:
             yield from self._close(Ending.MORE)
             yield BadLine(number, "the line is longer than 1 MB")
             return
-        if not line.isprintable():
-            line = _ESCAPES.sub("", line)
+        if not (line.isascii() and line.isprintable()):
+            line = _ESCAPES.sub("", line).translate(_TYPOGRAPHY)
         for part in line.rstrip("\r").split("\r"):  # a progress bar may have been drawn before a record or after it
             starts = self._starts.get(part)
             if starts is None:
@@ -96,7 +98,9 @@ class Scanner:
                 yield from self._close(Ending.MORE)
             return
         yield from self._close(Ending.MORE)
-        if self._wants_text:
+        if "atomics_" in line.text and _HEADLESS.fullmatch(line.text):
+            yield BadLine(line.line, "the line ends as a trace line does, but has no routine's name")
+        elif self._wants_text:
             yield line
 
     def _joined(self, record: _Open, line: str) -> str | None:

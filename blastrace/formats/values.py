@@ -37,14 +37,20 @@ def integer(text: str) -> int | None:
     except ValueError:
         if text == UNKNOWN:
             return None
-        # A spreadsheet may add decimals. Its 1.23E+11 has lost digits, and is refused.
-        whole = re.fullmatch(r"(-?\d{1,40})[.,]0+", text)
-        if not whole:
-            raise ValueError("is not a whole number") from None
-        value = int(whole[1])
+        value = _from_spreadsheet(text)
     if not -(2**63) <= value < 2**63:
         raise ValueError("does not fit in 64 bits")
     return value
+
+
+def _from_spreadsheet(text: str) -> int:
+    """It may write 4096 as 4096.0 or 4.096E+03. But 4.10E+03 has lost a digit, and 4.000 may be 4 or 4000."""
+    found = re.fullmatch(r"(-?\d{1,20})\.?(\d{0,20})(?:e\+?(\d\d?))?", text, re.IGNORECASE)
+    if not found or found[2][int(found[3] or 0) :].strip("0") or (len(found[2]) == 3 and not found[3]):
+        raise ValueError("is not a whole number in plain digits")
+    if len(found[2]) < int(found[3] or 0):
+        raise ValueError("has lost digits, as in a spreadsheet")
+    return int(found[1] + found[2][: int(found[3] or 0)])
 
 
 def count(text: str) -> int:

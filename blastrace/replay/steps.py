@@ -63,14 +63,16 @@ def _memory_needed(call: Call, verify: bool) -> int:
 
 
 @contextmanager
-def open_steps(path: str | Path, warn: Warn) -> Iterator[Iterator[Step]]:
+def open_steps(
+    path: str | Path, warn: Warn, on_bad_line: Callable[[BadLine], None] = lambda bad: None
+) -> Iterator[Iterator[Step]]:
     """A step's operands can be loaded until the block ends."""
     with opened(path) as stream:
         if is_capture(stream):
             with open_capture(stream, str(path)) as capture:
                 yield _captured_steps(capture, warn)
         else:
-            yield _logged_steps(entries(stream, path), path, warn)
+            yield _logged_steps(entries(stream, path), on_bad_line)
 
 
 def _captured_steps(capture: Capture, warn: Warn) -> Iterator[Step]:
@@ -88,7 +90,7 @@ def _captured_steps(capture: Capture, warn: Warn) -> Iterator[Step]:
         warn(capture.cut)
 
 
-def _logged_steps(found: Iterable[Entry], path: str | Path, warn: Warn) -> Iterator[Step]:
+def _logged_steps(found: Iterable[Entry], on_bad_line: Callable[[BadLine], None]) -> Iterator[Step]:
     number = 0
     for entry in found:
         number += isinstance(entry, Record | UnknownCall)
@@ -96,16 +98,11 @@ def _logged_steps(found: Iterable[Entry], path: str | Path, warn: Warn) -> Itera
             case Record():
                 call, assumed = completed(entry.call)
                 notes = [f"the log does not hold {name}, so {_assumption(call, name)} is assumed" for name in assumed]
-                notes += [
-                    f"a profile holds only the class of {name}: 0, 1, -1, or 2 for any other"
-                    for name in entry.vague
-                    if call.args[name] == 2
-                ]
                 yield Step(number, call.name, call, notes=(*entry.notes, *notes))
             case UnknownCall():
                 yield Step(number, entry.name, None, unsupported=entry.reason)
             case BadLine():
-                warn(f"{path}, line {entry.line}: {entry.reason}")
+                on_bad_line(entry)
 
 
 def _assumption(call: Call, name: str) -> str:

@@ -61,6 +61,7 @@ NOISY = {
     "a quotation": each_line(lambda line: f"> {line}"),
     "colours": each_line(lambda line: f"\x1b[1;32m{line[:12]}\x1b[0m{line[12:]}\x1b[K"),
     "progress bars": "".join(f"\r 10%|█   | 1/10\r 20%|██  | 2/10 [00:01]{record}\n" for record in RECORDS),
+    "a web page": LOG.replace(" ", "\N{NO-BREAK SPACE}").replace("--", "\N{EM DASH}"),
     "bullets": "".join(f"* `{record}`\n" for record in RECORDS),
     "fences": "".join(f"Then this:\n```\n{record}\n```\n" for record in RECORDS),
     "other output": "".join(f"{record}\n7 passed\nloss 0.25\n" for record in RECORDS),

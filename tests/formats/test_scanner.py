@@ -24,6 +24,7 @@ SAVED = {
     "padded rows": lambda line: line + ",,,",
     "spaces": lambda line: line.replace(",", " , "),
     "upper case": str.upper,
+    "exponents": lambda line: line.replace(",20,", ",2.00E+01,"),
     "decimals": lambda line: line.replace(",6,", ",6.0,"),
 }
 
@@ -35,10 +36,14 @@ def test_a_trace_saved_by_a_spreadsheet_gives_the_same_calls(read, line, save):
     assert [trace_line(entry.call) for entry in entries] == [NATIVE] * 2
 
 
-def test_a_number_that_a_spreadsheet_rounded_is_named(read):
-    assert read(NATIVE.replace(",6,", ",1.23E+11,")) == [
-        BadLine(1, "blastrace_cgemv: lda = '1.23e+11' is not a whole number")
-    ]
+@pytest.mark.parametrize(("number", "cause"), [("1.23e+11", "has lost digits"), ("6.000", "is not a whole number")])
+def test_a_number_that_a_spreadsheet_left_unclear_is_named(read, number, cause):
+    (bad,) = read(NATIVE.replace(",6,", f",{number},"))
+    assert f"lda = '{number}' {cause}" in bad.reason
+
+
+def test_a_trace_line_without_its_beginning_is_reported(read):
+    assert kinds(read(f"{NATIVE[12:]}\n{NATIVE}\n")) == [BadLine, Record]
 
 
 @pytest.mark.parametrize("cut", ["--incy 20 ", "0 "])
@@ -69,9 +74,10 @@ def test_the_start_of_a_logged_line_is_cut_only_at_an_end(read, after, kind):
     assert kinds(read(BENCH.partition(" --lda")[0] + after)) == [kind]
 
 
-def test_a_hand_written_line_has_defaults_but_keeps_what_it_gives(records):
-    (record,) = records("rocblas-bench -f gemm -m 300 -k 200 --ldb 7\n")
-    assert [record.call.args[name] for name in ("n", "lda", "ldb", "beta")] == [128, 300, 7, 0]
+@pytest.mark.parametrize("routine", ["gemm", "gemm_ex"])
+def test_a_hand_written_line_has_defaults_but_keeps_what_it_gives(records, routine):
+    (record,) = records(f"rocblas-bench -f {routine} -m 300 -k 200 --ldb 7\n")
+    assert [record.call.args[name] for name in ("n", "lda", "ldb", "ldc", "beta")] == [128, 300, 7, 300, 0]
     assert "defaults" in record.notes[0]
 
 

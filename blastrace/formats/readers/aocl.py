@@ -31,7 +31,7 @@ _UNKNOWN_FIELDS = ("dsdot", "sdsdot")
 
 
 def _params(routine: Routine) -> list[str]:
-    usual = (name for name in routine.params if name not in (*routine.operands, *routine.netlib_aliases))
+    usual = (name for name in routine.netlib_params if name not in routine.operands)
     return _ORDERS[routine.name].split() if routine.name in _ORDERS else list(usual)
 
 

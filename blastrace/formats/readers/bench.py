@@ -58,7 +58,7 @@ def _missing(call: Call, given: Mapping[str, str]) -> list[str]:
     """The arguments that a logged line would give and this one does not."""
     routine = call.routine
     excused = [*opaque_scalars(routine), "stride_param"]
-    excused += ["ldc", "stride_c"] if routine.netlib_aliases else []
+    excused += ["ldc", "stride_c"] if quirks(routine).was_in_place else []
     excused += ["n"] if "m" in given and "m" not in routine.params else []
     excused += routine.type_params if quirks(routine).types_last and "precision" in given else []
     return [name for name in bench_options.defaulted(routine, given) if name not in excused]

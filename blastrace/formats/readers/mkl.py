@@ -48,12 +48,8 @@ def _read(text: str, context: Context) -> Entry | None:
     return record(call, "mkl", *notes, seconds=seconds or None)
 
 
-def _params(routine: Routine) -> list[str]:
-    return [name for name in routine.params if name not in routine.netlib_aliases]
-
-
 def _fortran_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[dict[str, str], list[str]]:
-    params = _params(routine)
+    params = routine.netlib_params
     if "result" in routine.operands and len(fields) == len(params) + 1:  # a complex result's address, first or last
         fields = fields[1:] if fields[0].startswith("0x") else fields[:-1]
     if len(fields) != len(params):
@@ -63,7 +59,7 @@ def _fortran_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[
 
 def _cpp_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[dict[str, str], list[str]]:
     """A queue and a layout come first, and flags are words. Addresses may be of buffer objects, so they are dropped."""
-    params = _params(routine)
+    params = routine.netlib_params
     layout = [field for field in fields[:2] if field.endswith("Major")]
     fields = fields[1 + len(layout) :]
     if len(fields) < len(params):

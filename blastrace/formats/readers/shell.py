@@ -9,7 +9,7 @@ _FLAG = re.compile(r"--|-[A-Za-z]|-$")
 
 def words_of(text: str) -> list[str]:
     """The words of a command after the program's name, up to a pipe, a redirection, a comment or closing quotes."""
-    command = _END.split(text.replace("(ind)", "").replace("\xa0", " "), maxsplit=1)[0]
+    command = _END.split(text.replace("(ind)", ""), maxsplit=1)[0]
     words = [word.strip("\"'") for word in command.rstrip().rstrip("\"'*.,").split()[1:]]
     if words[-1:] == ["\\"]:
         raise ValueError("the command is cut off after a backslash")
