@@ -15,8 +15,9 @@ _SLICES = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256)
 _LONGEST_LINE = 1 << 26  # elements, since the copy engine counts bytes in 32 bits
 _HOPPER_SHARED_BYTES = 226 << 10
 
-# For comparing tiles: rough costs in microseconds, and what starting and ending a tile is worth in steps.
-_LAUNCH, _STEP, _BYTE, _EXTRA_STEPS = 14.0, 0.3, 1 / 2e6, 3
+# Rough costs, which only have to rank the tilings.
+_LAUNCH, _QUICKEST_STEP, _BYTE = 14.0, 0.3, 1 / 2e6  # microseconds
+_EXTRA_STEPS = 3  # what starting and ending a tile is worth
 _BUSY_ITEMS = 150  # a compute unit with fewer runs below its speed
 
 
@@ -76,12 +77,14 @@ def _cuts(plan: Plan, whole: Tiling, a: View, d: View) -> Iterator[Tiling]:
 
 
 def _microseconds(plan: Plan, tiling: Tiling, gflops: int, a: View, b: View, d: View) -> float:
-    groups = tiling.tiles(d) * plan.batch_count * tiling.slices * d.layout.stored // (d.rows * d.cols or 1)
+    on_diagonal = pieces(d.rows, min(tiling.tile_m, tiling.tile_n))
+    tiles = tiling.tiles(d) if d.layout.full else (tiling.tiles(d) + on_diagonal) // 2
+    groups = tiles * plan.batch_count * tiling.slices
     steps = pieces(a.cols, tiling.tile_k * tiling.slices) + _EXTRA_STEPS
     step = 2 * tiling.tile_m * tiling.tile_n * tiling.tile_k / (1000 * gflops)
     detours = sum(_LAUNCH + 2 * size * _BYTE for size in _scratch_bytes(plan, tiling, a, b, d) if size)
     turns = max(pieces(groups, plan.device.compute_units), _BUSY_ITEMS / tiling.group, 1)
-    return steps * max(turns * step, _STEP) + detours
+    return steps * max(turns * step, _QUICKEST_STEP) + detours
 
 
 def _scratch_bytes(plan: Plan, tiling: Tiling, a: View, b: View, d: View) -> list[int]:

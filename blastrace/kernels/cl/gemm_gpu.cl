@@ -55,6 +55,10 @@ INLINE void write_run(__global Out *place, const T *values) {
 #define MOST_LOADS LOADS(TILE_M > TILE_N ? TILE_M : TILE_N)
 #define FOR_EACH(load, feed) UNROLLED for (int load = 0; load < MOST_LOADS; load++) if (load < LOADS(feed->rows))
 
+typedef struct {
+  Bytes16 a[TILE_K * PITCH(TILE_M) / WIDTH], b[TILE_K * PITCH(TILE_N) / WIDTH];
+} Step;
+
 // One item's share in copying a factor.
 typedef struct {
   __global const In *data;
@@ -110,10 +114,10 @@ INLINE void fetch(Feed *feed, int depth) {
   }
 }
 
-INLINE void stash(const Feed *feed, __local T *step) {
+INLINE void stash(const Feed *feed, __local Bytes16 *step) {
   FOR_EACH(load, feed) {
     int2 place = place_in_step(feed, load);
-    __local T *target = step + place.y * PITCH(feed->rows) + place.x;
+    __local T *target = (__local T *)step + place.y * PITCH(feed->rows) + place.x;
     Run run;
     UNROLLED for (int part = 0; part < IN_RUN; part++) {
       run.parts[part] = conjugate_if(feed->layout.conjugated, feed->held[load].parts[part]);
@@ -139,9 +143,9 @@ INLINE void read_runs(T *values, int count, __local const T *column, int item, i
   }
 }
 
-INLINE void read_column(Column *column, __local const T *a_step, __local const T *b_step, int k) {
-  read_runs(column->a, ITEM_M, a_step + k * PITCH(TILE_M), item_row(), ITEMS_M);
-  read_runs(column->b, ITEM_N, b_step + k * PITCH(TILE_N), item_col(), ITEMS_N);
+INLINE void read_column(Column *column, __local const Step *step, int k) {
+  read_runs(column->a, ITEM_M, (__local const T *)step->a + k * PITCH(TILE_M), item_row(), ITEMS_M);
+  read_runs(column->b, ITEM_N, (__local const T *)step->b + k * PITCH(TILE_N), item_col(), ITEMS_N);
 }
 
 INLINE void accumulate(T *sums, const Column *column) {
@@ -156,7 +160,7 @@ INLINE void accumulate(T *sums, const Column *column) {
 KERNEL void gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, __global const In *b_data, Layout b,
                  T beta, Cell beta_cell, __global const Out *c_data, Layout c, __global Out *d_data, Layout d,
                  long slices) {
-  __local Bytes16 a_steps[2][TILE_K * PITCH(TILE_M) / WIDTH], b_steps[2][TILE_K * PITCH(TILE_N) / WIDTH];
+  __local Step sides[2];
   alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
   Tile tile = find_tile(a, b, d, slices);
   bool idle = is_idle(tile, !is_zero(alpha) && a.cols > 0, beta, c_data, c, d_data, d);
@@ -170,28 +174,28 @@ KERNEL void gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, 
 
   // The first step is the short one, so the loop needs no test against k.
   long length = max(tile.end_k - tile.first_k, 0L);
-  uint steps = pieces(length, TILE_K);
-  int depth = length ? (length - 1) % TILE_K + 1 : 0, side = 0;
+  long steps = pieces(length, TILE_K);
+  int depth = steps ? length - (steps - 1) * TILE_K : 0, side = 0;
   fetch(&a_feed, depth), fetch(&b_feed, depth);
-  stash(&a_feed, (__local T *)a_steps[0]), stash(&b_feed, (__local T *)b_steps[0]);
+  stash(&a_feed, sides[0].a), stash(&b_feed, sides[0].b);
   if (steps > 1) fetch(&a_feed, TILE_K), fetch(&b_feed, TILE_K);
   barrier(CLK_LOCAL_MEM_FENCE);
 
   T sums[SUMS];
   UNROLLED for (int sum = 0; sum < SUMS; sum++) sums[sum] = from_real(0);
   Column columns[2];  // one is read while the other is multiplied
-  read_column(&columns[0], (__local T *)a_steps[0], (__local T *)b_steps[0], 0);
+  read_column(&columns[0], &sides[0], 0);
   for (; steps > 0; steps--) {
     UNROLLED for (int k = 1; k < TILE_K; k++) {
-      read_column(&columns[k % 2], (__local T *)a_steps[side], (__local T *)b_steps[side], k);
+      read_column(&columns[k % 2], &sides[side], k);
       accumulate(sums, &columns[(k - 1) % 2]);
     }
     side ^= 1;
-    stash(&a_feed, (__local T *)a_steps[side]), stash(&b_feed, (__local T *)b_steps[side]);
+    stash(&a_feed, sides[side].a), stash(&b_feed, sides[side].b);
     // After the barrier, a compiler would put off these reads until their values are needed.
     if (steps > 2) fetch(&a_feed, TILE_K), fetch(&b_feed, TILE_K);
     barrier(CLK_LOCAL_MEM_FENCE);
-    read_column(&columns[0], (__local T *)a_steps[side], (__local T *)b_steps[side], 0);
+    read_column(&columns[0], &sides[side], 0);
     accumulate(sums, &columns[1]);
   }
   if (!idle) write_tile(tile, alpha, sums, beta, c_data, c, d_data, d);
