@@ -20,21 +20,22 @@ if TYPE_CHECKING:
 class Conversation:
     def __init__(self, server: "Server", connection: socket.socket) -> None:
         self._server, self._connection = server, connection
+        self._record = b""  # of the current call
 
     def serve(self) -> None:
         """Until the peer is gone, which raises EOFError or ConnectionError."""
         while True:
-            record = self._read(RECORD.size)
+            self._record = self._read(RECORD.size)
             try:
-                last_words = self._call(record)
+                last_words = self._call()
             except Error as error:
                 self._server.failure = self._server.failure or error
                 last_words = command(Action.ABORT)
             self._connection.sendall(last_words)
 
-    def _call(self, record: bytes) -> bytes:
+    def _call(self) -> bytes:
         server, device = self._server, self._server.device
-        _, packed, _, process, thread, site, *values = RECORD.unpack(record)
+        _, packed, _, process, thread, site, *values = RECORD.unpack(self._record)
         shape = shape_of(packed)
         call = shape.call_with(values[:4], values[4:])
         with server.turn() as logs:
@@ -43,16 +44,16 @@ class Conversation:
             if not needs_operands:
                 server.set_routes()
             if server.tally:
-                server.tally.add_records(record)
+                server.tally.add_records(self._record)
         origin = origin._replace(library=device.library) if device else origin
         before = None
         try:
-            before = self._fetch(shape, outputs=False) if needs_operands and not shape.refusal else None
+            before = self._fetch(shape, transfer.inputs(call)) if needs_operands and not shape.refusal else None
         finally:  # a call that dies of a wild pointer is logged too
             with server.turn() as logs:
                 ongoing = logs.begin(call, origin, before, shape.loggers)
         if shape.refusal:
-            self._end(shape, ongoing, None, str(shape.refusal))
+            self._end(ongoing, None, str(shape.refusal))
             return command(Action.REFUSE, shape.position(shape.refusal.argument)) if device else command(Action.FORWARD)
         if device:
             return self._run_here(device, shape, ongoing, before) + command(Action.DONE)
@@ -63,12 +64,12 @@ class Conversation:
         try:
             self._connection.sendall(command(Action.RUN))
             (nanoseconds,) = NANOSECONDS.unpack(self._read(NANOSECONDS.size))
-            after = self._fetch(shape, outputs=True) if fetch else None
+            after = self._fetch(shape, shape.call.routine.outputs) if fetch else None
         except (EOFError, ConnectionError):
             with self._server.turn() as logs:
                 logs.write_event(ongoing, "it never returned")
             raise
-        self._end(shape, ongoing, after, "ok", host_seconds=nanoseconds / 1e9)
+        self._end(ongoing, after, "ok", host_seconds=nanoseconds / 1e9)
 
     def _run_here(self, device: "Device", shape: Shape, ongoing: Ongoing, before: Snapshot | None) -> bytes:
         session, call, start = self._server.logs.session, ongoing.call, time.perf_counter()
@@ -77,20 +78,20 @@ class Conversation:
                 raise Error(f"{call.name}: its operands do not fit in this machine's memory")
             after, seconds = device.run(call, before, session.note if session.notes and session.wants(call) else None)
         except Error as error:
-            self._end(shape, ongoing, None, str(error))
+            self._end(ongoing, None, str(error))
             raise
-        self._end(shape, ongoing, after, "ok", host_seconds=time.perf_counter() - start, device_seconds=seconds)
+        self._end(ongoing, after, "ok", host_seconds=time.perf_counter() - start, device_seconds=seconds)
         return transfer.results(shape, after)
 
-    def _end(self, shape: Shape, ongoing: Ongoing, after: Snapshot | None, outcome: str, **times: float | None) -> None:
+    def _end(self, ongoing: Ongoing, after: Snapshot | None, outcome: str, **times: float | None) -> None:
         with self._server.turn() as logs:
             if self._server.tally:
-                self._server.tally.add_time(shape.packed, times.get("host_seconds") or 0.0)
+                self._server.tally.add_time(self._record, times.get("host_seconds") or 0.0)
             logs.end(ongoing, after, outcome, **times)
 
-    def _fetch(self, shape: Shape, *, outputs: bool) -> Snapshot | None:
+    def _fetch(self, shape: Shape, names: tuple[str, ...]) -> Snapshot | None:
         try:
-            return transfer.fetch(self._connection, shape, outputs=outputs)
+            return transfer.fetch(self._connection, shape, names)
         except (MemoryError, ValueError, struct.error):  # sizes that no memory holds; nothing has been asked for yet
             return None
 

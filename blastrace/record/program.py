@@ -5,11 +5,13 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from blastrace.formats import Record
 from blastrace.layers.link import RUN_VARIABLE
 from blastrace.layers.settings import Numerics, Settings
 from blastrace.record import build
@@ -31,6 +33,10 @@ class Result(NamedTuple):
     capture: Path | None
 
 
+def _discard(records: Iterable[Record]) -> None:
+    deque(records, maxlen=0)
+
+
 def run_program(
     argv: Sequence[str],
     settings: Settings,
@@ -38,7 +44,7 @@ def run_program(
     backend: str | None = None,
     env: Mapping[str, str] | None = None,
     stdout: int | IO[Any] | None = None,
-    summarize: Consumer | None = None,
+    summarize: Consumer = _discard,
 ) -> Result:
     """Writes the logs that `settings` ask for. Where they have no layer, `summarize` gets counted and timed calls.
 

@@ -29,12 +29,7 @@ class Server:
     """Without layers in `settings`, the counted calls go to `summarize`."""
 
     def __init__(
-        self,
-        recorder: ctypes.CDLL,
-        directory: Path,
-        settings: Settings,
-        device: "Device | None",
-        summarize: Consumer | None,
+        self, recorder: ctypes.CDLL, directory: Path, settings: Settings, device: "Device | None", summarize: Consumer
     ) -> None:
         self.device, self._summarize = device, summarize
         self.failure: Exception | None = None  # what stopped a process of the program, or a thread of ours
@@ -122,11 +117,11 @@ class Server:
                     yield record
 
         session = self.logs.session
-        if self._summarize and not session.settings.layers:
-            self._summarize(wanted())
-        else:
+        if session.settings.layers:
             for record in wanted():
                 session.count(record.call, record.count)
+        else:
+            self._summarize(wanted())
 
 
 @contextmanager

@@ -25,22 +25,21 @@ def _names(routine: Routine, cblas: bool) -> tuple[list[str], list[str], list[st
     return flags, integers, [name for name in routine.operands if name not in routine.netlib_aliases]
 
 
-class Shape:
-    """What the calls share that differ only in their operands, and in scalars other than 0, 1 and -1.
+def _letter(code: int) -> str:
+    return chr(code).upper() if code < 128 else chr(code)
 
-    `call` is the column-major call, with the scalars' classes for their values and without operands.
-    """
+
+class Shape:
+    """What the calls share that differ only in scalars and operands. `call` is the column-major call without those."""
 
     def __init__(self, packed: bytes) -> None:
-        self.packed = packed
         number, self.cblas, self.wide, codes, *numbers = SHAPE.unpack(packed)
         routine, precision = NETLIB[number]
         flags, integers, _ = _names(routine, self.cblas)
         args: dict[str, Any] = dict.fromkeys(routine.params)
-        args.update(zip(routine.scalars, map(float, numbers[:2]), strict=False))
-        args.update(zip(integers, numbers[2:], strict=False))
+        args.update(zip(integers, numbers, strict=False))
         for name, code in zip(flags, codes, strict=False):
-            args[name] = CBLAS_LETTERS[name].get(code, str(code)) if self.cblas else bytes([code]).upper().decode("l1")
+            args[name] = CBLAS_LETTERS[name].get(code, str(code)) if self.cblas else _letter(code)
         self._layout = args.pop("layout", "C")
         self._exchanged: Mapping[str, str] = {}
         self.conjugated: tuple[str, ...] = ()

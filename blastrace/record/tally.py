@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from struct import Struct
 
 from blastrace.formats import Record, profile_key, shape_key
 from blastrace.record.shape import Shape
-from blastrace.record.wire import CALL, RECORD, RETURN, SHAPE
+from blastrace.record.wire import BRIEF_RECORD, CALL, CLASSES, RETURN
 from blastrace.routines import Call
 
-_BRIEF_RECORD = Struct(f"<B{SHAPE.size}sq{RECORD.size - SHAPE.size - 9}x")  # kind, shape, nanoseconds
-_MOST_SHAPES = 400_000
+_MOST_SHAPES = 200_000
 
 Consumer = Callable[[Iterable[Record]], None]
 
@@ -26,7 +24,7 @@ class Tally:
 
     def add_records(self, block: bytes) -> None:
         counts, times = self._counts, self._nanoseconds
-        for kind, shape, nanoseconds in _BRIEF_RECORD.iter_unpack(block):
+        for kind, shape, nanoseconds in BRIEF_RECORD.iter_unpack(block):
             if kind == CALL:
                 counts[shape] += 1
             elif kind == RETURN:
@@ -39,8 +37,8 @@ class Tally:
         self._counts[key] += 1
         self._make_room()
 
-    def add_time(self, shape: bytes, seconds: float) -> None:
-        self._nanoseconds[shape] += round(seconds * 1e9)
+    def add_time(self, record: bytes, seconds: float) -> None:
+        self._nanoseconds[BRIEF_RECORD.unpack(record)[1]] += round(seconds * 1e9)
 
     def flush(self) -> None:
         self._deliver(self._records())
@@ -53,5 +51,11 @@ class Tally:
 
     def _records(self) -> Iterator[Record]:
         for key, count in self._counts.items():
-            call = Shape(key).call if isinstance(key, bytes) else self._examples[key]
+            call = _example(key) if isinstance(key, bytes) else self._examples[key]
             yield Record(call, count, seconds=self._nanoseconds.get(key, 0) / count / 1e9 or None)
+
+
+def _example(key: bytes) -> Call:
+    """With the classes of its scalars for their values."""
+    call = Shape(key[CLASSES.size :]).call
+    return call.changed(**dict(zip(call.routine.scalars, map(float, CLASSES.unpack_from(key)), strict=False)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from blastrace.record.shape import Shape
 from blastrace.record.wire import Action, command
-from blastrace.routines import Layout
+from blastrace.routines import Call, Layout
 from blastrace.routines.dtypes import DTYPES
 from blastrace.verify import Snapshot
 
@@ -31,9 +31,15 @@ def read_into(connection: socket.socket, buffer: memoryview) -> None:
         buffer = buffer[received:]
 
 
-def fetch(connection: socket.socket, shape: Shape, *, outputs: bool) -> Snapshot:
+def inputs(call: Call) -> tuple[str, ...]:
+    """With what the outputs hold beforehand. An input that a zero alpha leaves unread need not even exist."""
+    operands = call.routine.operands
+    return tuple(name for name in operands if name != "result" and (operands[name].writes or call.reads(name)))
+
+
+def fetch(connection: socket.socket, shape: Shape, names: tuple[str, ...]) -> Snapshot:
     """With the values of the column-major Fortran call."""
-    commands, bounds, parts = _plan(shape, Action.SEND, outputs)
+    commands, bounds, parts = _plan(shape, Action.SEND, names)
     data = np.empty(bounds[-1], np.uint8)
     for first in range(0, len(commands), _COMMANDS_AT_ONCE):
         last = min(first + _COMMANDS_AT_ONCE, len(commands))
@@ -50,7 +56,7 @@ def fetch(connection: socket.socket, shape: Shape, *, outputs: bool) -> Snapshot
 
 def results(shape: Shape, after: Snapshot) -> bytes:
     """The commands, each with its data, that write these outputs."""
-    commands, bounds, parts = _plan(shape, Action.RECEIVE, True)
+    commands, bounds, parts = _plan(shape, Action.RECEIVE, shape.call.routine.outputs)
     outputs = [after[name] - _index_shift(shape) if after[name].dtype == np.int64 else after[name] for name in parts]
     data = memoryview(b"".join(output.tobytes() for output in outputs))
     return b"".join(piece for i, each in enumerate(commands) for piece in (each, data[bounds[i] : bounds[i + 1]]))
@@ -62,12 +68,9 @@ def _index_shift(shape: Shape) -> int:
 
 
 @lru_cache(256)
-def _plan(shape: Shape, action: Action, outputs: bool) -> _Plan:
-    """Inputs include what the outputs hold beforehand. One that a zero alpha leaves unread need not even exist."""
+def _plan(shape: Shape, action: Action, names: tuple[str, ...]) -> _Plan:
     call, plan = shape.call, _Plan([], [0], {})
-    for name, operand in call.routine.operands.items():
-        if not (operand.writes if outputs else name != "result" and (operand.writes or call.reads(name))):
-            continue
+    for name in names:
         layout, size = call.layout(name), call.element_size(name)
         plan.parts[name] = (layout.stored, DTYPES[call.precision.of[name]], plan.bounds[-1])
         for start, length, count, stride in _runs(layout):

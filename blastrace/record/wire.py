@@ -5,8 +5,10 @@ from struct import Struct
 
 CALL, RETURN, SITE, LIBRARY = range(4)  # the kinds of record
 
-SHAPE = Struct("<B??10s2b7q")  # routine, cblas, wide, flags, the scalars' classes, integers
-RECORD = Struct(f"<B{SHAPE.size}sqiiq4d5Q")  # kind, shape, nanoseconds, process, thread, site, scalars, addresses
+SHAPE = Struct("<B??10s7q")  # routine, cblas, wide, flags, integers
+RECORD = Struct(f"<Bxx{SHAPE.size}sqiiq4d5Q")  # kind, shape, nanoseconds, process, thread, site, scalars, addresses
+BRIEF_RECORD = Struct(f"<B{2 + SHAPE.size}sq{RECORD.size - SHAPE.size - 11}x")  # kind, classes and shape, nanoseconds
+CLASSES = Struct("<2b")
 TEXT = Struct(f"<BxxxI{RECORD.size - 8}s")  # kind, site, text
 COMMAND = Struct("<6q")  # action, operand, offset, length, count, stride
 NANOSECONDS = Struct("<q")

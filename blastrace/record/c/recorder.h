@@ -18,10 +18,10 @@ enum { MOST_ROUTINES = 256 };
 /* Each array is in the order of the parameters. */
 struct call {
     uint8_t kind;
-    /* The shape: all that a profile needs. */
+    int8_t classes[2]; /* of the scalars, for a profile: 0, 1, -1, or 2 for any other value */
+    /* The shape. */
     uint8_t routine, cblas, wide;
     uint8_t flags[10];
-    int8_t classes[2]; /* of the scalars: 0, 1, -1, or 2 for any other value */
     int64_t integers[7];
     /* What differs between calls of one shape. */
     int64_t nanoseconds; /* in a RETURN */
