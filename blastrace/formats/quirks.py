@@ -23,6 +23,7 @@ class Quirks(NamedTuple):
     traces: tuple[str, ...] = ()  # other field orders; "-" is a field to skip, and "~x" stands for all fields but x
     traced_twice: bool = False  # a line in one of `traces` is followed by a regular one for the same call
     was_in_place: bool = False  # old logs lack C, since the result went to B
+    unbenched: str = ""  # an argument that bench lines lack
     misbenched: str = ""  # an argument whose value has been wrong in bench lines
     misnames: tuple[str, ...] = ()  # other routines that have been logged under this name
     absent: bool = False  # rocBLAS does not have the routine
@@ -50,7 +51,8 @@ _QUIRKS = {
     "rot": Quirks(flags=_ROTATION, misnames=("rot_strided_batched", "rot_batched")),
     "rotg_strided_batched": Quirks(
         flags={"stride_s": "stride_d"}, traces=("~stride_a ~stride_b ~stride_c ~stride_s",)),
-    "rotm_strided_batched": Quirks(flags={"stride_param": "stride_c"}, traces=("~stride_param",)),
+    "rotm_strided_batched": Quirks(
+        flags={"stride_param": "stride_c"}, traces=("~stride_param",), unbenched="stride_param"),
     "rotmg_strided_batched": Quirks(
         flags={f"stride_{name}": f"stride_{letter}" for name, letter in _ROTMG_STRIDES.items()},
         traces=("~stride_param",)),

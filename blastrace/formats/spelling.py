@@ -111,9 +111,12 @@ def scalar_class(value: complex | None) -> float | None:
     return next((special for special in (0.0, 1.0, -1.0) if value == special), 2.0)
 
 
+_ref_name = lru_cache(1024)(Ref.__str__)
+
+
 def operand_name(place: Ref | tuple[Ref, ...] | None) -> str:
-    if isinstance(place, Ref):
-        return place.__str__()
+    if type(place) is Ref:
+        return _ref_name(place)
     return UNKNOWN if place is None else "|".join(map(str, place))
 
 

@@ -7,7 +7,7 @@ from blastrace.formats.readers import FORMATS
 from blastrace.formats.readers.format import Format
 
 _HINTS = [(hint, form) for form in FORMATS for hint in form.hints]
-_COMMENT = re.compile(r"\s*#(?!\d+ )")  # but not the step numbers of a container build
+_COMMENT = re.compile(r"^\s*#(?!\d+ )|\s#\./")  # but not a root prompt, or the step numbers of a container build
 _COUNT = re.compile(r"[ `]*(\d{1,9}) +(?:- |blastrace |\[[-\d :]*\]|\S*/)?")  # as `uniq -c` writes it
 _MOST_RECORDS = 64  # on one line
 
@@ -24,7 +24,7 @@ class Start(NamedTuple):
 def find_starts(line: str) -> list[Start]:
     lowered = line.lower()
     forms = {form.name: form for hint, form in _HINTS if hint in lowered}
-    if not forms or _COMMENT.match(line):
+    if not forms or _COMMENT.search(line):
         return []
     marks = [(*found.span(), form) for form in forms.values() for found in form.marker.finditer(line)]
     # A record that another has cut short ends where that one begins.

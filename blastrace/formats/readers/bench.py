@@ -36,8 +36,10 @@ def _read(text: str, context: Context) -> Entry | None:
     given = bench_options.split_options(words[:end], valueless=_VALUELESS)
     if "function" not in given and _NOT_CALLS & given.keys():
         return None
-    if bench_options.routine_of(given) is None and is_foreign(given["function"] + "_ex3" * _is_fp8(given)):
-        return UnknownCall(given["function"], "blastrace has no such routine", source="bench")
+    if "composite_compute_type" in given and "function" in given:  # an fp8 routine, whatever -f says
+        given["function"] = given["function"].removesuffix("3") + "3"
+    if bench_options.routine_of(given) is None and is_foreign(given["function"]):
+        return UnknownCall(given["function"][:60], "blastrace has no such routine", source="bench")
     call = bench_options.call_of(given)
     missing = _missing(call, given)
     if missing and end < len(words):
@@ -46,18 +48,16 @@ def _read(text: str, context: Context) -> Entry | None:
         raise ValueError(f"the bench line is cut off before {flag_of(options(call.routine)[missing[0]])}")
     # Values that the line gives stand, since a log must show a call that was invalid.
     call, _ = bench_options.repaired(call, set(missing))
+    if (name := quirks(call.routine).unbenched) in bench_options.defaulted(call.routine, given):
+        call = call.changed(**{name: None})
     notes = ["flags that a bench line lacks have rocblas-bench's defaults, raised where too small"] if missing else []
     return record(call, "bench", *notes, defaulted=frozenset(missing), native=text.startswith("bench"))
-
-
-def _is_fp8(given: Mapping[str, str]) -> bool:
-    return "composite_compute_type" in given
 
 
 def _missing(call: Call, given: Mapping[str, str]) -> list[str]:
     """The arguments that a logged line would give and this one does not."""
     routine = call.routine
-    excused = [*opaque_scalars(routine), "stride_param"]
+    excused = [*opaque_scalars(routine), quirks(routine).unbenched]
     excused += ["ldc", "stride_c"] if quirks(routine).was_in_place else []
     excused += ["n"] if "m" in given and "m" not in routine.params else []
     excused += routine.type_params if quirks(routine).types_last and "precision" in given else []

@@ -66,6 +66,12 @@ def _finished(text: str) -> bool:
     return bool(_END.search(text) or (_HEADER.match(text) and not _MATMUL.search(text)))
 
 
+def _join(text: str, line: str) -> str:
+    """A terminal drops the space at which it wraps a line."""
+    between_pairs = re.search(r"=[^\s\[]+$", text[-60:]) and re.match(r"\w+=", line)
+    return f"{text} {line}" if between_pairs else text + line
+
+
 FORMAT = Format(
     "lt",
     "cuBLASLt and hipBLASLt API logs",
@@ -73,4 +79,5 @@ FORMAT = Format(
     re.compile(r"\[(?:cublasLt|HIPBLASLT)\](?=\[)", re.IGNORECASE),
     _read,
     _finished,
+    _join,
 )
