@@ -27,9 +27,7 @@ EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.command()
 @click.option("--rows", "pattern", default="", metavar="REGEX", help="Only the rows whose names match.")
 @click.option("--log", "logs", type=EXISTING, multiple=True, help="Add a row for the distinct shapes of this log.")
-@click.option(
-    "--clblast-seconds", default=4.0, show_default=True, help="Drop CLBlast from a row after this; 0: always."
-)
+@click.option("--clblast-seconds", default=3.0, show_default=True, help="CLBlast's time in each row; 0 leaves it out.")
 @click.option("--json", "output", type=FILE, help="Write every call's times here.")
 @click.option("--from", "source", type=EXISTING, help="Take the results from this JSON file, and measure nothing.")
 @click.option("--publish", is_flag=True, help="Keep the results, and renew docs/performance.md and its chart.")
@@ -45,7 +43,7 @@ def main(
     except Error as error:
         raise click.UsageError(str(error)) from None
     print(report.table(results))
-    text = json.dumps(results, indent=1) + "\n"
+    text = json.dumps(results) + "\n"
     if output:
         output.write_text(text)
     if any(isinstance(each["seconds"].get(OURS), str) for row in results["rows"] for each in row["calls"]):

@@ -17,7 +17,7 @@ from blastrace.verify import Array, Memory, judge, snapshot
 OURS, PEER, CLBLAST = "blastrace", "peer", "CLBlast"
 ROUNDS, FEWEST_ROUNDS = 7, {OURS: 3, PEER: 3, CLBLAST: 1}
 BURST_SECONDS = 0.01  # a round repeats a quick call for about this long, then waits once
-ENOUGH_SECONDS = 0.8  # a library that has been timed for this long sits out any rounds beyond its fewest
+ENOUGH_SECONDS = 0.4  # a library that has been timed for this long sits out any rounds beyond its fewest
 COMPARED = 1 << 22  # elements of an output, evenly spread
 
 _pools: dict[tuple[str, int], Array] = {}

@@ -48,10 +48,15 @@ def table(results: Results) -> str:
     ]
     for row in results["rows"]:
         worst = min(row["calls"], key=lambda call: ratios({"calls": [call]}, PEER) or [float("inf")])
-        name = row["name"] + " (mean)" * row["mean"] + " (against our sgemm)" * row["against_sgemm"]
         cells = (*_judged(row, PEER, row["target"]), *_judged(row, CLBLAST, row["target"] and row["clblast_target"]))
-        lines.append(f"| {name} | {len(row['calls'])} | {' | '.join(cells)} | {worst['call']} | {speed(worst, OURS)} |")
+        lines.append(
+            f"| {_name(row)} | {len(row['calls'])} | {' | '.join(cells)} | {worst['call']} | {speed(worst, OURS)} |"
+        )
     return "\n".join(lines) + "\n"
+
+
+def _name(row: Results) -> str:
+    return row["name"] + " (mean)" * row["mean"] + " (against our sgemm)" * row["against_sgemm"]
 
 
 def _judged(row: Results, other: str, target: float | None) -> tuple[str, str]:
@@ -79,14 +84,11 @@ def chart(every: list[Results], path: Path) -> None:
     figure, panels = plt.subplots(1, len(every), figsize=(5.5 * len(every), 7), layout="constrained", squeeze=False)
     for panel, results in zip(panels[0], every, strict=True):
         rows = [row for row in results["rows"] if ratios(row, PEER)]
-        places = range(len(rows))
-        bars = panel.barh(places, [summary(row, PEER) for row in rows], 0.7, color="#7fb2dd", label="blastrace")
-        panel.bar_label(bars, fmt="%.2f", padding=12)
-        targets = [(row["target"], place) for place, row in enumerate(rows) if row["target"]]
-        panel.plot(*zip(*targets, strict=True), "k|", markersize=14, label="target")
+        names = [_name(row) for row in rows]
+        bars = panel.barh(names, [summary(row, PEER) for row in rows], 0.7, color="#9cc5e8")
+        panel.bar_label(bars, fmt="%.2f", label_type="center")
+        panel.plot([row["target"] or float("nan") for row in rows], names, "k|", markersize=14)
         panel.axvline(1, color="grey", linewidth=0.6, zorder=0)
-        panel.set_yticks(places, [row["name"] + " (against our sgemm)" * row["against_sgemm"] for row in rows])
-        panel.set(title=results["device"], xlabel=f"speed over that of {results['peer']}", xmargin=0.2, ymargin=0.01)
+        panel.set(title=results["device"], xlabel=f"speed over {results['peer']}'s; ticks are targets", ymargin=0.01)
         panel.invert_yaxis()
-        panel.legend(loc="upper right")
     figure.savefig(path, metadata={"Date": None})

@@ -62,7 +62,7 @@ def standard_rows(gpu: bool) -> list[Row]:
     def halves(name: str) -> list[Call]:
         return square("gemm_ex", (name,) * 4 + ("f32_r",))
 
-    plain = {"sgemm": (4096,)} if gpu else {"sgemm": (1536, 2000), "dgemm": (1536, 2000)}
+    plain = [("sgemm", 4096)] if gpu else product(("sgemm", "dgemm"), (1536, 2000))
     vector_routines = ("{}axpy", "{}scal", "{}copy", "{}swap", "{}rot", "{}dot", "{}nrm2", "{}asum", "i{}amax")
     level_1 = [call(name.format(letter), n=1 << (26 if gpu else 25)) for name in vector_routines for letter in "sd"]
     level_2 = [call(name, size=4096) for name in ("ssymv", "chemv", "sspmv", "strmv", "strsv", "ssyr", "ssyr2")]
@@ -75,10 +75,7 @@ def standard_rows(gpu: bool) -> list[Row]:
         Row("zgemm, large", square("zgemm"), target(0.90, 0.70)),
         Row("fp16 gemm_ex, large", halves("f16_r"), target(0.80, 0.70), against_sgemm=not gpu),
         Row("bf16 gemm_ex, large", halves("bf16_r"), target(0.80, 0.70), against_sgemm=not gpu),
-        *(
-            Row(f"{name} NN", [call(name, size=n) for n in sizes], 0.85, clblast_target=target(4, 1.3))
-            for name, sizes in plain.items()
-        ),
+        *(Row(f"{name} NN, n = {n}", [call(name, size=n)], 0.85, clblast_target=target(4, 1.3)) for name, n in plain),
         Row("syrk", flagged("ssyrk dsyrk", "uplo transa", "LN LT UT UN"), target(0.80, 0.70)),
         Row("herk", flagged("cherk zherk", "uplo transa", "LN UC"), target(0.80, 0.70)),
         Row("symm", flagged("ssymm dsymm", "side uplo", "LL LU RU RL"), target(0.80, 0.70)),

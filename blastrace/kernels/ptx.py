@@ -5,6 +5,7 @@ text, so they can be uncovered there, and the program built again for Hopper's o
 """
 
 import re
+from typing import Any
 
 import pyopencl as cl
 
@@ -21,5 +22,7 @@ def uncovered(ptx: bytes) -> bytes:
 
 
 def rebuilt(program: cl.Program, context: cl.Context, device: cl.Device) -> cl.Program:
-    devices, binaries = (program.get_info(key) for key in (cl.program_info.DEVICES, cl.program_info.BINARIES))
-    return cl.Program(context, [device], [uncovered(binaries[devices.index(device)])]).build()
+    built: Any = program  # pyopencl's stubs don't know these attributes
+    binary = cl.Program(context, [device], [uncovered(built.binaries[built.devices.index(device)])])
+    binary.build()
+    return binary
