@@ -42,13 +42,20 @@ class Device:
             local_memory=device.local_mem_size,
             global_memory=device.global_mem_size,
             max_allocation=device.max_mem_alloc_size,
-            vector_bytes=4 * device.native_vector_width_float,
+            vector_bytes=_vector_bytes(device),
             has_fp64="cl_khr_fp64" in extensions,
             nvidia_capability=(device.compute_capability_major_nv, device.compute_capability_minor_nv)
             if nvidia
             else None,
             workarounds=workarounds_for(device.name),
         )
+
+
+def _vector_bytes(device: cl.Device) -> int:
+    # On Zen 4, PoCL 3.0 compiles for AVX2 but links built-ins made for AVX-512. The two pass
+    # 64-byte vectors differently, so such kernels crash or give wrong values.
+    mismatched = "AMD" in device.vendor and device.driver_version.startswith("3.0")
+    return min(4 * device.native_vector_width_float, 32 if mismatched else 64)
 
 
 def workarounds_for(device_name: str) -> frozenset[str]:
