@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from blastrace.kernels import tuning
 from blastrace.kernels.plan import Plan, View, pieces
+from blastrace.routines.errors import ResourceError
 from blastrace.routines.types import TYPES
 
 ALIGNMENT = 16  # bytes in the widest access
@@ -57,7 +58,12 @@ def choose(plan: Plan, a: View, b: View, d: View, tensor_cores: bool) -> Tiling:
         if tensor_cores or not whole.tensor_cores
         for tiling in _cuts(plan, whole, a, d)
     }
-    best = next(tiling for tiling in sorted(times, key=times.__getitem__) if _takes(plan, tiling, a, b, d))
+    best = next((tiling for tiling in sorted(times, key=times.__getitem__) if _takes(plan, tiling, a, b, d)), None)
+    if best is None:
+        raise ResourceError(
+            f"GEMM on a GPU needs work-groups of 64 items and 16 KB of local memory, but {plan.device.name} allows "
+            f"{plan.device.max_work_group} items and {plan.device.local_memory:,} bytes"
+        )
     tuned = Tiling(**tuning.tuned(plan, SPACE, best._asdict(), a, b.transposed()))
     return tuned if _takes(plan, tuned, a, b, d) and (tensor_cores or not tuned.tensor_cores) else best
 

@@ -21,6 +21,7 @@ from blastrace.kernels import gemm_gpu, gpu_tiling, ptx, tensor_probe, tuning
 from blastrace.kernels.build import source_of
 from blastrace.kernels.plan import Plan, Scalar, View
 from blastrace.routines.dtypes import DTYPES
+from blastrace.routines.errors import ResourceError
 from blastrace.routines.layout import dense
 from blastrace.routines.types import is_complex
 
@@ -214,6 +215,14 @@ def product_plan(device, types, m, n, k):
 def test_scratch_is_bounded(gpu, size, k):
     device = dataclasses.replace(gpu.device, global_memory=1 << 40, max_allocation=1 << 40)
     assert sum(product_plan(device, SINGLE, size, size, k).scratch_bytes) <= (2 << 30) + (64 << 20)
+
+
+@pytest.mark.parametrize("types", [SINGLE, DOUBLE, COMPLEX, DOUBLE_COMPLEX, HALF, BFLOAT, BYTES], ids=str)
+def test_the_smallest_device(gpu, types):
+    small = dataclasses.replace(gpu.device, nvidia_capability=None, max_work_group=64, local_memory=16 << 10)
+    assert {launch.group_size for launch in product_plan(small, types, 999, 999, 999).launches} == {(64,)}
+    with pytest.raises(ResourceError, match="allows 32 items"):
+        product_plan(dataclasses.replace(small, max_work_group=32), types, 999, 999, 999)
 
 
 @pytest.mark.skipif(REAL_GPU, reason="the tensor cores may work")
