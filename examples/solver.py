@@ -1,4 +1,4 @@
-"""Conjugate gradients on blastrace's kernels. It takes a fixed number of steps, so every machine makes the same calls."""
+"""Conjugate gradients on blastrace's kernels. The steps are counted, so every machine makes the same calls."""
 
 import numpy as np
 from pyopencl.array import to_device

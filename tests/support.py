@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+import sysconfig
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from blastrace.routines import logged_names, validate
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+LIBRARIES = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "")
+REFERENCE_BLAS, OPENBLAS = LIBRARIES / "blas/libblas.so.3", LIBRARIES / "openblas-pthread/libblas.so.3"
 
 
 @cache

@@ -32,7 +32,7 @@ otherwise, each has two batched forms, such as `gemm_batched` and `gemm_strided_
 - `_batched` takes a list of arrays for each operand.
 - `_strided_batched` takes `stride_x` after the increment or leading dimension of each operand `x`, or after `x` itself
   if it has neither.
-- In both, `batch_count` follows the last argument that is neither a type nor one of `algo`, `solution_index` and `flags`.
+- In both, `batch_count` comes last, but for the types, `algo`, `solution_index` and `flags` that end the list.
 
 Matrix shapes are as stored. A precision is given by its name in logs, or for `_ex` routines by its type arguments.
 """

@@ -1,6 +1,6 @@
 """Turns a function's arguments into an invocation. Every call comes through here, so it is written for speed."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from inspect import Signature
 from operator import itemgetter
 from typing import Any
@@ -15,6 +15,7 @@ from blastrace.routines import Role, Routine
 from blastrace.routines.errors import ArgumentError
 
 _SHAPES_KEPT = 4096
+_BUFFER = itemgetter(1)
 
 
 class Binder:
@@ -25,12 +26,11 @@ class Binder:
         self._names = list(signature.parameters)
         self._positional = len(routine.params) + 1
         self._keyword_defaults = (None,) * (len(self._names) - self._positional)
-        self._operands = [self._names.index(name) for name in routine.operands]
+        self._operands = _getter([self._names.index(name) for name in routine.operands])
         self._scalars = [(name, self._names.index(name)) for name in routine.scalars]
         varying = {*routine.named(Role.SCALAR), *routine.operands, "handle"}
         self._fixed_names = [name for name in self._names if name not in varying]
-        indexes = [self._names.index(name) for name in self._fixed_names]
-        self._fixed = itemgetter(*indexes) if len(indexes) > 1 else lambda args: tuple(args[i] for i in indexes)
+        self._fixed = _getter([self._names.index(name) for name in self._fixed_names])
 
     def bind(self, *args: Any, **kwargs: Any) -> Invocation:
         if kwargs or len(args) != self._positional:
@@ -41,16 +41,16 @@ class Binder:
         if not isinstance(handle, Handle) or handle._closed:
             rule = getattr(handle, "_closed", None) or "it must be a blastrace.Handle"
             raise ArgumentError(self._routine.name, "handle", handle, rule)
-        buffers: list[Any] = []
+        operands, fixed = self._operands(args), self._fixed(args)
+        buffers: dict[int, Any] = {}  # the number and the buffer at each address
         arrays: list[DeviceArray] = []
-        places = [self._place(index, args[index], handle, buffers, arrays) for index in self._operands]
+        places = []
+        for operand in operands:
+            places.append(self._place(operand, handle, buffers, arrays))
         scalars = {}
         for name, index in self._scalars:
             value = scalars[name] = args[index]
-            places.append(
-                self._place(index, value, handle, buffers, arrays) if isinstance(value, DeviceArray) else None
-            )
-        fixed = self._fixed(args)
+            places.append(self._place(value, handle, buffers, arrays) if isinstance(value, DeviceArray) else None)
         key = (self, handle._mode, fixed, *map(type, fixed), *places)  # the types, since 2.0 == 2
         try:
             shape = handle._shapes[key]
@@ -58,7 +58,7 @@ class Binder:
             shape = self._new_shape(handle, key, fixed, places)
         for name, convert in shape.converters:
             scalars[name] = convert(scalars[name])
-        return Invocation(handle._engine, shape, [args[index] for index in self._operands], scalars, buffers, arrays)
+        return Invocation(handle._engine, shape, operands, scalars, [*map(_BUFFER, buffers.values())], arrays)
 
     def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         try:
@@ -68,30 +68,25 @@ class Binder:
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
-    def _place(self, index: int, value: Any, handle: Handle, buffers: list[Any], arrays: list[DeviceArray]) -> Any:
-        """A Place as a plain tuple, or a tuple of them for a sequence. Its buffer joins `buffers` if it is new."""
+    def _place(self, value: Any, handle: Handle, buffers: dict[int, Any], arrays: list[DeviceArray]) -> Any:
+        """A Place as a plain tuple, a numbered set of them for a list, and for anything else its type."""
         if isinstance(value, DeviceArray):
-            buffer = value.base_data
-            if buffer not in buffers:
-                buffers.append(buffer)
+            buffer: Any = value.base_data
+            address = 0 if buffer is None else buffer.int_ptr
+            number = buffers.setdefault(address, (len(buffers), buffer))[0]
             arrays.append(value)
             ours = value.context == handle._context
-            return (buffers.index(buffer), value.offset, value.dtype, value.shape, value.strides, ours)
+            return (number, value.offset, value.dtype, value.shape, value.strides, ours)
         if isinstance(value, np.ndarray):
-            address = value.ctypes.data
-            if address not in buffers:
-                buffers.append(address)
-            return (buffers.index(address), None, value.dtype, value.shape, value.strides, value.flags.writeable)
-        name = self._names[index]
-        if value is None and name == "result":
-            return None
+            number = buffers.setdefault(-value.ctypes.data, (len(buffers), None))[0]
+            return (number, None, value.dtype, value.shape, value.strides, value.flags.writeable)
         if isinstance(value, list | tuple) and all(isinstance(each, DeviceArray | np.ndarray) for each in value):
-            return frozenset(enumerate(self._place(index, each, handle, buffers, arrays) for each in value))
-        rule = "it must be a NumPy or pyopencl array, or for a _batched routine a list of them"
-        raise ArgumentError(self._routine.name, f"type({name})", type(value).__name__, rule)
+            return frozenset(enumerate(self._place(each, handle, buffers, arrays) for each in value))
+        return type(value)
 
     def _new_shape(self, handle: Handle, key: Hashable, fixed: Sequence[Any], places: Sequence[Any]) -> Shape:
-        named = dict(zip((*self._routine.operands, *self._routine.scalars), map(_unpacked, places), strict=True))
+        names = (*self._routine.operands, *self._routine.scalars)
+        named = {name: self._unpacked(name, place) for name, place in zip(names, places, strict=True)}
         shape = Shape(self._routine, dict(zip(self._fixed_names, fixed, strict=True)), named, handle._mode)
         if len(handle._shapes) >= _SHAPES_KEPT:
             handle._shapes.clear()
@@ -99,8 +94,17 @@ class Binder:
             handle._shapes[key] = shape
         return shape
 
+    def _unpacked(self, name: str, place: Any) -> Place | list[Place] | None:
+        if isinstance(place, frozenset):
+            return [Place(*member) for _, member in sorted(place, key=itemgetter(0))]
+        if isinstance(place, type) and (name, place) != ("result", type(None)):
+            rule = "it must be a NumPy or pyopencl array, or for a _batched routine a list of them"
+            raise ArgumentError(self._routine.name, f"type({name})", place.__name__, rule)
+        return Place(*place) if isinstance(place, tuple) else None
 
-def _unpacked(place: Any) -> Place | list[Place] | None:
-    if isinstance(place, frozenset):
-        return [Place(*member) for _, member in sorted(place, key=itemgetter(0))]
-    return place and Place(*place)
+
+def _getter(indexes: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    """Picks these items as a tuple, however few they are."""
+    if len(indexes) > 1:
+        return itemgetter(*indexes)
+    return itemgetter(slice(indexes[0], indexes[0] + 1) if indexes else slice(0))

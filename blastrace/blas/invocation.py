@@ -25,7 +25,7 @@ class Invocation:
         self,
         engine: Engine,
         shape: Shape,
-        operands: list[Any],
+        operands: tuple[Any, ...],
         scalars: dict[str, Any],
         buffers: list[Any],
         device_arrays: list[DeviceArray],
@@ -88,7 +88,8 @@ class Invocation:
             raise engine.failure(call.name, error, sum(sizes.values())) from None
         for name, elements in written.items():
             if operands[name] is None:
-                self._operands[-1] = values = elements.ravel()
+                values = elements.ravel()
+                self._operands = (*self._operands[:-1], values)
                 return values.item() if call.routine.batching == "single" else values
             write_elements(call, name, operands[name], engine.queue, elements)
         return None
@@ -113,13 +114,14 @@ class Invocation:
     def logged_args(self, names: BufferNames) -> dict[str, Any]:
         call = self._shape.call
         args = {**call.args, **self._scalars}
-        for name, operand in zip(call.routine.operands, self._operands):  # noqa: B905
+        batched = call.routine.batching == "batched"
+        for index, name in enumerate(call.routine.operands):
             if name == "result":
                 del args[name]
-            elif type(operand) is DeviceArray or not isinstance(operand, list | tuple):
-                args[name] = logged_ref(operand, names)
+            elif batched:
+                args[name] = tuple(logged_ref(member, names) for member in self._operands[index][: call.batch_count])
             else:
-                args[name] = tuple(logged_ref(member, names) for member in operand[: call.batch_count])
+                args[name] = logged_ref(self._operands[index], names)
         for name, place in self._shape.device_scalars.items():
             value = leading_bytes(self._scalars[name], 1, self._engine.queue).view(DTYPES[place.type])
             args[name] = cast(call.precision.of[name], value.item())

@@ -23,9 +23,12 @@ def members_of(operand: Any) -> Sequence[Any]:
 def logged_ref(array: Operand, names: BufferNames) -> Ref:
     """The array's place in the allocation that it is a view of."""
     if isinstance(array, DeviceArray):
-        buffer = array.base_data  # an empty array has none
-        number = names.of_host_array(array) if buffer is None else names.of_device_buffer(buffer)
-        return Ref(number, array.offset // array.dtype.itemsize)
+        known: Ref | None = getattr(array, names.attribute, None)
+        if known is None:
+            buffer = array.base_data  # an empty array has none
+            number = names.of_host_array(array) if buffer is None else names.of_device_buffer(buffer)
+            setattr(array, names.attribute, known := Ref(number, array.offset // array.dtype.itemsize))
+        return known
     owner = array
     while isinstance(owner.base, np.ndarray):
         owner = owner.base

@@ -11,14 +11,14 @@ class BufferNames:
     def __init__(self) -> None:
         self._next = itertools.count()
         self._hosts: dict[int, int] = {}
-        self._attribute = f"_blastrace_name_{next(_sessions)}"
+        self.attribute = f"_blastrace_name_{next(_sessions)}"  # under which objects keep what these names call them
 
     def of_device_buffer(self, buffer: Any) -> int:
         # An OpenCL buffer takes no weak reference, but it does take attributes.
-        number: int | None = getattr(buffer, self._attribute, None)
+        number: int | None = getattr(buffer, self.attribute, None)
         if number is None:
             number = next(self._next)
-            setattr(buffer, self._attribute, number)
+            setattr(buffer, self.attribute, number)
         return number
 
     def of_host_array(self, owner: object) -> int:

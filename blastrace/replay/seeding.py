@@ -10,13 +10,17 @@ from blastrace.verify import Array, Snapshot
 from blastrace.verify.elements import coordinates, in_use
 
 
-def seeded(call: Call) -> Snapshot:
-    """The operands that the call reads. They depend only on what a bench line holds, so one repeats a failure."""
+def seeded(call: Call, *, lenient: bool = False) -> Snapshot:
+    """The operands that the call reads. They depend only on what a bench line holds, so one repeats a failure.
+
+    Some libraries multiply even when alpha is 0. If `lenient`, they find ordinary data there and not poison.
+    """
     sizes = [
         value for name, value in call.args.items() if isinstance(value, int | str) and name not in call.routine.scalars
     ]
     random = np.random.default_rng(xxhash.xxh32_intdigest(repr((call.name, sorted(map(str, sizes)))).encode()))
-    names = [name for name in call.routine.operands if call.reads(name)]
+    operands = call.routine.operands
+    names = [name for name in operands if call.reads(name) or (lenient and operands[name].factor == "alpha")]
     names.sort(key=lambda name: call.layout(name).structure == "triangular")  # last, so that no alias spoils it
     return {name: in_use(call, name, _elements(call, name, random), np.nan) for name in names}
 

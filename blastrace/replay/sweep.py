@@ -54,7 +54,8 @@ def _drawn(call: Call, name: str, draw: random.Random, tight: bool) -> Any:
         case Role.STRIDE:
             return call.layout(name.removeprefix("stride_")).extent + (0 if tight else draw.choice((0, 3)))
         case Role.BATCH_COUNT:
-            return draw.choice((2, 3))
+            # Data is seeded by the sizes, so a routine that has none meets varied data only in a long batch.
+            return draw.choice((2, 3) if call.routine.named(Role.SIZE) else (60, 61))
         case Role.OPTION:
             return 0
     return call.args[name]

@@ -37,7 +37,8 @@ def attempt(
     times: list[float] = []
     first: Snapshot = {}
     try:
-        call, memory = laid_out(trial.call, seeded(trial.call) if trial.inputs is None else trial.inputs)
+        foreign = backend.library["library"] != "blastrace"
+        call, memory = laid_out(trial.call, trial.inputs or seeded(trial.call, lenient=foreign))
         inspects = trial.verify or trial.repeat > 1 or trial.keep_outputs
         for run in range(trial.repeat):
             work = copy_of(memory) if inspects else memory

@@ -12,9 +12,10 @@ from blastrace.kernels.engine import Engine
 from blastrace.replay.backends.netlib import c_scalar, problems
 from blastrace.replay.backends.opencl import DeviceJob
 from blastrace.routines import Call, Role
+from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import DeviceError, SettingError, UnsupportedError
 from blastrace.routines.types import is_integer
-from blastrace.verify import Memory, gather, scatter
+from blastrace.verify import Memory, scatter
 
 _COLUMN_MAJOR = 102
 _TRANSPOSES = {"N": 111, "T": 112, "C": 113}
@@ -52,7 +53,7 @@ class CLBlast:
         if function is None or (call.routine.level == 1 and not calls[0].routine.named(Role.INCREMENT)):
             raise UnsupportedError(f"CLBlast has no {calls[0].name}")
         job = _Job(self._engine, call, memory)
-        argument_lists = [self._arguments(each, job.buffers, call) for each in calls]
+        argument_lists = [self._arguments(each, job, member) for member, each in enumerate(calls)]
 
         def enqueue() -> list[cl.Event]:
             for arguments in argument_lists:
@@ -65,36 +66,46 @@ class CLBlast:
         job.enqueue = enqueue
         return job
 
-    def _arguments(self, call: Call, buffers: list[cl.Buffer], original: Call) -> list[Any]:
-        names = list(call.routine.netlib_params)
-        if "result" in call.routine.operands:
-            names.insert(1, "result")
+    def _arguments(self, call: Call, job: "_Job", member: int) -> list[Any]:
         arguments: list[Any] = [_COLUMN_MAJOR] if call.routine.level > 1 else []
-        for name in names:
+        for name in call.routine.netlib_params:
             value = call.args[name]
-            match call.routine.roles.get(name, Role.OPERAND):
+            match call.routine.roles[name]:
                 case Role.FLAG:
                     arguments.append(_ENUMS[name][value])
                 case Role.SCALAR:
                     arguments.append(c_scalar(call.precision.of[name], value))
                 case Role.OPERAND:
-                    words = original.element_size(name) // 4 if is_integer(call.precision.of[name]) else 1
-                    arguments += [ctypes.c_void_p(buffers[value.buffer].int_ptr), ctypes.c_size_t(value.offset * words)]
+                    arguments += _pointer(job.buffers[value.buffer], value.offset)
                 case _:
                     arguments.append(ctypes.c_size_t(value))
+        if job.results:
+            arguments[1:1] = _pointer(job.results[member], 0)
         return [*arguments, ctypes.byref(self._queue), None]
 
 
 class _Job(DeviceJob):
+    """CLBlast may write a complex number for a real result, so each result gets room of its own."""
+
     def __init__(self, engine: Engine, call: Call, memory: Memory) -> None:
         super().__init__(engine, call, memory)
         self._call = call
+        count = call.batch_count if "result" in call.routine.operands else 0
+        self.results = [engine.allocate(16, "a result") for _ in range(count)]
 
     def fetch(self) -> None:
         super().fetch()
-        if is_integer(self._call.precision.of.get("result", "")):  # its indexes have 32 bits, and count from 0
-            indexes = gather(self._call, "result", self._memory)
-            scatter(self._call, "result", self._memory, indexes.astype(np.uint32) + 1)
+        if self.results:
+            type_name = self._call.precision.of["result"]
+            index = is_integer(type_name)  # it has 32 bits, and counts from 0
+            values = np.empty((len(self.results), 1), np.uint32 if index else DTYPES[type_name])
+            for value, buffer in zip(values, self.results, strict=True):
+                cl.enqueue_copy(self._engine.queue, value, buffer)
+            scatter(self._call, "result", self._memory, values + index)
+
+
+def _pointer(buffer: cl.Buffer, offset: int) -> list[Any]:
+    return [ctypes.c_void_p(buffer.int_ptr), ctypes.c_size_t(offset)]
 
 
 def _symbol(call: Call) -> str:

@@ -30,7 +30,7 @@ class Fortran:
         return _Job(steps)
 
     def _step(self, call: Call, memory: Memory, original: Call) -> tuple[Any, list[Any], Array | None]:
-        function, bits = self._function(call.name)
+        function, bits = self._function(call)
         arguments = [self._argument(call, name, memory, bits) for name in call.routine.netlib_params]
         arguments += [ctypes.c_size_t(1)] * len(call.routine.named(Role.FLAG))  # Fortran's hidden string lengths
         function.restype, result = None, None
@@ -42,11 +42,13 @@ class Fortran:
             result = np.ndarray(1, dtype, memory[place.buffer], place.offset * dtype.itemsize)
         return function, arguments, result
 
-    def _function(self, name: str) -> tuple[Any, int]:
-        for spelling, bits in _SPELLINGS.items():
-            if function := getattr(self._shared_object, spelling.format(name), None):
+    def _function(self, call: Call) -> tuple[Any, int]:
+        # Under any other name, a library may have something private with other arguments.
+        standard = call.routine.precision(call.precision.types)
+        for spelling, bits in _SPELLINGS.items() if standard and standard.netlib else ():
+            if function := getattr(self._shared_object, spelling.format(call.name), None):
                 return function, bits
-        raise UnsupportedError(f"{self.library['library']} has no {name}_")
+        raise UnsupportedError(f"{self.library['library']} has no standard routine {call.name}")
 
     def _argument(self, call: Call, name: str, memory: Memory, bits: int) -> Any:
         value = call.args[name]

@@ -1,0 +1,167 @@
+import json
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOT, cli, make_call
+
+from blastrace.compare.align import Level, Span, aligned
+from blastrace.compare.diff import criteria, diff
+from blastrace.formats.capture_writer import CaptureWriter
+from blastrace.routines.defaults import placed
+from blastrace.routines.errors import Error, LogError
+
+
+def gemm(k=64, letter="s", alpha=1, c="b2"):
+    return f"blastrace_{letter}gemm,N,N,8,8,{k},{alpha},b0,8,b1,512,0,{c},8,atomics_not_allowed"
+
+
+def axpy(alpha=1, n=8, letter="d"):
+    return f"blastrace_{letter}axpy,{n},{alpha},b0,1,b1,1,atomics_not_allowed"
+
+
+@pytest.fixture
+def compared(tmp_path):
+    def compare(a, b, **options):
+        for name, lines in (("a", a), ("b", b)):
+            (tmp_path / name).write_text("".join(line + "\n" for line in lines))
+        difference = diff(tmp_path / "a", tmp_path / "b", criteria(**options), pytest.fail)
+        return [line for kind, line in difference.lines() if kind]
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "wanted"),
+    [
+        ([axpy(), gemm()], [axpy(), gemm(128)], ["call 2, sgemm: k 64 -> 128"]),
+        ([gemm()], [gemm(letter="d")], ["call 1, sgemm: routine sgemm -> dgemm"]),
+        ([gemm()], [gemm(alpha=1.001)], ["call 1, sgemm: alpha 1 -> 1.001"]),
+        ([gemm()], [gemm(alpha=1.000001)], []),
+        ([axpy()], [axpy(1.000001)], ["call 1, daxpy: alpha 1 -> 1.000001"]),
+        ([axpy("nan")], [axpy("nan")], []),
+        ([axpy("inf")], [axpy(1e300)], ["call 1, daxpy: alpha inf -> 1e+300"]),
+        ([gemm()], [gemm(c="b9+7")], []),
+        ([gemm()], [gemm(c="b0+100000")], []),
+        ([gemm()], [gemm(c="b0+4")], ["call 1, sgemm: aliasing none -> c=a+4"]),
+        ([gemm(), gemm()], [gemm(), axpy(), gemm()], ["call 2, daxpy: added n=8"]),
+        ([axpy(1), axpy(2), axpy(3)], [axpy(1), axpy(3)], ["call 2, daxpy: removed n=8"]),
+        ([gemm()], ["blastrace_create_handle,atomics_allowed", gemm()], []),
+        (
+            [gemm()],
+            [axpy()] * 1000,
+            [
+                "call 1, sgemm: removed transa=N transb=N m=8 n=8 k=64",
+                "call 1, daxpy: added n=8 (1000 times, also call 2, 3, 4, 5, ...)",
+            ],
+        ),
+    ],
+)
+def test_what_changed_is_named(compared, a, b, wanted):
+    assert compared(a, b) == wanted
+
+
+def test_options(compared):
+    assert compared([gemm()], [gemm(alpha=1.01)], rtol=0.1) == []
+    assert compared([gemm()], [gemm(alpha=1.000001)], rtol=0) != []
+    assert compared([gemm()], [gemm(128, alpha=5, c="b0")], ignore=["K,alpha", "aliasing"]) == []
+    assert compared([gemm(), axpy()], [gemm()], routines="gemm") == []
+    shuffled = ([gemm(), axpy(0.1), axpy(0.2)], [axpy(0.2 + 1e-15), gemm(), axpy(0.1)])
+    assert compared(*shuffled) != []
+    assert compared(*shuffled, unordered=True) == []
+    assert compared([axpy(1), axpy(2)], [axpy(3), axpy(1)], unordered=True) == ["call 2, daxpy: alpha 2 -> 3"]
+    with pytest.raises(Error, match="cannot ignore 'colour'"):
+        criteria(ignore="colour")
+
+
+@pytest.mark.parametrize("other", ["routines.rocblas.csv", "routines.native.txt"])
+def test_formats_and_spellings_of_one_run_are_equal(other):
+    assert diff(ROOT / "golden/routines.native.csv", ROOT / "golden" / other, criteria(), pytest.fail).equal
+
+
+def test_a_profile_is_unordered_and_holds_only_classes_of_scalars(compared):
+    def entry(count):
+        fields = "transA: 'N', transB: 'N', M: 8, N: 8, K: 64, alpha: 2.0, lda: 8, ldb: 512, beta: 0.0, ldc: 8"
+        return f'- {{ rocblas_function: "rocblas_sgemm", {fields}, call_count: {count} }}'
+
+    assert compared([gemm(alpha=0.3), gemm(alpha=7)], [entry(2)]) == []
+    assert compared([gemm(alpha=1)], [entry(1)]) == ["call 1, sgemm: alpha 1 -> 2"]
+    assert compared([entry(2)], [entry(10**12)])[0].endswith("(999999999998 times)")
+
+
+@pytest.mark.parametrize("period", [1, 7, 10**9])
+def test_scattered_changes_are_found_one_by_one(tmp_path, period):
+    draw = random.Random(period)
+    a = [axpy(draw.random(), n=1 + i % period) for i in range(3000)]
+    b = list(a)
+    for position in range(2900, 0, -290):
+        b[position : position + 1] = [[], [b[position], gemm()]][position % 4 // 2]
+    for name, lines in (("a", a), ("b", b)):
+        (tmp_path / name).write_text("\n".join(lines))
+    changes = diff(tmp_path / "a", tmp_path / "b", criteria(), pytest.fail).changes
+    assert [sum(each.count for each in changes if each.kind == kind) for kind in ("added", "removed", "changed")] == [
+        5,
+        5,
+        0,
+    ]
+
+
+@given(st.lists(st.integers(0, 3)), st.lists(st.integers(0, 3)))
+def test_an_alignment_pairs_equal_items_in_order(a, b):
+    keys = np.array(a, np.int64), np.array(b, np.int64)
+    i = j = 0
+    for span in aligned(Span(0, len(a), 0, len(b)), [Level(*keys, 3), Level(*keys, 1)]):
+        assert (span.a_start >= i, span.b_start >= j) == (True, True)
+        assert a[span.a_start : span.a_stop] == b[span.b_start : span.b_stop]
+        i, j = span.a_stop, span.b_stop
+    assert (i > 0) == bool(set(a) & set(b))
+
+
+def test_the_command_ends_with_the_net_change(tmp_path):
+    (tmp_path / "a").write_text(gemm())
+    run = cli("diff", tmp_path / "a", "-", input=f"{gemm(128)}\n{axpy()}\n")
+    assert run.returncode == 1
+    assert [line.split() for line in run.stdout.splitlines()[-2:]] == [
+        ["daxpy", "+1", "calls", "+16", "flops"],
+        ["sgemm", "+0", "calls", "+8192", "flops"],
+    ]
+    assert json.loads(cli("diff", "--json", tmp_path / "a", tmp_path / "a").stdout)["equal"] is True
+
+
+@pytest.mark.parametrize("bad", ["<<<<<<< HEAD", "blastrace_sgemm,N,N,8,oops"])
+def test_a_damaged_trace_never_passes(compared, bad):
+    with pytest.raises(LogError, match="line 2"):
+        compared([gemm(), bad, gemm()], [gemm(), gemm()])
+
+
+def capture_of(path, *results):
+    """Calls of sdot on (x, [1, 1]) that returned these results."""
+    call = placed(make_call("sdot", n=2, incx=1, incy=1))
+    with path.open("wb") as file:
+        writer = CaptureWriter(file.fileno(), {})
+        writer.start()
+        for number, (x, result) in enumerate(results):
+            writer.write_call(number, call, {"x": np.float32(x), "y": np.float32([1, 1])}, None, {})
+            writer.write_return(number, {"result": np.float32([result])}, "ok", None)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("second", "wanted"),
+    [
+        (([3, 4], 7 + 2**-21), None),
+        (([3, 4 + 2**-21], 7 + 2**-21), None),
+        (
+            ([3, 4], 7.0001),
+            "its inputs agree, but its outputs differ by more than rounding allows: the second is wrong",
+        ),
+        (([3, 5], 8), "its inputs differ, before any output does: x[1] 4 -> 5"),
+    ],
+)
+def test_captures_are_compared_by_value(tmp_path, second, wanted):
+    a = capture_of(tmp_path / "a", ([1, 2], 3), ([3, 4], 7), ([0, 1], 1))
+    b = capture_of(tmp_path / "b", ([1, 2], 3), second, ([0, 9], 9) if wanted else ([0, 1], 1))
+    changes = diff(a, b, criteria(), pytest.fail).changes
+    assert [(change.calls, change.text[: len(wanted)]) for change in changes] == ([([2], wanted)] if wanted else [])
