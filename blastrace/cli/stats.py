@@ -55,18 +55,16 @@ def _measure(summary: Summary, backend: str, device: str | None, max_gflop: floa
     from blastrace.replay.trial import Outcome, Trial
     from blastrace.replay.worker import Worker
 
-    summary.forget_times()
-    misses = []
+    outcomes = []
     with Worker(backend, device) as worker, progress("measuring", len(summary.shapes)) as advance:
         for done, shape in enumerate(summary.shapes.values(), 1):
             obstacle = Step(done, shape.call.name, shape.call).obstacle(max_gflop, verify=False)
             trial = Trial(shape.call, verify=False, repeat=3 if shape.call.flops < _LONG_FLOPS else 1)
-            outcome = Outcome("skipped", obstacle) if obstacle else worker.attempt(trial)
-            if outcome.seconds is None:
-                misses.append(f"{shape.label}: {outcome.reason}")
-            else:
-                shape.timed_calls, shape.timed_seconds = 1, outcome.seconds
+            outcomes.append(Outcome("skipped", obstacle) if obstacle else worker.attempt(trial))
             advance(done)
         summary.notes.add(f"times were measured on {worker.library.get('device', worker.library['library'])}")
+    summary.retime(outcome.seconds for outcome in outcomes)
+    misses = [pair for pair in zip(summary.shapes.values(), outcomes, strict=True) if pair[1].seconds is None]
     if misses:
-        warn(f"{len(misses):,} of {len(summary.shapes):,} shapes were not measured, such as {misses[0]}")
+        shape, outcome = misses[0]
+        warn(f"{len(misses):,} of {len(outcomes):,} shapes were not measured, such as {shape.label}: {outcome.reason}")

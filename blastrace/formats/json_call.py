@@ -65,7 +65,7 @@ def _argument(routine: Routine, name: str, given: Mapping[str, Any]) -> Any:
         case Role.SCALAR:
             return _number(value)
         case Role.FLAG:
-            return str(value)
+            return str(value).encode(errors="replace").decode()  # JSON can spell half a surrogate pair
         case _:
             return values.parsed(name, values.parser_of(routine, name), str(value))
 

@@ -41,22 +41,28 @@ class Scanner:
         self._entries: dict[str, Entry | None] = {}
 
     def scan(self, lines: Iterable[str]) -> Iterator[Entry]:
-        # Large logs are mostly clean trace lines, often repeated, so those go past everything else.
+        # Large logs are mostly clean trace lines, or lines that repeat, so those go past everything else.
         known: dict[str, tuple[Any, tuple[Any, ...], tuple[Any, ...]]] = {}
         new, resume = tuple.__new__, 0
         for number, line in enumerate(lines, 1):
             if self._open:
-                entry = None
-            elif parts := known.get(line):
-                entry = new(parts[0], (*parts[1], number, *parts[2]))
-            elif (entry := trace.read_clean(line, number)) and number >= resume:
-                if len(known) >= _CACHE_SIZE:  # lines hardly repeat here, and keeping them costs more than it saves
-                    known, resume = {}, number + 20 * _CACHE_SIZE
-                at = entry._fields.index("line")
-                _remember(known, line, (type(entry), entry[:at], entry[at + 1 :]))
-            if entry is None:
                 yield from self._line(number, line)
                 continue
+            if parts := known.get(line):
+                entry = new(parts[0], (*parts[1], number, *parts[2]))
+            else:
+                entry = trace.read_clean(line, number)
+                if entry is None:
+                    found = list(self._line(number, line))
+                    if self._open or len(found) != 1:
+                        yield from found
+                        continue
+                    entry = found[0]
+                if number >= resume:
+                    if len(known) >= _CACHE_SIZE:  # lines hardly repeat here, so keeping them costs more than it saves
+                        known, resume = {}, number + 20 * _CACHE_SIZE
+                    at = entry._fields.index("line")
+                    _remember(known, line, (type(entry), entry[:at], entry[at + 1 :]))
             if type(entry) is Record:
                 self._previous = entry
             yield entry

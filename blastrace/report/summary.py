@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from blastrace.formats import Echo, Entry, OtherCall, Record, UnknownCall, bench_line, shape_key
+from blastrace.formats.spelling import word
 from blastrace.routines import Call, Mode, Role, validate
 from blastrace.routines.defaults import completed
 from blastrace.routines.errors import Error
@@ -83,7 +84,7 @@ class Shape:
         call = self.call
         routine, args = call.routine, call.args
         types = dict.fromkeys(call.precision.types if routine.type_params else ())
-        flags = "".join(args[name] for name in routine.named(Role.FLAG))
+        flags = "".join(word(args[name][:20]) for name in routine.named(Role.FLAG))
         sizes = [f"{name}={args[name]}" for name in routine.named(Role.SIZE)]
         batch = [f"batch={args[name]}" for name in routine.named(Role.BATCH_COUNT)]
         usual = completed(call.changed(**dict.fromkeys(routine.named(Role.LEADING, Role.INCREMENT))))[1]
@@ -95,7 +96,7 @@ class Shape:
         return bench_line(self.call) or ""
 
     def totals(self, name: str = "") -> Totals:
-        flops, traffic = (each * self.calls for each in self._cost)
+        flops, traffic = self._cost[0] * self.calls, self._cost[1] * self.calls
         if not self.timed_calls:
             return Totals(name, self.calls, flops, traffic)
         return Totals(name, self.calls, flops, traffic, self.timed_seconds / self.timed_calls * self.calls, flops)
@@ -111,12 +112,14 @@ class Summary:
     notes: set[str] = field(default_factory=set)
     dropped_shapes: int = 0
     _dropped: dict[str, Totals] = field(default_factory=dict)  # by routine
+    _total: Totals | None = None
 
     def add(self, entries: Iterable[Entry], name: str = "") -> None:
         """Takes one log."""
         own = Summary()
         own._count(entries)
-        self.logs.append(own.total(name))
+        self.logs.append(replace(own.total(), name=name))
+        self._total = None
         for key, shape in own.shapes.items():
             if (known := self.shapes.setdefault(key, shape)) is not shape:
                 known.calls += shape.calls
@@ -132,9 +135,11 @@ class Summary:
         self.notes |= own.notes
         self._make_room()
 
-    def forget_times(self) -> None:
-        for shape in self.shapes.values():
-            shape.timed_calls, shape.timed_seconds = 0, 0.0
+    def retime(self, seconds: Iterable[float | None]) -> None:
+        """Replaces the log's times with these, which are of one call of each shape in order."""
+        self._total = None
+        for shape, time in zip(self.shapes.values(), seconds, strict=True):
+            shape.timed_calls, shape.timed_seconds = int(time is not None), time or 0.0
         for totals in (*self.logs, *self._dropped.values()):
             totals.seconds, totals.timed_flops = None, 0.0
 
@@ -198,11 +203,12 @@ class Summary:
         by_time = self.by_time
         return sorted(sums.values(), key=lambda totals: _rank(totals, by_time), reverse=True)
 
-    def total(self, name: str = "total") -> Totals:
-        total = Totals(name)
-        for part in self._parts():
-            total.add(part)
-        return total
+    def total(self) -> Totals:
+        if self._total is None:
+            self._total = Totals("total")
+            for part in self._parts():
+                self._total.add(part)
+        return self._total
 
     def _parts(self) -> list[Totals]:
         """Each has the name of its routine."""

@@ -97,6 +97,13 @@ def test_bad_lines_are_counted_and_strict_fails_on_them(log):
     assert (lenient.stderr.count(", line "), "9 lines could not be read" in lenient.stderr) == (5, True)
 
 
+def test_a_logs_text_cannot_command_or_break_the_terminal(log):
+    args = {"uplo": "\x1b[2J\ud800", "n": 1, "alpha": 1, "x": None, "incx": 1, "a": None}
+    calls = [{"routine": name, "types": ["f32_r"], "args": args} for name in ("spr", args["uplo"])]
+    done = cli("stats", log("\n".join(map(json.dumps, calls))))
+    assert (done.returncode, done.stdout[:12], "\x1b" in done.stdout + done.stderr) == (0, "2 BLAS calls", False)
+
+
 def test_a_file_with_no_call_says_so_and_lists_the_formats(log):
     assert re.search("no BLAS call.*MKL_VERBOSE", cli("stats", log("hello\n")).stderr, re.DOTALL)
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from blastrace.formats import values
+from blastrace.formats import spelling, values
 from blastrace.formats.entries import Entry, UnknownCall
 from blastrace.formats.json_call import call_from_json
 from blastrace.formats.readers.format import Context, Format, record
@@ -30,7 +30,7 @@ def _read(text: str, context: Context) -> Entry | None:
         data = {key: value for key, value in data.items() if key in ours}
     count = values.parsed("count", values.count, str(data.get("count", 1)))
     if (name := str(data["routine"])) not in ROUTINES:
-        return UnknownCall(name[:60], "blastrace has no such routine", count, source=source)
+        return UnknownCall(spelling.word(name[:60]), "blastrace has no such routine", count, source=source)
     try:
         call = call_from_json(data)
     except LogError as error:
