@@ -7,7 +7,7 @@ from typing import TextIO
 LONGEST_LINE = 1 << 20
 TOO_LONG = "\0 a line past the limit"  # stands in for such a line
 _BLOCK = 1 << 18
-_ADDRESS = re.compile(r"0x[0-9a-f]{5,16}")
+_ADDRESS = re.compile(r"0x[0-9a-f]{5,16}+")
 _OPERAND = re.compile(r",b\d[\d+|b]*")
 
 
@@ -37,4 +37,5 @@ def blocks_of_lines(text: TextIO, *, operands: bool) -> Iterator[list[str]]:
 
 
 def _blanked(text: str) -> str:
-    return _OPERAND.sub(",?", _ADDRESS.sub("0x0", text))
+    text = _ADDRESS.sub("0x0", text)
+    return _OPERAND.sub(",?", text) if "blastrace_" in text else text

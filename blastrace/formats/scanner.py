@@ -49,7 +49,7 @@ class Scanner:
                 yield from self._line(number, line)
                 continue
             if parts := known.get(line):
-                entry = new(parts[0], (*parts[1], number, *parts[2]))
+                entry = new(parts[0], parts[1] + (number,) + parts[2])
             else:
                 entry = trace.read_clean(line, number)
                 if entry is None:
