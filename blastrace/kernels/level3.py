@@ -1,6 +1,6 @@
 """How the matrix-matrix routines run: each is a few views and a product or two."""
 
-from blastrace.kernels import elementwise  # noqa: F401 (it registers geam and dgmm)
+from blastrace.kernels.elementwise import copy_matrix  # the module also maps geam and dgmm
 from blastrace.kernels.gemm import gemm
 from blastrace.kernels.mapping import maps
 from blastrace.kernels.plan import ONE, ZERO, Plan, Scalar, View
@@ -38,7 +38,7 @@ def rank_2k(plan: Plan, transa: str, alpha: Scalar, a: View, b: View, beta: Scal
 def trmm(plan: Plan, side: str, transa: str, alpha: Scalar, a: View, b: View, c: View) -> None:
     if (b.buffer, b.layout.start) == (c.buffer, c.layout.start):
         b = plan.scratch(b.type, b.rows, b.cols)
-        gemm(plan, ZERO, c.block(0, 0, c.rows, 0), c.block(0, 0, 0, c.cols), ONE, c, b)  # a copy
+        copy_matrix(plan, ONE, c, b)
     left, right = _in_order(side, a.op(transa), b)
     gemm(plan, alpha, left, right, ZERO, c)
     group = _GPU_GROUP if plan.device.is_gpu else 1

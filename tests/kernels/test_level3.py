@@ -12,17 +12,19 @@ from blastrace.routines import Ref
 from blastrace.routines.defaults import placed
 
 CPUS = {
-    "avx512": {"is_gpu": False, "vector_bytes": 64},
+    "native": {"is_gpu": False},
     "avx2": {"is_gpu": False, "vector_bytes": 32, "compute_units": 5},
     "unknown": {"is_gpu": False, "vector_bytes": 4, "local_memory": 16384},
 }
 DEVICES = {"cpu": {"is_gpu": False}, "gpu": {"is_gpu": True}}
+COMPLEX = "cgemm cgemmt csymm chemm csyrk cherk csyrkx cherkx csyr2k cher2k ctrmm ctrsm"
+REAL = "sgemm_strided_batched ssymm ssyr2k_batched strmm_strided_batched strsm_strided_batched"
 EDGES = st.builds(lambda edge, step: edge + step, st.sampled_from([2, 6, 8, 16, 32, 48, 64, 128]), st.integers(-1, 1))
 
 
 def check_drawn_calls(name, facts, types=None, examples=25):
     @settings(max_examples=examples)
-    @given(EDGES, EDGES, EDGES | st.sampled_from([0, 257, 530]), st.integers(0, 2**32), st.integers(0, 3))
+    @given(EDGES, EDGES, EDGES | st.sampled_from([0, 385, 790]), st.integers(0, 2**32), st.integers(0, 3))
     def drawn(m, n, k, seed, offset):
         call = make_call(name, types, seed, m=m, n=n, k=k)
         places = {operand: Ref(number, offset) for number, operand in enumerate(call.routine.operands)}
@@ -32,11 +34,7 @@ def check_drawn_calls(name, facts, types=None, examples=25):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(
-    "name",
-    "cgemm cgemmt csymm chemm csyrk cherk csyrkx cherkx csyr2k cher2k ctrmm ctrsm "
-    "sgemm_strided_batched ssymm ssyr2k_batched strmm_strided_batched strsm_strided_batched".split(),
-)
+@pytest.mark.parametrize("name", [*COMPLEX.split(), *REAL.split()])
 def test_routines(name, device):
     check_drawn_calls(name, DEVICES[device])
 
@@ -68,6 +66,7 @@ def test_every_triangle(name, device):
     [
         ("sgemm", {"m": 1200, "n": 1170, "k": 20}),  # more than the largest block
         ("sgemm", {"m": 700, "n": 50, "k": 600}),  # several bands and slices
+        ("sgemm", {"m": 300, "n": 150, "k": 100, "transb": "N", "ldb": 1024}),  # columns that share cache sets
         ("sgemm", {"m": 2, "n": 69900, "k": 1}),
         ("ssyrk", {"n": 500, "k": 300}),
         ("ssymm", {"m": 400, "n": 300}),
@@ -79,6 +78,13 @@ def test_work_is_shared_among_workers(name, sizes):
     for seed in range(4):
         call = make_call(name, seed=seed, alpha=1.5, **sizes)
         check(call, **CPUS["avx2"])
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize(("m", "n", "k"), [(2, 20, 461), (1, 1, 64), (192, 2, 80), (190, 8, 400), (64, 140, 70)])
+def test_skinny_products_read_factors_where_they_lie(m, n, k, cpu):
+    for transa, transb in itertools.product("NT", "NT"):
+        check(make_call("sgemm", transa=transa, transb=transb, m=m, n=n, k=k, alpha=2, beta=-1), **CPUS[cpu])
 
 
 @pytest.mark.parametrize(("name", "alpha"), [("sgemm", 2), ("sgemm", 0), ("cherk", 2)])

@@ -1,11 +1,12 @@
 // d = alpha a b + beta c on a CPU, in one launch, with Goto's loops.
 //
 // A work-item is a worker with scratch of its own, and takes blocks of d in turn. For each slice of k, at most DEPTH
-// long, it packs b. Then it packs a band of a, PANELS tiles high, which stays in L2 while its tiles are multiplied.
-// Between slices a tile's sums wait in scratch, so that d is written, and rounded, once.
+// long, it packs b. Then it packs a band of a, with room for PANELS tiles of full depth, which stays in L2 while it
+// is used. Between slices a tile's sums wait in scratch, so that d is written, and rounded, once.
 //
 // A worker's scratch holds, in order: one tile, a band of a, the sums of a block, and a slice of b.
 
+#define THIN 128 // with no more rows or columns than this, the other factor is not reused enough to pay for packing
 #define SUMS_START (TILE + PANELS * VECTORS * DEPTH)
 
 // The columns in which these rows of a matrix have something stored.
@@ -18,26 +19,26 @@ INLINE Range needed(const Product *p, Range rows, Range cols, Range ks) {
   return ks;
 }
 
-// Whether tiles could read a matrix where it lies.
-INLINE bool is_column_major(const Layout *m) {
-  return IN != COMPUTE ? false : m->row_stride == 1 && m->structure == GENERAL && !(COMPLEX & m->conjugated);
+// Whether tiles could read a factor where it lies.
+INLINE bool is_readable(const Layout *m) {
+  return IN != COMPUTE ? false : m->structure == GENERAL && !(COMPLEX & m->conjugated);
 }
 
-INLINE Layout transposed(Layout m) {
-  Layout turned = m;
-  turned.rows = m.cols, turned.cols = m.rows, turned.row_stride = m.col_stride, turned.col_stride = m.row_stride;
-  return turned;
+INLINE Factor in_place(__global const In *data, const Layout *m, Range rows, Range cols) {
+  return (Factor){(__global const T *)data + place(m, rows.start, cols.start), m->row_stride, m->col_stride};
 }
 
-// The part of a matrix as plain columns, which lie `step` apart: in place if it can be, and else in `room`.
-INLINE __global const T *columns_of(__global const In *data, const Layout *m, Range rows, Range cols, __global V *room,
-                                    long *step) {
-  *step = m->col_stride;
-  if (is_column_major(m)) return (__global const T *)data + place(m, rows.start, cols.start);
+INLINE Factor packed_columns(__global const In *data, const Layout *m, Range rows, Range cols, __global V *room) {
   int height = pieces(count(rows), LANES) + 1; // not a power of two, or the columns would share cache sets
   pack(data, m, rows.start, count(rows), cols.start, count(cols), room, height);
-  *step = height * LANES;
-  return (__global const T *)room;
+  return (Factor){(__global const T *)room, 1, height * LANES};
+}
+
+INLINE Factor packed_rows(__global const In *data, const Layout *m, Range rows, Range cols, __global V *room) {
+  Layout turned = *m;
+  turned.rows = m->cols, turned.cols = m->rows, turned.row_stride = m->col_stride, turned.col_stride = m->row_stride;
+  Factor factor = packed_columns(data, &turned, cols, rows, room);
+  return (Factor){factor.at, factor.across, factor.down};
 }
 
 // Sums the products over `ks` for a block of d. They go to d if `finish` is set, and else stay in scratch.
@@ -45,33 +46,35 @@ OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, 
   long tiles_high = pieces(count(rows), TILE_ROWS);
   __global V *band_of_a = scratch + TILE, *sums = scratch + SUMS_START;
   __global V *slice_of_b = sums + tiles_high * pieces(count(cols), TILE_COLS) * TILE;
-  long terms = max(count(ks), 1L), depth = pieces(terms, pieces(terms, DEPTH) * LANES) * LANES; // equal slices
+  long terms = greater(count(ks), 1), depth = pieces(terms, pieces(terms, DEPTH) * LANES) * LANES; // equal slices
   long band_rows = PANELS * DEPTH / depth * TILE_ROWS;
-  bool by_rows = COMPLEX ? false : count(rows) <= LANES / 2 && count(ks) >= 4 * LANES && p->as.structure == GENERAL;
-  bool little_reuse = count(cols) <= 128;
+  bool dots = COMPLEX ? false : count(rows) <= LANES / 2 && count(ks) >= 4 * LANES && p->as.structure == GENERAL;
+  bool leave_a = is_readable(&p->as) && (dots ? p->as.col_stride == 1 : p->as.row_stride == 1 && count(cols) <= THIN);
+  bool as_if_packed = p->bs.row_stride == 1 && (dots || p->bs.col_stride * sizeof(T) % 4096 != 0);
+  bool leave_b = is_readable(&p->bs) && (as_if_packed || (count(rows) <= THIN && !dots));
 
   for (long k = ks.start; k == ks.start || k < ks.stop; k += depth) {
     Range slice = piece(ks, k, depth);
-    Tile tile;
-    __global const T *b = columns_of(p->b, &p->bs, slice, cols, slice_of_b, &tile.b_step);
+    Factor b = leave_b ? in_place(p->b, &p->bs, slice, cols) : packed_columns(p->b, &p->bs, slice, cols, slice_of_b);
 
     for (long top = rows.start; top < rows.stop; top += band_rows) {
       Range band = piece(rows, top, band_rows);
-      __global const T *a = (__global const T *)band_of_a;
-      long row_step = 1; // in a, from one tile to the next, for each of its rows
-      if (by_rows) {
-        Layout turned = transposed(p->as);
-        a = columns_of(p->a, &turned, slice, band, band_of_a, &tile.a_step);
-      } else if (little_reuse && is_column_major(&p->as) && count(band) % LANES == 0) {
-        a = (__global const T *)p->a + place(&p->as, top, k), tile.a_step = p->as.col_stride;
+      Factor a = {(__global const T *)band_of_a, 1, TILE_ROWS};
+      long panel = TILE_ROWS; // from one tile's part of a to the next one's
+      if (leave_a && (dots || count(band) % LANES == 0)) {
+        a = in_place(p->a, &p->as, band, slice);
+      } else if (dots) {
+        a = packed_rows(p->a, &p->as, band, slice, band_of_a);
       } else if (count(needed(p, band, cols, slice)) > 0) {
         pack(p->a, &p->as, top, count(band), k, count(slice), band_of_a, VECTORS);
-        tile.a_step = TILE_ROWS, row_step = pieces(count(slice), LANES) * LANES;
-      } else tile.a_step = 0;
+        panel *= pieces(count(slice), LANES) * LANES;
+      }
 
       for (long col = cols.start; col < cols.stop; col += TILE_COLS) {
         __global V *kept = sums + ((col - cols.start) / TILE_COLS * tiles_high + (top - rows.start) / TILE_ROWS) * TILE;
-        for (long row = top; row < band.stop; row += TILE_ROWS, kept += TILE) {
+        Factor its_a = a;
+        for (long row = top; row < band.stop; row += TILE_ROWS, kept += TILE, its_a.at += panel) {
+          Tile tile;
           tile.rows = piece(band, row, TILE_ROWS), tile.cols = piece(cols, col, TILE_COLS);
           Range all = needed(p, tile.rows, tile.cols, ks), now = overlap(all, slice);
           if (count(overlap(tile.cols, stored_in(&p->ds, tile.rows))) <= 0) continue;
@@ -79,11 +82,11 @@ OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, 
 
           bool last = finish && now.stop == all.stop;
           tile.depth = count(now);
-          tile.a = a + (row - top) * row_step + (now.start - k) * (by_rows ? 1 : tile.a_step);
-          tile.b = b + (now.start - k) + (col - cols.start) * tile.b_step;
+          tile.a = from(its_a, 0, now.start - k);
+          tile.b = from(b, now.start - k, col - cols.start);
           tile.earlier = now.start == all.start ? 0 : kept;
           tile.sums = !last ? kept : goes_straight(p, tile.rows, tile.cols) ? 0 : scratch;
-          if (by_rows) {
+          if (dots) {
             multiply_rows(&tile);
           } else {
             fetch_outputs(p, &tile, last);
@@ -118,7 +121,7 @@ __kernel void gemm(PRODUCT_PARAMETERS, __global V *scratch, Layout each, long bl
   __global V *own = scratch + worker * each.batch_stride / LANES;
   Range rows = {0, ds.rows}, cols = {0, ds.cols}, ks = {0, p.as.cols};
   if (share) {
-    multiply_block(&p, rows, cols, piece(ks, min(worker * share, ks.stop), share), false, own);
+    multiply_block(&p, rows, cols, piece(ks, lesser(worker * share, ks.stop), share), false, own);
     return;
   }
 
@@ -130,7 +133,8 @@ __kernel void gemm(PRODUCT_PARAMETERS, __global V *scratch, Layout each, long bl
     p.as.start = member_of(as, member).start, p.bs.start = member_of(bs, member).start;
     p.cs.start = member_of(cs, member).start, p.ds.start = member_of(ds, member).start;
     Range its_rows = piece(rows, block % high * block_rows, block_rows);
-    Range its_cols = overlap(piece(cols, block / high % wide * block_cols, block_cols), stored_in(&p.ds, its_rows));
+    Range its_cols = piece(cols, block / high % wide * block_cols, block_cols);
+    its_cols = overlap(its_cols, stored_in(&p.ds, its_rows));
     if (count(its_cols) > 0) multiply_block(&p, its_rows, its_cols, ks, true, own);
   }
 }

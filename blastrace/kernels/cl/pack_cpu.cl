@@ -1,13 +1,13 @@
-// Packing: the one place where the CPU's GEMM meets strides, structure, conjugation and narrow types.
+// Packing: where the CPU's GEMM deals with transposes, structure, conjugation and narrow types.
 
 // Copies the square of LANES x LANES elements at (row, col). Its columns become vectors, `step` vectors apart.
 // Rows past the matrix's edge become zeros, and columns past it are left out.
 OUTLINE void pack_square(__global const In *data, const Layout *m, long row, long col, __global V *to, long step) {
-  int rows = min(m->rows - row, (long)LANES), cols = min(m->cols - col, (long)LANES);
+  int rows = lesser(m->rows - row, LANES), cols = lesser(m->cols - col, LANES);
   long down = m->row_stride, across = m->col_stride;
   bool conjugated = m->conjugated, plain = true;
   if (m->structure != GENERAL) {
-    plain = row != col;
+    plain = row != col; // a square off the diagonal is all stored, all mirrored or all zero
     if (plain && !is_stored(*m, row, col)) {
       if (m->structure == TRIANGULAR) {
         for (int j = 0; j < cols; j++) to[j * step] = 0;
@@ -18,10 +18,11 @@ OUTLINE void pack_square(__global const In *data, const Layout *m, long row, lon
     }
   }
   long at = m->start + row * down + col * across;
-  UNROLL for (int line = LANES; line < 2 * LANES; line++) fetch_soon(data + at + line * max(down, across));
+  UNROLL for (int line = LANES; line < 2 * LANES; line++) fetch_soon(data + at + line * greater(down, across));
 
   if (plain && down == 1 && rows == LANES) {
-    for (int j = 0; j < cols; j++) to[j * step] = conjugate_vector_if(conjugated, read_in_vector(data, at + j * across));
+    for (int j = 0; j < cols; j++)
+      to[j * step] = conjugate_vector_if(conjugated, read_in_vector(data, at + j * across));
   } else if (plain && across == 1 && cols == LANES) {
     V square[LANES];
     UNROLL for (int i = 0; i < LANES; i++) square[i] = i < rows ? read_in_vector(data, at + i * down) : (V)0;
@@ -31,23 +32,22 @@ OUTLINE void pack_square(__global const In *data, const Layout *m, long row, lon
     for (int j = 0; j < cols; j++) {
       to[j * step] = 0;
       __global T *lane = (__global T *)(to + j * step);
-      if (plain)
-        ROLLED for (int i = 0; i < rows; i++) lane[i] = conjugate_if(conjugated, read_in(data, at + i * down + j * across));
-      else
-        ROLLED for (int i = 0; i < rows; i++) lane[i] = element(data, *m, row + i, col + j);
+      ROLLED for (int i = 0; i < rows; i++)
+        lane[i] = plain ? conjugate_if(conjugated, read_in(data, at + i * down + j * across))
+                        : element(data, *m, row + i, col + j);
     }
   }
 }
 
 // Copies the part of a matrix at (row, col), both multiples of LANES, into panels that are `height` vectors high.
 // A panel is column-major, and the next one follows it.
-OUTLINE void pack(__global const In *data, const Layout *m, long row, long rows, long col, long cols, __global V *panels,
-                  int height) {
-  bool by_columns = abs(m->row_stride) <= abs(m->col_stride); // walk the source as it lies in memory
+OUTLINE void pack(__global const In *data, const Layout *m, long row, long rows, long col, long cols,
+                  __global V *panels, int height) {
+  bool column_major = m->row_stride <= m->col_stride; // walk the source as it lies in memory
   int high = pieces(rows, LANES), wide = pieces(cols, LANES);
-  for (int outer = 0; outer < (by_columns ? wide : high); outer++)
-    for (int inner = 0; inner < (by_columns ? high : wide); inner++) {
-      int i = by_columns ? inner : outer, j = by_columns ? outer : inner;
+  for (int outer = 0; outer < (column_major ? wide : high); outer++)
+    for (int inner = 0; inner < (column_major ? high : wide); inner++) {
+      int i = column_major ? inner : outer, j = column_major ? outer : inner;
       __global V *to = panels + ((long)(i / height) * wide + j) * LANES * height + i % height;
       pack_square(data, m, row + i * LANES, col + j * LANES, to, height);
     }

@@ -1,17 +1,18 @@
-// Explicit vectors. A V has WIDTH Reals, which are LANES elements: complex ones stay interleaved, as in memory.
+// Explicit vectors for level 3. A V has WIDTH Reals, which are LANES elements: complex ones stay interleaved.
 
 #define PARTS (COMPLEX ? 2 : 1)
 #define LANES (WIDTH / PARTS)
 #define PASTE(name, width) name##width
 #define WITH_WIDTH(name, width) PASTE(name, width)
-#define WIDE(name) WITH_WIDTH(name, WIDTH)
+#define WIDE(name) WITH_WIDTH(name, WIDTH) // such as float16 or vload16
+
 #ifdef __x86_64__
 #define FULL_WIDTH __attribute__((min_vector_width(512))) // or Clang splits AVX-512 vectors in two
 #else
 #define FULL_WIDTH
 #endif
 #define INLINE static inline __attribute__((always_inline))
-#define OUTLINE static FULL_WIDTH __attribute__((noinline)) // one copy, since PoCL's compile time is the user's first call
+#define OUTLINE static FULL_WIDTH __attribute__((noinline)) // one copy, to keep the first call's build short
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 
@@ -30,6 +31,13 @@ typedef union {
   T lane[LANES];
 } Lanes;
 
+// Where PoCL's library was built for another processor, it inlines no built-in function. So hot code does without
+// min, max, vload and vstore.
+typedef V Unaligned __attribute__((aligned(sizeof(Real))));
+INLINE long lesser(long x, long y) { return x < y ? x : y; }
+INLINE long greater(long x, long y) { return x > y ? x : y; }
+INLINE long pieces(long total, long size) { return (total + size - 1) / size; }
+
 // Arithmetic. A real factor scales each part alone, so that an infinite part does not make a NaN of the other.
 
 #if COMPLEX
@@ -45,12 +53,12 @@ INLINE V times_i(V v) {
 }
 INLINE T times(T factor, T x) { return factor.y == 0 ? factor.x * x : multiply(factor, x); }
 INLINE V scaled(T factor, V v) { return factor.y == 0 ? factor.x * v : factor.x * v + factor.y * times_i(v); }
-INLINE V less(V rest, T factor, V v) { return rest - factor.x * v - factor.y * times_i(v); }
+INLINE V minus_product(V rest, T factor, V v) { return rest - factor.x * v - factor.y * times_i(v); }
 #else
 INLINE V conjugate_vector_if(bool wanted, V v) { return v; }
 INLINE T times(T factor, T x) { return factor * x; }
 INLINE V scaled(T factor, V v) { return factor * v; }
-INLINE V less(V rest, T factor, V v) { return rest - factor * v; }
+INLINE V minus_product(V rest, T factor, V v) { return rest - factor * v; }
 #endif
 
 INLINE T total_of(V v) {
@@ -62,7 +70,7 @@ INLINE T total_of(V v) {
 
 // Storage: LANES adjacent elements, at any alignment.
 
-#define read_reals(p, i) WIDE(vload)(0, (__global const Real *)((p) + (i)))
+#define read_reals(p, i) (*(__global const Unaligned *)((p) + (i)))
 #if LANES == 1
 #define read_in_vector read_in
 #define read_out_vector read_out
@@ -92,7 +100,7 @@ INLINE void write_out_vector(__global Out *p, long i, V v) {
 }
 #else
 #define read_out_vector read_reals
-#define write_out_vector(p, i, v) WIDE(vstore)(v, 0, (__global Real *)((p) + (i)))
+#define write_out_vector(p, i, v) (*(__global Unaligned *)((p) + (i)) = (v))
 #endif
 #endif
 
@@ -132,5 +140,3 @@ INLINE void transpose(V square[LANES]) {
 #else
 #define fetch_soon(address)
 #endif
-
-INLINE long pieces(long total, long size) { return (total + size - 1) / size; }

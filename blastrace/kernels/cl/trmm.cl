@@ -2,13 +2,13 @@
 // in c = alpha a b is worked out again, from the stored triangle alone. A work-group takes a column of c.
 
 #if COMPLEX
-static inline bool has_nan(T a) { return a.x != a.x | a.y != a.y; }
+INLINE bool has_nan(T a) { return (a.x != a.x) | (a.y != a.y); }
 #else
-static inline bool has_nan(T a) { return a != a; }
+INLINE bool has_nan(T a) { return a != a; }
 #endif
 
-__kernel FULL_WIDTH void redo_nans(T alpha, Cell alpha_cell, __global const In *a, Layout a_batch, __global const In *b, Layout b_batch,
-                        __global Out *c, Layout cs) {
+__kernel FULL_WIDTH void redo_nans(T alpha, Cell alpha_cell, __global const In *a, Layout a_batch,
+                                   __global const In *b, Layout b_batch, __global Out *c, Layout cs) {
   long j = get_group_id(0) % cs.cols, member = get_group_id(0) / cs.cols;
   Layout as = member_of(a_batch, member), bs = member_of(b_batch, member);
   __global T *column = c + position(member_of(cs, member), 0, j);
@@ -17,12 +17,12 @@ __kernel FULL_WIDTH void redo_nans(T alpha, Cell alpha_cell, __global const In *
   for (long i = get_local_id(0); i < cs.rows; i += GROUP) found |= has_nan(column[i]);
   if (!found) return;
 
-  alpha = scalar(alpha, alpha_cell);
   for (long i = get_local_id(0); i < cs.rows; i += GROUP) {
     if (!has_nan(column[i])) continue;
-    long first = max(max(i - as.below, j - bs.above), 0L), last = min(min(i + as.above, j + bs.below), as.cols - 1);
+    long first = greater(greater(i - as.below, j - bs.above), 0);
+    long last = lesser(lesser(i + as.above, j + bs.below), as.cols - 1);
     T sum = 0;
     for (long k = first; k <= last && !has_nan(sum); k++) sum += times(element(a, as, i, k), element(b, bs, k, j));
-    column[i] = times(alpha, sum);
+    column[i] = times(scalar(alpha, alpha_cell), sum);
   }
 }

@@ -7,8 +7,9 @@
 #if COMPLEX
 // Smith's division, which squares nothing. Scaling both sides keeps its sums from overflowing or losing digits.
 INLINE V divided(V x, T divisor) {
-  bool wide = fabs(divisor.x) >= fabs(divisor.y);
-  Real size = fabs(wide ? divisor.x : divisor.y), scale = size > 0.5f ? 0.5f : size < 0x1p-100f ? 0x1p60f : 1;
+  T sizes = divisor < 0 ? -divisor : divisor;
+  bool wide = sizes.x >= sizes.y;
+  Real size = wide ? sizes.x : sizes.y, scale = size > 0.5f ? 0.5f : size < 0x1p-100f ? 0x1p60f : 1;
   Real larger = scale * (wide ? divisor.x : divisor.y), smaller = scale * (wide ? divisor.y : divisor.x);
   Real ratio = smaller / larger;
   return scaled(wide ? (T)((Real)1, -ratio) : (T)(ratio, (Real)-1), scale * x) / (larger + smaller * ratio);
@@ -17,7 +18,8 @@ INLINE V divided(V x, T divisor) {
 INLINE V divided(V x, T divisor) { return x / divisor; }
 #endif
 
-// Moves `rows` vectors between x and the `cols` columns of b that start at `at`.
+// Loads x from the `cols` columns of b that start at `at`, or stores it there: by whole squares where columns are
+// contiguous, by whole vectors where rows are, and else by elements.
 INLINE void exchange(const bool storing, V *x, __global T *at, int rows, int cols, long down, long across) {
   int i = 0;
 #if LANES > 1
@@ -53,21 +55,21 @@ INLINE void eliminate(__local const T *triangle, int order, bool unit_diagonal, 
   for (int top = 0; top < order; top += STRIP) {
     __local const T *column = triangle + STRIP_START(top / STRIP);
     V rest[STRIP];
-    UNROLL for (int r = 0; r < STRIP; r++) rest[r] = scaled(factor, x[min(top + r, order - 1) * step]);
+    UNROLL for (int r = 0; r < STRIP; r++) rest[r] = scaled(factor, x[lesser(top + r, order - 1) * step]);
     _Pragma("unroll 4") for (int k = 0; k < top; k++, column += STRIP) {
       V known = x[k * step];
-      UNROLL for (int r = 0; r < STRIP; r++) rest[r] = less(rest[r], column[r], known);
+      UNROLL for (int r = 0; r < STRIP; r++) rest[r] = minus_product(rest[r], column[r], known);
     }
     UNROLL for (int k = 0; k < STRIP; k++, column += STRIP) {
       V known = unit_diagonal ? rest[k] : divided(rest[k], column[k]);
       if (top + k < order) x[(top + k) * step] = known;
-      UNROLL for (int r = 0; r < STRIP; r++) if (r > k) rest[r] = less(rest[r], column[r], known);
+      UNROLL for (int r = 0; r < STRIP; r++) if (r > k) rest[r] = minus_product(rest[r], column[r], known);
     }
   }
 }
 
-__kernel FULL_WIDTH void substitute(T alpha, Cell alpha_cell, long scale, __global const T *a, Layout as, __global T *b,
-                                    Layout bs) {
+__kernel FULL_WIDTH void substitute(T alpha, Cell alpha_cell, long scale, __global const T *a, Layout as,
+                                    __global T *b, Layout bs) {
   __local T triangle[STRIP_START(BLOCK / STRIP)] __attribute__((aligned(16)));
   T factor = scalar(alpha, alpha_cell);
   int order = as.rows;
@@ -76,19 +78,19 @@ __kernel FULL_WIDTH void substitute(T alpha, Cell alpha_cell, long scale, __glob
 
   __global const T *corner = a + position(member_of(as, get_group_id(1)), first, first);
   for (int row = get_local_id(0); row < pieces(order, STRIP) * STRIP && !is_zero(factor); row += GROUP) {
-    int i = min(row, order - 1), strip = row / STRIP;
+    int i = lesser(row, order - 1), strip = row / STRIP;
     for (int left = 0; left <= row; left += STRIP)
       UNROLL for (int r = 0; r < STRIP; r++) { // places past the triangle get any element, which is never used
-        T value = corner[step * (i * as.row_stride + min(left + r, i) * as.col_stride)];
+        T value = corner[step * (i * as.row_stride + lesser(left + r, i) * as.col_stride)];
         triangle[STRIP_START(strip) + (left + r) * STRIP + row % STRIP] = conjugate_if(as.conjugated, value);
       }
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 
-  long start = get_group_id(0) * (long)SPAN, stop = min(start + SPAN, bs.cols);
+  long start = get_group_id(0) * (long)SPAN, stop = lesser(start + SPAN, bs.cols);
   for (long col = start + get_local_id(0) * LANES; col < stop; col += GROUP * LANES) {
     __global T *at = b + position(member_of(bs, get_group_id(1)), 0, col);
-    int cols = min(stop - col, (long)LANES);
+    int cols = lesser(stop - col, LANES);
     V x[BLOCK];
     if (is_zero(factor)) {
       for (int i = 0; i < order; i++) x[i] = 0;
