@@ -6,13 +6,16 @@ from blastrace.kernels.wide import Grain
 from blastrace.routines.layout import dense
 
 _CPU_SPAN = 16384
-_WIDES_PER_GPU_ITEM = 2
+_GPU_GROUP = 128
+# The vectors that a GPU item takes. Few suit memory best, but these kernels have more set-up to spread.
+_WIDES, _WIDES_BY_KERNEL = 2, {"add_scaled": 8, "rank_update": 8}
 
 
 def each_element(plan: Plan, kernel: str, *args: Argument, writes: list[View]) -> None:
     """Runs a kernel over the stored elements of its outputs, which have one shape."""
     grain, target = Grain.of(plan), writes[0]
-    span = _WIDES_PER_GPU_ITEM * grain.group * grain.lanes if plan.device.is_gpu else _CPU_SPAN
+    grain = grain._replace(group=min(grain.group, _GPU_GROUP))
+    span = _WIDES_BY_KERNEL.get(kernel, _WIDES) * grain.group * grain.lanes if plan.device.is_gpu else _CPU_SPAN
     if any(view.layout.row_stride == 0 and view.rows > 1 for view in writes):
         # With an increment of 0, each step sees what the one before it wrote.
         grain, span = grain._replace(lanes=1, group=1), 2**62

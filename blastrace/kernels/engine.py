@@ -104,7 +104,7 @@ class Engine:
     def run(
         self,
         recipe: Recipe,
-        buffers: Sequence[cl.MemoryObject | None],
+        buffers: Sequence[cl.MemoryObjectHolder | cl.SVMPointer | None],
         scalars: Mapping[str, Any],
         wait_for: list[cl.Event],
         note: Note | None = None,

@@ -9,6 +9,7 @@ from blastrace.kernels.wide import Grain, slice_length
 _PRODUCTS, _MAGNITUDES, _SQUARES = (("sums.cl", kind) for kind in range(3))
 _LARGEST, _SMALLEST = (("search.cl", kind) for kind in range(2))
 _SUMMARY_WORDS = 4  # the most that a Summary takes
+_GPU_LOAD_BYTES = 32  # with one operand, an item needs this much in flight to keep memory busy
 _LONGEST_SPAN = 2**22  # so that a running fp32 sum of equal terms does not stall
 
 
@@ -85,7 +86,7 @@ def iamin(plan: Plan, x: View, result: View) -> None:
 
 def _reduce(plan: Plan, reduction: tuple[str, int], x: View, y: View, result: View, addend: Scalar = ZERO) -> None:
     file, kind = reduction
-    grain = Grain.of(plan)
+    grain = Grain.of(plan, _GPU_LOAD_BYTES)
     program = grain.program(plan, file, "reduce.cl", source=x, target=result)
     span = min(slice_length(plan, x.rows, 1, shortest=8192 if plan.device.is_gpu else 32768), _LONGEST_SPAN)
     groups = max(pieces(x.rows, span), 1)

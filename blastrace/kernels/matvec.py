@@ -17,9 +17,13 @@ class _Tiling(NamedTuple):
     strip: int
 
     @classmethod
-    def of(cls, plan: Plan) -> "_Tiling":
+    def of(cls, plan: Plan, *, long_dots: bool = False) -> "_Tiling":
         grain = Grain.of(plan)
-        return cls(grain, min(grain.group, 32), 4, 1) if plan.device.is_gpu else cls(grain, 1, 8, 256)
+        if not plan.device.is_gpu:
+            return cls(grain, team=1, columns=8, strip=256)
+        # Measured on Hopper.
+        team, columns = (64, 8 if plan.compute == "f32_r" else 4) if long_dots else (32, 8)
+        return cls(grain, min(team, grain.group), columns, strip=1)
 
     def launch(self, plan: Plan, kernel: str, groups: tuple[int, ...], a: View, y: View, *args: Argument) -> None:
         sizes = {"TEAM": self.team, "COLUMNS": self.columns, "STRIP": self.strip}
@@ -30,6 +34,7 @@ class _Tiling(NamedTuple):
 class _Sweep(NamedTuple):
     """One pass over the stored elements of a matrix."""
 
+    tiling: _Tiling
     kernel: str
     a: View
     groups: int
@@ -43,14 +48,14 @@ def product(plan: Plan, alpha: Scalar, a: View, trans: str, x: View, beta: Scala
     a = a.conjugate() if trans == "C" else a
     # The kernels know nothing of structure: add_slices brings in the diagonal, and a mirror image is a second sweep.
     stored = a if structure == "general" else _without_diagonal(a)
-    sweeps = [_sweep(plan, tiling, stored, transposed=trans != "N")]
+    sweeps = [_sweep(plan, stored, transposed=trans != "N")]
     if structure in ("symmetric", "hermitian"):
         mirror = stored.conjugate() if structure == "hermitian" else stored
-        sweeps.append(_sweep(plan, tiling, mirror, transposed=True))
+        sweeps.append(_sweep(plan, mirror, transposed=True))
 
     def run(sweep: _Sweep, beta: Scalar, target: View) -> None:
         args = (alpha, sweep.a, x, beta, target, sweep.depth)
-        tiling.launch(plan, sweep.kernel, (sweep.groups, sweep.slices), a, target, *args)
+        sweep.tiling.launch(plan, sweep.kernel, (sweep.groups, sweep.slices), a, target, *args)
 
     if structure == "general" and sweeps[0].slices == 1:
         run(sweeps[0], beta, y)
@@ -81,7 +86,8 @@ def solve(plan: Plan, a: View, trans: str, x: View) -> None:
     solve(plan, _part(a, second, second), trans, _part(x, second))
 
 
-def _sweep(plan: Plan, tiling: _Tiling, a: View, *, transposed: bool) -> _Sweep:
+def _sweep(plan: Plan, a: View, *, transposed: bool) -> _Sweep:
+    tiling = _Tiling.of(plan, long_dots=transposed and min(a.rows, a.layout.below + a.layout.above) >= 2048)
     grain = tiling.grain
     height, width = tiling.team * tiling.strip * grain.lanes, grain.group // tiling.team * tiling.columns
     if transposed:
@@ -89,7 +95,7 @@ def _sweep(plan: Plan, tiling: _Tiling, a: View, *, transposed: bool) -> _Sweep:
     else:
         kernel, groups, terms, shortest = "combine_columns", pieces(a.rows, height), a.cols, 256
     depth = slice_length(plan, terms, groups, shortest)
-    return _Sweep(kernel, a, groups, depth, pieces(terms, depth))
+    return _Sweep(tiling, kernel, a, groups, depth, pieces(terms, depth))
 
 
 def _without_diagonal(a: View) -> View:

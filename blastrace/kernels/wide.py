@@ -6,18 +6,21 @@ from blastrace.kernels.plan import Plan, Program, View, pieces
 from blastrace.routines.types import TYPES, is_complex, real_of
 
 
+_GROUPS_PER_CORE, _GROUPS_PER_GPU_UNIT = 16, 4
+
+
 class Grain(NamedTuple):
     width: int  # the real numbers in a vector register
     lanes: int  # the elements that an item moves at once
     group: int  # the items in a work-group
 
     @classmethod
-    def of(cls, plan: Plan) -> "Grain":
+    def of(cls, plan: Plan, gpu_bytes: int = 16) -> "Grain":
         device = plan.device
-        register_bytes = 16 if device.is_gpu else min(max(device.vector_bytes, 16), 64)
+        register_bytes = gpu_bytes if device.is_gpu else max(device.vector_bytes, 16)
         width = register_bytes // TYPES[real_of(plan.compute)].size
-        # A group's sums pass through local memory, at up to 128 bytes an item.
-        items = min(256, device.max_work_group, device.local_memory // 128) if device.is_gpu else 1
+        # A group's sums pass through local memory, at up to 128 bytes an item, and the runtime may need some too.
+        items = min(256, device.max_work_group, device.local_memory // 160) if device.is_gpu else 1
         return cls(width, width // 2 if is_complex(plan.compute) else width, 1 << items.bit_length() - 1)
 
     def program(self, plan: Plan, *files: str, source: View, target: View, **defines: int) -> Program:
@@ -27,5 +30,6 @@ class Grain(NamedTuple):
 
 def slice_length(plan: Plan, terms: int, groups: int, shortest: int) -> int:
     """How many terms of a sum each group should take to keep the device busy: a multiple of `shortest`."""
-    slices = pieces(16 * plan.device.compute_units, groups * plan.batch_count)
+    wanted = plan.device.compute_units * (_GROUPS_PER_GPU_UNIT if plan.device.is_gpu else _GROUPS_PER_CORE)
+    slices = max(wanted // (groups * plan.batch_count), 1)
     return shortest * max(pieces(terms, slices * shortest), 1)

@@ -32,6 +32,15 @@ static inline Column shared_rows(Layout as, long member, long j, long end, long 
   return rows;
 }
 
+// One test of alignment for all the columns lets a GPU have their loads in flight together.
+static inline void load_columns(__global const In *row, Layout as, const long *starts, Wide *values) {
+  if (IN == COMPUTE && as.col_growth == 0 && as.col_stride % LANES == 0 && IS_ALIGNED(row + starts[0])) {
+    EACH_COLUMN(c) values[c] = *(__global const Wide *)(row + starts[c]);
+  } else {
+    EACH_COLUMN(c) values[c] = load_whole(row + starts[c]);
+  }
+}
+
 // An element that is not stored adds nothing, even where its factor is infinite.
 static inline Wide stored_product(__global const In *a, Column column, long i, Wide factors) {
   return stored_lanes(column, i) ? wide_multiply(factors, load(a, column, i)) : (Wide)0;
@@ -60,7 +69,7 @@ GROUP_KERNEL combine_columns(PRODUCT_PARAMETERS) {
     for (long i = max(top, (j - as.above) / LANES * LANES); i < last; i += LANES) {
       Wide sum = SUM_AT(i);
       if (is_whole(shared, i)) {
-        EACH_COLUMN(c) values[c] = load_whole(a + starts[c] + i);
+        load_columns(a + i, as, starts, values);
         EACH_COLUMN(c) sum = wide_multiply_add(factors[c], wide_conjugate_if(as.conjugated, values[c]), sum);
       } else {
         for (long k = j; k < min(j + COLUMNS, end); k++) {
@@ -101,7 +110,7 @@ GROUP_KERNEL dot_columns(PRODUCT_PARAMETERS) {
   EACH_COLUMN(c) sums[c] = 0;
   for (long i = first + place * LANES; i < end; i += TEAM * LANES) {
     if (is_whole(shared, i)) {
-      EACH_COLUMN(c) values[c] = load_whole(a + starts[c] + i);
+      load_columns(a + i, as, starts, values);
       Wide factors = load(x, xc, i);
       EACH_COLUMN(c) sums[c] = wide_multiply_add(factors, wide_conjugate_if(as.conjugated, values[c]), sums[c]);
     } else {
@@ -114,11 +123,13 @@ GROUP_KERNEL dot_columns(PRODUCT_PARAMETERS) {
   }
 
   EACH_COLUMN(c) item_sums[c][item] = sum_of_lanes(sums[c]);
+  for (int distance = TEAM / 2; distance > 0; distance /= 2) {
+    group_barrier();
+    if (place < distance) EACH_COLUMN(c) item_sums[c][item] += item_sums[c][item + distance];
+  }
   group_barrier();
   for (int c = place; c < COLUMNS && j + c < as.cols; c += TEAM) {
-    T sum = from_real(0);
-    for (int other = 0; other < TEAM; other++) sum += item_sums[c][item - place + other];
-    update(y, yc.start + (j + c) * yc.stride, alpha, times(alpha, sum), beta);
+    update(y, yc.start + (j + c) * yc.stride, alpha, times(alpha, item_sums[c][item - place]), beta);
   }
 }
 

@@ -25,7 +25,15 @@ typedef union {
   Bits lane_bits[WIDTH];
 } Lanes;
 
-#define GROUP_KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#ifdef __x86_64__
+#define FULL_WIDTH __attribute__((min_vector_width(512)))  // or Clang splits AVX-512 vectors in two
+#define fetch_ahead(at) __builtin_prefetch((const void *)((size_t)(at) + 1024))  // never faults
+#else
+#define FULL_WIDTH
+#define fetch_ahead(at)
+#endif
+
+#define GROUP_KERNEL __kernel FULL_WIDTH __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #if GROUP > 1
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define EACH_LANE(lane) _Pragma("unroll") for (int lane = 0; lane < LANES; lane++)  // keeps Lanes in registers
@@ -92,13 +100,15 @@ __constant Bits part_numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
 // Which lanes of the Wide at row i are stored.
 static inline WideBits stored_lanes(Column column, long i) {
   WideBits lanes = SIZED(vload, WIDTH)(0, part_numbers) / PARTS;
-  return lanes >= (Bits)clamp(column.first - i, 0L, (long)LANES) && lanes < (Bits)clamp(column.end - i, 0L, (long)LANES);
+  Bits first = clamp(column.first - i, 0L, (long)LANES), end = clamp(column.end - i, 0L, (long)LANES);
+  return lanes >= first && lanes < end;
 }
 
 // A GPU moves a Wide in one instruction only if it is aligned.
 #define IS_ALIGNED(pointer) (GROUP > 1 && (size_t)(pointer) % sizeof(Wide) == 0)
 
 static inline Wide load_whole(__global const In *at) {
+  fetch_ahead(at);
 #if IN == COMPUTE
   if (IS_ALIGNED(at)) return *(__global const Wide *)at;
   return SIZED(vload, WIDTH)(0, (__global const Real *)at);
