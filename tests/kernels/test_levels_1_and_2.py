@@ -1,0 +1,64 @@
+"""Levels 1 and 2, geam and dgmm against the reference: sizes around the edges of tiles, offsets, padding and
+increments, with NaN in all memory that must not be read."""
+
+import itertools
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import check, make_call
+
+from blastrace.routines import ROUTINES, Ref, Role
+
+CLASSES = pytest.mark.parametrize("is_gpu", [False, True], ids=["cpu", "gpu"])
+SIZES = st.builds(int.__add__, st.sampled_from([2, 4, 8, 16, 32, 64, 128, 256]), st.integers(-1, 1))
+SINGLE = {
+    precision.name: None
+    for routine in ROUTINES.values()
+    if routine.level < 3 or routine.base in ("geam", "dgmm")
+    if routine.batching == "strided_batched" and not routine.type_params
+    for precision in routine.precisions
+    if precision.types[0] in ("f32_r", "f32_c")
+}
+OTHERS = "daxpy zrot zdotc dznrm2 izamin drotm zrotg dsdot sdsdot zhemv dtbsv haxpy hdot bfdot hshgemv_batched"
+
+
+@CLASSES
+@pytest.mark.parametrize("name", [*SINGLE, *OTHERS.split()])
+def test_drawn_calls(name, is_gpu):
+    @settings(max_examples=8)
+    @given(SIZES, SIZES, st.integers(0, 2**16), st.integers(0, 5))
+    def drawn(m, n, seed, offset):
+        call = make_call(name, seed=seed, m=m, n=n)
+        places = {name: Ref(number, offset) for number, name in enumerate(call.routine.named(Role.OPERAND))}
+        check(call.changed(**places), is_gpu=is_gpu)
+
+    drawn()
+
+
+@CLASSES
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("sgemv", {"m": 9001, "n": 19}),
+        ("sgemv", {"m": 19, "n": 2301}),
+        ("cgbmv", {"m": 4500, "n": 4400, "kl": 70, "ku": 3}),
+        ("hshgemv_strided_batched", {"m": 5, "n": 600}),
+        ("chpmv", {"n": 530}),
+        ("ctpmv", {"n": 530}),
+        ("ctpsv", {"n": 300}),
+        ("ctrsv_strided_batched", {"n": 270}),
+        ("stbsv", {"n": 700, "k": 150}),
+        ("stbsv", {"n": 700, "k": 128}),
+        ("sger", {"m": 17000, "n": 3}),
+        ("cdotc_strided_batched", {"n": 70001}),
+    ],
+)
+def test_calls_that_are_cut_into_slices_or_blocks(name, sizes, is_gpu):
+    for uplo, transa in itertools.product("UL", "NC"):
+        check(make_call(name, **sizes, uplo=uplo, transa=transa, alpha=2, beta=-1), is_gpu=is_gpu)
+
+
+@pytest.mark.parametrize("name", ["caxpy", "zhemv", "isamax"])
+def test_the_narrowest_cpu(name):
+    check(make_call(name, n=67, alpha=2), is_gpu=False, vector_bytes=4)
