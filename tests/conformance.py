@@ -77,7 +77,7 @@ def check(tester):
     calls = re.search(r"^blastrace: ([\d,]+) BLAS calls", errors, re.MULTILINE)
     assert calls, errors
     assert "blastrace: warning" not in errors, errors  # after one, the program may have gone on with its own BLAS
-    return calls[1]
+    return int(calls[1].replace(",", ""))
 
 
 def main(testers):
@@ -85,7 +85,7 @@ def main(testers):
     for tester in testers:
         start = time.monotonic()
         try:
-            print(f"{tester:9} passed, {check(tester):>7} calls in {time.monotonic() - start:.0f} s", flush=True)
+            print(f"{tester:9} passed, {check(tester):7,} calls in {time.monotonic() - start:.0f} s", flush=True)
         except AssertionError as failure:
             failures += 1
             print(f"{tester:9} FAILED\n{failure}", flush=True)

@@ -44,7 +44,6 @@ def command(program: tuple[str, ...], layer: str | None, output: str | None, bac
 
 def _name_first_call(capture: Path) -> None:
     """Of a capture that keeps only the calls that returned NaN or infinity."""
-    from blastrace.formats import trace_line
     from blastrace.formats.capture import CaptureReader
 
     if not capture.is_file():
@@ -54,4 +53,3 @@ def _name_first_call(capture: Path) -> None:
     if first:
         named = f"call {first.number}, {first.call.name} at {first.site}"
         warn(f"{named}, is the first to return NaN or infinity; {capture} has its operands", label="numerics")
-        warn(trace_line(first.call), label="numerics")

@@ -61,14 +61,9 @@ class Conversation:
         return command(Action.DONE)
 
     def _run_there(self, shape: Shape, ongoing: Ongoing, fetch: bool) -> None:
-        try:
-            self._connection.sendall(command(Action.RUN))
-            (nanoseconds,) = NANOSECONDS.unpack(self._read(NANOSECONDS.size))
-            after = self._fetch(shape, shape.call.routine.outputs) if fetch else None
-        except (EOFError, ConnectionError):
-            with self._server.turn() as logs:
-                logs.write_event(ongoing, "it never returned")
-            raise
+        self._connection.sendall(command(Action.RUN))
+        (nanoseconds,) = NANOSECONDS.unpack(self._read(NANOSECONDS.size))
+        after = self._fetch(shape, shape.call.routine.outputs) if fetch else None
         self._end(ongoing, after, "ok", host_seconds=nanoseconds / 1e9)
 
     def _run_here(self, device: "Device", shape: Shape, ongoing: Ongoing, before: Snapshot | None) -> bytes:

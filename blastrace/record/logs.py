@@ -36,6 +36,7 @@ class Logs:
         settings = session.settings
         self.one_by_one = bool(settings.layers & ~Layer.PROFILE) or settings.checks_numerics  # else a tally will do
         self.calls = 0  # that the run's own session has been shown
+        self._owed: dict[int, Ongoing] = {}  # the calls whose events are yet to be written
 
     def wants(self, name: str) -> bool:
         return self.session.settings.routines is None or name in self.session.settings.routines
@@ -63,6 +64,8 @@ class Logs:
     def begin(self, call: Call, origin: Origin, before: "Snapshot | None", loggers: dict[Session, Logger]) -> Ongoing:
         """`loggers` is a cache that calls of one shape share."""
         ongoing = Ongoing(call, origin, [])
+        if self.session.events and self.wants(call.name):
+            self._owed[id(ongoing)] = ongoing
         for session in self.sessions(origin.process, call.name):
             self.calls += session is self.session
             if session not in loggers:
@@ -78,12 +81,18 @@ class Logs:
 
     def end(self, ongoing: Ongoing, after: "Snapshot | None", outcome: str, **times: float | None) -> None:
         """`times` are host_seconds and device_seconds."""
-        self.write_event(ongoing, outcome, **times)
+        self._write_event(ongoing, outcome, **times)
         for inspector, visit in ongoing.visits:
             inspector.end(visit, after, outcome, times.get("device_seconds") or times.get("host_seconds"))
 
-    def write_event(self, ongoing: Ongoing, outcome: str, **times: float | None) -> None:
+    def close(self) -> None:
+        for ongoing in list(self._owed.values()):
+            self._write_event(ongoing, "it never returned")
+        for session in (*self.watchers, self.session):
+            session.close()
+
+    def _write_event(self, ongoing: Ongoing, outcome: str, **times: float | None) -> None:
         call, origin, _ = ongoing
-        if self.session.events and self.wants(call.name):
+        if self.session.events and self._owed.pop(id(ongoing), None):
             facts: dict[str, Any] = {"process": origin.process, "thread": origin.thread, "site": origin.site}
             self.session.events.write(call, {"host_seconds": None, **times, **facts, "outcome": outcome})

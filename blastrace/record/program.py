@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -51,6 +52,9 @@ def run_program(
     With `backend` "opencl", our kernels do the work. The program gets `env`, or our environment, and any logging
     variables there act within it as they always do. Signals are passed on, so one program runs at a time.
     """
+    env = os.environ if env is None else env
+    if not shutil.which(argv[0], path=env.get("PATH", os.defpath)):  # found out now, before earlier logs are replaced
+        raise SettingError(f"cannot run {argv[0]}: {'it is not executable' if Path(argv[0]).exists() else 'not found'}")
     library = build.recorder()
     recorder = ctypes.CDLL(str(library))  # its symbols stay local, so it intercepts nothing of ours
     device = None
@@ -60,7 +64,7 @@ def run_program(
         device = Device()
     with tempfile.TemporaryDirectory(prefix="blastrace-") as name:
         directory = Path(name)
-        environment = _environment(os.environ if env is None else env, library, directory, settings)
+        environment = _environment(env, library, directory, settings)
         with closing(Server(recorder, directory, settings, device, summarize)) as server:
             status = _supervise(_start(argv, environment, stdout), server, recorder)
             notes = [] if _serve_stragglers(server) else [_GIVEN_UP]

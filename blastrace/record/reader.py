@@ -29,11 +29,6 @@ class Reader:
     def origin(self, process: int, thread: int, site: int) -> Origin:
         return Origin(process, str(thread), self._sites.get(site), self._callees.get(site, {}))
 
-    def finish(self) -> None:
-        self.catch_up()
-        for _, ongoing in self._running.values():
-            self._logs.write_event(ongoing, "it never returned")
-
     def _read_texts(self, block: bytes) -> None:
         kinds = block[:: RECORD.size]
         if SITE not in kinds and LIBRARY not in kinds:

@@ -96,16 +96,13 @@ class Server:
             del self._threads[connection]
 
     def close(self) -> None:
-        with ExitStack() as sessions:
-            sessions.callback(self.logs.session.close)
+        with closing(self.logs):
             self._resources.close()
             for connection, thread in self._threads.copy().items():
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
                 thread.join()
-            for session in self.logs.watchers:
-                sessions.callback(session.close)
-            self.reader.finish()
+            self.reader.catch_up()
             if self.tally:
                 self.tally.flush()
 

@@ -75,7 +75,7 @@ static void name_site(uint32_t site, char *caller) {
     ring_append_text(SITE, site, text);
 }
 
-static struct binding *bind(const struct symbol *symbol, void *caller) {
+static struct binding *new_binding(const struct symbol *symbol, void *caller) {
     struct binding *binding = malloc(sizeof *binding);
     if (!binding)
         abort();
@@ -104,7 +104,7 @@ const struct binding *binding_for(const struct symbol *symbol, void *caller) {
     for (const struct binding *known = first; known; known = known->next)
         if (known->caller == caller && known->symbol == symbol)
             return known;
-    struct binding *binding = bind(symbol, caller);
+    struct binding *binding = new_binding(symbol, caller);
     binding->next = first;
     while (!__atomic_compare_exchange_n(bucket, &binding->next, binding, false, __ATOMIC_RELEASE, __ATOMIC_ACQUIRE)) {
     }

@@ -89,21 +89,19 @@ static void describe(struct call *call, const struct binding *binding, void **ar
         call->addresses[operands] = result;
 }
 
-/* `import numpy` takes the sdot of two ones with themselves, to see that its BLAS works. */
-static bool is_numpy_self_test(const struct binding *binding, const struct call *call) {
+/* `import numpy` calls sdot once, to see that its BLAS works. */
+static bool is_numpy_self_test(const struct binding *binding) {
     static bool numpy_has_called;
     if (!binding->in_numpy || numpy_has_called)
         return false;
     numpy_has_called = true;
-    return strstr(binding->symbol->name, "sdot") && call->integers[0] == 2 && call->addresses[0] == call->addresses[1];
+    return strstr(binding->symbol->name, "sdot");
 }
 
 /* Whether the program's own BLAS is to run the call. */
 static bool announce(struct visit *visit, void **args, void *result) {
     struct call *call = &visit->record.call;
     describe(call, visit->binding, args, result);
-    if (is_numpy_self_test(visit->binding, call))
-        visit->route = IGNORE;
     if (visit->route == ASK) {
         int64_t bad_position;
         enum verdict verdict = link_begin(call, &bad_position);
@@ -128,7 +126,7 @@ void *enter(struct visit *visit, const struct symbol *symbol, void **args, void 
     if (visit->outermost)
         outermost = visit;
     visit->binding = binding_for(symbol, caller);
-    visit->route = visit->outermost ? ring_route(symbol->routine) : IGNORE;
+    visit->route = visit->outermost && !is_numpy_self_test(visit->binding) ? ring_route(symbol->routine) : IGNORE;
     bool runs = visit->route == IGNORE || announce(visit, args, result);
     if (runs && !visit->binding->function) {
         dprintf(STDERR_FILENO, "blastrace: error: the program calls %s, but has loaded no BLAS with it\n", symbol->name);

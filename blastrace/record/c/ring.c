@@ -37,9 +37,9 @@ static void stop(struct ring *ring) {
 /* The program's side. */
 
 static struct ring *shared;
+static char path[PATH_MAX];
 
 void ring_attach(const char *directory) {
-    char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/ring", directory);
     int file = open(path, O_RDWR | O_CLOEXEC);
     if (file < 0)
@@ -64,6 +64,7 @@ uint32_t ring_new_site(void) { return shared ? ++shared->sites : 0; }
 static bool server_reads(void) {
     if (!shared->closed && pthread_mutex_trylock(&shared->server) != EBUSY && !atomic_exchange(&shared->closed, true)) {
         stop(shared);
+        unlink(path); /* nobody else is left to free its space */
         complain("warning: `blastrace run` has died; the program goes on with its own BLAS, and is not logged");
     }
     return !shared->closed;
