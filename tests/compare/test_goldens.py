@@ -151,7 +151,9 @@ def test_skipped(blas_golden): ...
     result = pytester.runpytest_subprocess("-n", "2", "--golden-update")
     result.assert_outcomes(passed=3, skipped=1)
     assert len(list(folder.glob("test_many*"))) == 3
-    assert [line for line in result.outlines if "unused" in line] == [f"unused golden: {path}" for path in stale]
+    assert [line for line in result.outlines if line.startswith("unused")] == [
+        f"unused golden: {path}" for path in stale
+    ]
     for narrowed in (["-k", "plain"], ["test_it.py::test_many"]):
         result = run(*narrowed)
         assert (result.ret, "unused golden:" in result.stdout.str()) == (0, False)
