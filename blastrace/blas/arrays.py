@@ -12,7 +12,7 @@ from blastrace.blas.handle import Handle, default_handle
 from blastrace.blas.operands import DeviceArray, Operand
 from blastrace.blas.products import as_matrix, multiply
 from blastrace.blas.strided import Strided, assign, empty, row_major
-from blastrace.routines.dtypes import DTYPES, TYPE_NAMES
+from blastrace.routines.dtypes import DTYPES, type_name_of
 from blastrace.routines.errors import ArgumentError
 from blastrace.routines.types import real_of
 
@@ -62,7 +62,7 @@ def norm(x: Operand, *, handle: Handle | None = None) -> Any:
     """The 2-norm of all elements: a NumPy scalar, or a device array of no dimensions."""
     handle = _checked("norm", handle, _FLOATING, {"x": x})
     elements = Strided.of(x if x.ndim == 1 or x.flags.forc else row_major(handle, x))
-    type_name, increment = TYPE_NAMES[x.dtype], abs(elements.strides[0]) if x.ndim == 1 else 1
+    type_name, increment = type_name_of(x.dtype), abs(elements.strides[0]) if x.ndim == 1 else 1
     result = empty(handle, x, (), DTYPES[real_of(type_name)])
     if type_name in _FULL:
         blas.nrm2(handle, x.size, elements.flat(), increment, result=result)
@@ -137,7 +137,7 @@ def _checked(function: str, handle: Handle | None, types: tuple[str, ...], array
         _require(is_array, function, f"type({name})", kind, "it must be a NumPy or pyopencl array")
         same_kind = isinstance(array, DeviceArray) == isinstance(first, DeviceArray)
         _require(same_kind, function, f"type({name})", kind, f"it must be of the same kind as {first_name}")
-        if TYPE_NAMES.get(array.dtype) not in types or array.dtype != first.dtype:
+        if type_name_of(array.dtype) not in types or array.dtype != first.dtype:
             allowed = " or ".join(str(DTYPES[each]) for each in types) if array is first else f"{first.dtype} too"
             raise ArgumentError(function, f"{name}.dtype", str(array.dtype), f"it must be {allowed}")
     if handle is None:

@@ -9,7 +9,7 @@ from blastrace import blas
 from blastrace.blas.handle import Handle
 from blastrace.blas.operands import Operand
 from blastrace.blas.strided import Strided, row_major
-from blastrace.routines.dtypes import TYPE_NAMES
+from blastrace.routines.dtypes import type_name_of
 
 
 def multiply(handle: Handle, a: Operand, b: Operand, product: Operand) -> None:
@@ -31,7 +31,7 @@ def multiply(handle: Handle, a: Operand, b: Operand, product: Operand) -> None:
 
 def _gemm(handle: Handle, operands: list[Strided], strides: list[int], count: int) -> None:
     a, b, c = operands
-    (m, k), n, type_name = a.shape[-2:], b.shape[-1], TYPE_NAMES[c.array.dtype]
+    (m, k), n, type_name = a.shape[-2:], b.shape[-1], type_name_of(c.array.dtype)
     (transa, lda), (transb, ldb) = _storage(a), _storage(b)
     if count == 1 and 1 in (m, n) and k > 0 and c.array.dtype.itemsize > 2:
         matrix, x = (a, b) if n == 1 else (b.transposed(), a.transposed())

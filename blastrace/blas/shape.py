@@ -11,7 +11,7 @@ from blastrace.blas.scalars import converter
 from blastrace.kernels.engine import DeviceScalar, Recipe
 from blastrace.layers.session import Logger, Session
 from blastrace.routines import Call, Mode, Precision, Ref, Role, Routine, validate
-from blastrace.routines.dtypes import DTYPES, TYPE_NAMES
+from blastrace.routines.dtypes import DTYPES, type_name_of
 from blastrace.routines.errors import ArgumentError, Error
 from blastrace.routines.routine import FLAG_LETTERS
 from blastrace.routines.types import real_of
@@ -117,7 +117,7 @@ def _precision(routine: Routine, args: Mapping[str, Any], fixed: Mapping[str, An
         fitting = [
             p
             for p, offer in zip(fitting, offered, strict=True)
-            if offer == (TYPE_NAMES.get(value) if is_dtype else value)
+            if offer == (type_name_of(value) if is_dtype else value)
         ]
         if not fitting:
             choices = " or ".join(dict.fromkeys(str(DTYPES[offer]) if is_dtype else offer for offer in offered))
@@ -129,10 +129,10 @@ def _precision(routine: Routine, args: Mapping[str, Any], fixed: Mapping[str, An
 
 
 def _device_scalar(call: Call, name: str, place: Place) -> DeviceScalar:
-    wanted, given = call.precision.of[name], TYPE_NAMES.get(place.dtype)
+    wanted, given = call.precision.of[name], type_name_of(place.dtype)
     if place.size != 1:
         raise ArgumentError(call.name, f"{name}.size", place.size, "a scalar has one element")
-    if given is None or given not in (wanted, real_of(wanted)):
+    if given not in (wanted, real_of(wanted)):
         raise ArgumentError(call.name, f"{name}.dtype", str(place.dtype), f"it must be {DTYPES[wanted]}")
     _check_device_array(call, name, place)
     return DeviceScalar(*place.ref, given)

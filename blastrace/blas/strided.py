@@ -9,7 +9,7 @@ from blastrace.blas.handle import Handle
 from blastrace.blas.operands import DeviceArray, Operand
 from blastrace.kernels.elementwise import copy_matrix
 from blastrace.kernels.plan import ONE, Plan, View
-from blastrace.routines.dtypes import TYPE_NAMES
+from blastrace.routines.dtypes import type_name_of
 from blastrace.routines.layout import dense
 from blastrace.routines.types import TYPES
 
@@ -87,7 +87,7 @@ def assign(handle: Handle, target: Operand, source: Operand) -> None:
     if not isinstance(target, DeviceArray) or not isinstance(source, DeviceArray):
         target[...] = source
         return
-    engine, type_name = handle._engine, TYPE_NAMES[source.dtype]
+    engine, type_name = handle._engine, type_name_of(source.dtype)
     shape = (1, 1, 1, *source.shape)
     plan = Plan(engine.device, type_name if TYPES[type_name].size > 2 else "f32_r", shape[-3])
 

@@ -146,8 +146,8 @@ def _stem_of(nodeid: str) -> str:
 def _logging(path: Path, values: bool) -> AbstractContextManager[Any]:
     from blastrace.layers.scopes import region
     from blastrace.layers.settings import read_settings
-    from blastrace.record import client
+    from blastrace.record.client import under_run, watching
 
-    if client.under_run():
-        return client.watching(path, capture=values)
+    if under_run():
+        return watching(path, capture=values)
     return region(read_settings({}, layers="capture" if values else "trace", trace_path=path, capture_path=path))

@@ -3,19 +3,22 @@
 import math
 from array import array
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from blastrace.formats import BadLine, Entry, Record, Text, UnknownCall, no_calls
-from blastrace.routines import Call, Precision, Role, Routine, refs_of
+from blastrace.routines import Call, Precision, Ref, Role, Routine, refs_of
 from blastrace.routines.aliasing import aliased
 from blastrace.routines.errors import LogError
 
 MOST_SCALARS = 2
 UNKNOWN = complex(math.inf, -1234.5)  # stands for a scalar that the log does not hold
+_SHORT_CUTS = 100_000
+_BUFFER = itemgetter(0)
 _CONFLICT_MARKERS = ("<<<<<<< ", ">>>>>>> ")
 
 
@@ -63,54 +66,55 @@ class Table:
         self.ordered = True
         self.vague: set[tuple[str, str]] = set()  # the routines and scalars of which only a class is known
         self._forms: dict[Form, int] = {}
-        self._known: dict[tuple[str, str | None], int] = {}
+        self._known: dict[tuple[str, str | None], int] = {}  # a short cut to forms, by the reader's key
+        self._scalars: list[complex | None] = []
         form, numbers, self.counts = array("q"), array("q"), []
-        scalars: list[complex] = []
         bad: list[BadLine] = []
-        number = recognised = 0
+        number = auxiliaries = 0
         for entry in entries:
-            recognised += type(entry) not in (Text, BadLine)
-            if type(entry) is Record or type(entry) is UnknownCall:
+            if isinstance(entry, (Record, UnknownCall)):
                 number += 1
                 if names is None or (entry.call.name if isinstance(entry, Record) else entry.name) in names:
-                    form.append(self._add(entry, scalars))
+                    form.append(self._add(entry))
                     numbers.append(number)
                     self.counts.append(entry.count)
-            elif type(entry) is BadLine:
+            elif isinstance(entry, BadLine):
                 bad.append(entry)
-            elif type(entry) is Text:
+            elif isinstance(entry, Text):
                 self._refuse_text(entry, strict=warn is None)
+            else:
+                auxiliaries += 1
         self._report(bad, warn)
-        if not recognised and warn:
+        if not number and not auxiliaries and warn:
             raise LogError(no_calls(str(path)))
         self.forms = list(self._forms)
         self.form, self.numbers = np.array(form, np.int64), np.array(numbers, np.int64)
-        self.scalars = np.array(scalars, np.complex128).reshape(-1, MOST_SCALARS)
-        self.ordered &= all(count == 1 for count in self.counts)
-        del self._forms, self._known
+        known = [UNKNOWN if value is None else value for value in self._scalars]
+        self.scalars = np.array(known, np.complex128).reshape(-1, MOST_SCALARS)
+        self.ordered &= set(self.counts) <= {1}
+        del self._forms, self._known, self._scalars
 
     def __len__(self) -> int:
         return len(self.counts)
 
-    def _add(self, entry: Record | UnknownCall, scalars: list[complex]) -> int:
-        if isinstance(entry, UnknownCall):
-            scalars += (0, 0)
+    def _add(self, entry: Record | UnknownCall) -> int:
+        """Keeps the row's scalars, and returns the number of its form."""
+        if not isinstance(entry, Record):
+            self._scalars += (0, 0)
             return self._forms.setdefault(Form(entry.name, None, None, ()), len(self._forms))
         call = entry.call
-        routine, args = call.routine, call.args
-        values = [UNKNOWN if args[name] is None else args[name] for name in routine.scalars]
-        scalars += (*values, 0, 0)[:MOST_SCALARS]
-        self.rounded |= not entry.native
-        if entry.source == "profile":
-            self.ordered = False
+        routine, _, args, _ = call
+        self._scalars += (*map(args.get, routine.scalars), 0, 0)[:MOST_SCALARS]
+        if not entry.native:
+            self.rounded = True
+            self.ordered &= entry.source != "profile"
         if entry.vague:
             self.vague.update((call.name, name) for name in entry.vague)
         aliasing = _aliasing(call)
-        found = self._known.get((entry.shape, aliasing)) if entry.shape else None
+        found = self._known.get((entry.shape, aliasing))
         if found is None:
-            form = Form(call.name, routine, call.precision, (*map(args.get, fields_of(routine)[:-1]), aliasing))
-            found = self._forms.setdefault(form, len(self._forms))
-            if len(self._known) < 100_000:
+            found = self._forms.setdefault(_form_of(call, aliasing), len(self._forms))
+            if entry.shape and len(self._known) < _SHORT_CUTS:
                 self._known[entry.shape, aliasing] = found
         return found
 
@@ -130,18 +134,31 @@ class Table:
 
 def _aliasing(call: Call) -> str | None:
     """Which operands overlap, such as "d=c" or "y=x+1". Lying apart in one buffer does not count."""
-    firsts = {}
-    for name in call.routine.operands:
-        if refs := refs_of(call.args.get(name)):
-            firsts[name] = refs[0]
-    if len({ref[0] for ref in firsts.values()}) == len(firsts):
-        return "none" if len(firsts) > 1 else None
-    addresses = {name: (ref.buffer << 80) + ref.offset * call.element_size(name) for name, ref in firsts.items()}
+    routine, _, args, _ = call
+    places = [*filter(None, map(args.get, routine.operands))]
+    if routine.batching == "batched":
+        places = [refs_of(place)[0] for place in places]
+    if len({*map(_BUFFER, places)}) == len(places):
+        return "none" if len(places) > 1 else None
+    return _overlaps(_form_of(call, None), tuple(filter(args.get, routine.operands)), tuple(places))
+
+
+@lru_cache(10_000)
+def _overlaps(form: Form, names: tuple[str, ...], places: tuple[Ref, ...]) -> str:
+    call = form.call()
+    assert call
+    addresses = {
+        name: (ref.buffer << 80) + ref.offset * call.element_size(name) for name, ref in zip(names, places, strict=True)
+    }
     placed, overlaps = aliased(call, addresses).args, []
     leaders: dict[int, str] = {}
-    for name in firsts:
+    for name in names:
         leader = leaders.setdefault(placed[name].buffer, name)
         if leader != name:
             distance = placed[name].offset - placed[leader].offset
             overlaps.append(f"{name}={leader}" + (f"{distance:+}" if distance else ""))
     return " ".join(overlaps) or "none"
+
+
+def _form_of(call: Call, aliasing: str | None) -> Form:
+    return Form(call.name, call.routine, call.precision, (*map(call.args.get, fields_of(call.routine)[:-1]), aliasing))

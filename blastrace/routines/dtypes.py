@@ -1,13 +1,25 @@
 """The NumPy side of the element types. It stands apart so that reading a log imports no NumPy."""
 
+from functools import cache
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from blastrace.routines.types import TYPES
 
-DTYPES: dict[str, np.dtype[Any]] = {
-    name: np.dtype(getattr(ml_dtypes, kind.numpy_name, kind.numpy_name)) for name, kind in TYPES.items()
-}
-TYPE_NAMES: dict[np.dtype[Any], str] = {dtype: name for name, dtype in DTYPES.items()}
+
+class _Dtypes(dict[str, np.dtype[Any]]):
+    def __missing__(self, type_name: str) -> np.dtype[Any]:
+        if type_name == "bf16_r":
+            import_module("ml_dtypes")  # registers bfloat16 with NumPy, but takes half a second
+        return self.setdefault(type_name, np.dtype(TYPES[type_name].numpy_name))
+
+
+DTYPES = _Dtypes()
+
+
+@cache
+def type_name_of(dtype: np.dtype[Any]) -> str:
+    """Empty for a dtype that BLAS does not have."""
+    return next((name for name, kind in TYPES.items() if kind.numpy_name == dtype.name and dtype.isnative), "")
