@@ -137,6 +137,10 @@ class Invocation:
             if operand is not None and (described.writes or not outputs)
         }
 
+    @property
+    def ended(self) -> bool:
+        return not self._events or self._events[-1].command_execution_status <= cl.command_execution_status.COMPLETE
+
     def device_seconds(self) -> float | None:
         return seconds_of(self._events)
 

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -47,6 +48,8 @@ def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, str
 
     if timeline and timeline.exists() and Path(log).exists() and timeline.samefile(log):
         raise SettingError(f"--timeline {timeline} would overwrite the log")
+    if timeline and not os.access(timeline.parent, os.W_OK):
+        raise SettingError(f"--timeline {timeline}: cannot write in {timeline.parent}")
     options["verify"] |= mpi == "each"
     ranks = Ranks(mpi) if mpi else None
     speaks = ranks is None or ranks.leads

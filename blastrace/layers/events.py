@@ -1,5 +1,6 @@
 """The events layer: a line of JSON for each call, written when the call has ended on the device."""
 
+import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -28,7 +29,8 @@ class EventLog:
                 event["device_seconds"] = wait()
             self._sink.write(f"{self._render(None, 'info', event)!s}\n")
 
-        if wait or (self._latest and not self._latest.done()):
+        exiting = not threading.main_thread().is_alive()  # an executor then takes no more work
+        if not exiting and (wait or (self._latest and not self._latest.done())):
             self._latest = self._waiter.submit(finish)
         else:
             finish()

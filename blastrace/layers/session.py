@@ -23,6 +23,7 @@ class Session:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.names = BufferNames()
+        self.closed = False
         self.events: EventLog | None = None
         self.inspector: Inspector | None = None
         self._sinks: dict[Layer, TextSink] = {}
@@ -105,6 +106,7 @@ class Session:
                 self._counts_written = self._counts.copy()
 
     def close(self) -> None:
+        self.closed = True
         with self._files:
             self.flush()
             if unwritten := self._counts - self._counts_written:

@@ -45,6 +45,9 @@ class Invocation(Protocol):
 
     def run(self, note: Callable[[str, Mapping[str, object]], None] | None = None) -> Any: ...
 
+    @property
+    def ended(self) -> bool: ...
+
     def device_seconds(self) -> float | None:
         """Waits for the call to end."""
 
@@ -67,6 +70,8 @@ def observe(invocation: Invocation, sessions: Iterable[Session]) -> Any:
     loggers = invocation.loggers
     for session in sessions:
         if session not in loggers:
+            for finished in [each for each in list(loggers) if each.closed]:
+                loggers.pop(finished, None)
             loggers[session] = session.logger(invocation.call) if session.wants(invocation.call) else None
         if log := loggers[session]:
             args = invocation.logged_args(session.names) if session.logs_calls else {}
@@ -107,7 +112,9 @@ def _event(session: Session, invocation: Invocation, call: Call, site: str | Non
     finally:
         thread = threading.current_thread().name
         facts = {"host_seconds": time.perf_counter() - start, "thread": thread, "site": site, "outcome": outcome}
-        session.events.write(call, facts, invocation.device_seconds if outcome == "ok" else None)
+        if outcome == "ok" and invocation.ended:
+            facts["device_seconds"] = invocation.device_seconds()
+        session.events.write(call, facts, None if invocation.ended else invocation.device_seconds)
 
 
 @contextmanager
