@@ -24,6 +24,7 @@ class Device:
     global_memory: int
     max_allocation: int
     vector_bytes: int  # the width of a CPU's registers
+    hides_avx512: bool  # it has wider ones, for functions that ask for them and pass none to a built-in
     has_fp64: bool
     nvidia_capability: tuple[int, int] | None
     workarounds: frozenset[str]
@@ -43,6 +44,7 @@ class Device:
             global_memory=device.global_mem_size,
             max_allocation=device.max_mem_alloc_size,
             vector_bytes=_vector_bytes(device),
+            hides_avx512=_vector_bytes(device) == 32 and device.native_vector_width_float == 16,
             has_fp64="cl_khr_fp64" in extensions,
             nvidia_capability=(device.compute_capability_major_nv, device.compute_capability_minor_nv)
             if nvidia

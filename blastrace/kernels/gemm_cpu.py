@@ -7,6 +7,13 @@ from blastrace.kernels import tuning
 from blastrace.kernels.plan import Plan, Scalar, View, pieces
 from blastrace.routines.types import TYPES, is_complex, real_of
 
+
+def _fits(plan: Plan, found: tuning.Parameters) -> bool:
+    """Whether the device has such vectors, and a tile would fit in 32 registers."""
+    widest = tuning.shipped("gemm_cpu", plan.device)["vector_bytes"]
+    return found["vector_bytes"] <= widest and found["vectors"] * (found["columns"] + 1) < 32
+
+
 SPACE = tuning.Space(
     "gemm_cpu",
     {
@@ -16,9 +23,7 @@ SPACE = tuning.Space(
         "columns": (4, 6, 8, 12),  # across a tile, a complex one counted twice
         "vector_bytes": (16, 32, 64),
     },
-    fits=lambda plan, found: (
-        found["vectors"] * (found["columns"] + 1) < 32 and found["vector_bytes"] <= max(plan.device.vector_bytes, 16)
-    ),
+    _fits,
 )
 _LARGEST_BLOCK = 1152  # rows or columns; it bounds a worker's scratch
 _LEAST_SHARE = 2**20  # multiply-adds; fewer take less time than waking a thread
@@ -44,8 +49,11 @@ def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: 
     lanes, depth = width // parts, found["depth"]
     tile_rows, tile_cols = found["vectors"] * lanes, found["columns"] // parts
     panels = max(found["band_kib"] * 1024 // (tile_rows * depth * TYPES[plan.compute].size), 1)
-    sizes = {"WIDTH": width, "VECTORS": found["vectors"], "COLUMNS": found["columns"], "DEPTH": depth, "PANELS": panels}
-    program = plan.program("simd.cl", "pack_cpu.cl", "tile_cpu.cl", "gemm_cpu.cl", source=a, target=d, **sizes)
+    macros = {name.upper(): found[name] for name in ("vectors", "columns", "depth")}
+    macros |= {"WIDTH": width, "PANELS": panels}
+    if plan.device.hides_avx512:
+        macros["ASK_FOR_AVX512"] = 1
+    program = plan.program("simd.cl", "pack_cpu.cl", "tile_cpu.cl", "gemm_cpu.cl", source=a, target=d, **macros)
 
     work = plan.batch_count * max(d.rows, lanes) * max(d.cols, tile_cols) * max(a.cols, 8) * parts**2
     workers = max(min(plan.device.compute_units, work // _LEAST_SHARE), 1)

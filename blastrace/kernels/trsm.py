@@ -1,7 +1,7 @@
 """Triangular solves: halve the system, join the halves with GEMM, and substitute in the small blocks that remain."""
 
-from blastrace.kernels import gemm_cpu, tuning
 from blastrace.kernels.gemm import gemm
+from blastrace.kernels.gemm_cpu import width_of
 from blastrace.kernels.plan import MINUS_ONE, ONE, Plan, Scalar, View, pieces
 from blastrace.routines.types import TYPES, is_complex
 
@@ -30,7 +30,6 @@ def _substitute(plan: Plan, alpha: Scalar, a: View, b: View, scale: bool, block:
         width = 2 if is_complex(plan.compute) else 1
         group = span = min(_GPU_GROUP, plan.device.max_work_group)
     else:
-        vector_bytes = tuning.shipped(gemm_cpu.SPACE.name, plan.device)["vector_bytes"]
-        width, group, span = gemm_cpu.width_of(vector_bytes, plan.compute), 1, _CPU_SPAN
+        width, group, span = width_of(plan.device.vector_bytes, plan.compute), 1, _CPU_SPAN
     program = plan.program("simd.cl", "trsm.cl", source=a, target=b, WIDTH=width, BLOCK=block, GROUP=group, SPAN=span)
     plan.launch(program, "substitute", (pieces(b.cols, span), plan.batch_count), (group, 1), alpha, int(scale), a, b)

@@ -77,7 +77,7 @@ _trial: ContextVar[tuple[Table, list[Question]] | None] = ContextVar("trial", de
 def family_of(device: Device) -> str:
     if device.is_gpu:
         return "hopper" if device.nvidia_capability == (9, 0) else "unknown"
-    return {64: "avx512", 32: "avx2"}.get(device.vector_bytes, "unknown")
+    return "avx512" if device.hides_avx512 else {64: "avx512", 32: "avx2"}.get(device.vector_bytes, "unknown")
 
 
 def shipped(name: str, device: Device) -> Parameters:

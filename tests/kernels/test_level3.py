@@ -13,8 +13,8 @@ from blastrace.routines.defaults import placed
 
 CPUS = {
     "native": {"is_gpu": False},
-    "avx2": {"is_gpu": False, "vector_bytes": 32, "compute_units": 5},
-    "unknown": {"is_gpu": False, "vector_bytes": 4, "local_memory": 16384},
+    "avx2": {"is_gpu": False, "vector_bytes": 32, "hides_avx512": False, "compute_units": 5},
+    "unknown": {"is_gpu": False, "vector_bytes": 4, "hides_avx512": False, "local_memory": 16384},
 }
 DEVICES = {"cpu": {"is_gpu": False}, "gpu": {"is_gpu": True}}
 COMPLEX = "cgemm cgemmt csymm chemm csyrk cherk csyrkx cherkx csyr2k cher2k ctrmm ctrsm"

@@ -14,7 +14,7 @@ from blastrace.kernels import build, gemm_cpu, tuning
 from blastrace.replay import tune
 from blastrace.replay.backends.opencl import OpenCL
 
-EXAMPLE = {"name": "Example CPU", "driver": "1.0", "is_gpu": False, "vector_bytes": 16}
+EXAMPLE = {"name": "Example CPU", "driver": "1.0", "is_gpu": False, "vector_bytes": 16, "hides_avx512": False}
 GOLDEN = (ROOT / "golden" / "tuning-v1.json").read_text()
 CALL = make_call("sgemm", transa="T", transb="N", m=140, n=50, k=600, alpha=2)
 

@@ -113,8 +113,8 @@ INLINE bool prepare(Product *p) {
 }
 
 // With `share` above 0, each worker sums that many terms for all of d, and add_shares has to follow.
-__kernel void gemm(PRODUCT_PARAMETERS, __global V *scratch, Layout each, long block_rows, long block_cols,
-                   long batch_count, long share) {
+__kernel FULL_WIDTH void gemm(PRODUCT_PARAMETERS, __global V *scratch, Layout each, long block_rows, long block_cols,
+                              long batch_count, long share) {
   Product p = PRODUCT;
   if (!prepare(&p)) return;
   long worker = get_global_id(0), workers = get_global_size(0);
@@ -140,7 +140,7 @@ __kernel void gemm(PRODUCT_PARAMETERS, __global V *scratch, Layout each, long bl
 }
 
 // Adds the workers' sums, in a fixed order, and writes d. A work-item takes a tile.
-__kernel void add_shares(PRODUCT_PARAMETERS, __global V *scratch, Layout each, long workers) {
+__kernel FULL_WIDTH void add_shares(PRODUCT_PARAMETERS, __global V *scratch, Layout each, long workers) {
   Product p = PRODUCT;
   if (!prepare(&p)) return;
   Range rows = piece((Range){0, ds.rows}, get_global_id(0) * TILE_ROWS, TILE_ROWS);

@@ -6,12 +6,14 @@
 #define WITH_WIDTH(name, width) PASTE(name, width)
 #define WIDE(name) WITH_WIDTH(name, WIDTH) // such as float16 or vload16
 
-#ifdef __x86_64__
+#ifdef ASK_FOR_AVX512
+#define FULL_WIDTH __attribute__((min_vector_width(512), target("avx512f")))
+#elif defined(__x86_64__)
 #define FULL_WIDTH __attribute__((min_vector_width(512))) // or Clang splits AVX-512 vectors in two
 #else
 #define FULL_WIDTH
 #endif
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE static inline FULL_WIDTH __attribute__((always_inline))
 #define OUTLINE static FULL_WIDTH __attribute__((noinline)) // one copy, to keep the first call's build short
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
@@ -71,38 +73,44 @@ INLINE T total_of(V v) {
 // Storage: LANES adjacent elements, at any alignment.
 
 #define read_reals(p, i) (*(__global const Unaligned *)((p) + (i)))
-#if LANES == 1
-#define read_in_vector read_in
-#define read_out_vector read_out
-#define write_out_vector write_out
-#else
-#define read_halves(p, i) WIDE(vload_half)(0, (p) + (i))
-#define read_bfloat16s(p, i) WIDE(as_float)(WIDE(convert_uint)(WIDE(vload)(0, (p) + (i))) << 16)
+#define EACH_LANE(lane) UNROLL for (int lane = 0; lane < LANES; lane++) // the compiler joins these into vectors
 
-#if IN == F16_R
-#define read_in_vector read_halves
-#elif IN == BF16_R
-#define read_in_vector read_bfloat16s
-#elif IN == I8_R
-#define read_in_vector(p, i) WIDE(convert_int)(WIDE(vload)(0, (p) + (i)))
+INLINE V read_in_vector(__global const In *p, long i) {
+#if IN == COMPUTE
+  return read_reals(p, i);
+#elif IN == F16_R && WIDTH == 16 // with ASK_FOR_AVX512, no built-in can take or return so wide a vector
+  return (V)(vload_half8(0, p + i), vload_half8(1, p + i));
+#elif IN == F16_R
+  return WIDE(vload_half)(0, p + i);
 #else
-#define read_in_vector read_reals
+  Lanes lanes;
+  EACH_LANE(lane) lanes.lane[lane] = read_in(p, i + lane);
+  return lanes.vector;
 #endif
-
-#if OUT == F16_R
-#define read_out_vector read_halves
-#define write_out_vector(p, i, v) WIDE(vstore_half)(v, 0, (p) + (i))
-#elif OUT == BF16_R
-#define read_out_vector read_bfloat16s
-INLINE void write_out_vector(__global Out *p, long i, V v) {
-  WIDE(uint) bits = WIDE(as_uint)(v), rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16; // as to_bfloat16
-  WIDE(vstore)(WIDE(convert_ushort)(v != v ? (WIDE(uint))0x7fc0 : rounded), 0, p + i);
 }
+
+// An output is either of the compute type or of the inputs' type.
+INLINE V read_out_vector(__global const Out *p, long i) {
+#if OUT == COMPUTE
+  return read_reals(p, i);
 #else
-#define read_out_vector read_reals
-#define write_out_vector(p, i, v) (*(__global Unaligned *)((p) + (i)) = (v))
+  return read_in_vector(p, i);
 #endif
+}
+
+INLINE void write_out_vector(__global Out *p, long i, V v) {
+#if OUT == COMPUTE
+  *(__global Unaligned *)(p + i) = v;
+#elif OUT == F16_R && WIDTH == 16
+  vstore_half8(v.lo, 0, p + i);
+  vstore_half8(v.hi, 1, p + i);
+#elif OUT == F16_R
+  WIDE(vstore_half)(v, 0, p + i);
+#else
+  Lanes lanes = {v};
+  EACH_LANE(lane) write_out(p, i + lane, lanes.lane[lane]);
 #endif
+}
 
 // Transposition
 

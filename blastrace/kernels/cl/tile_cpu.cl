@@ -4,6 +4,7 @@
 #define TILE_COLS (COLUMNS / PARTS)
 #define TILE (VECTORS * TILE_COLS)   // its vectors, which lie in scratch column by column
 #define LINE ((int)(64 / sizeof(T))) // the elements in a cache line
+#define WRITES_STRAIGHT (!COMPLEX & OUT == COMPUTE) // for other types, that much unrolled code is slow to build
 
 // d = alpha a b + beta c, for one member of the batch.
 typedef struct {
@@ -76,7 +77,7 @@ INLINE void multiply_part(const Product *p, const Tile *tile, int top, int left,
   if (earlier) EACH_SUM(i, j) sum[j][i] += earlier[corner + j * VECTORS + i];
 
   __global V *sums = tile->sums;
-  if (COMPLEX || sums) {
+  if (!WRITES_STRAIGHT || sums) {
     EACH_SUM(i, j) sums[corner + j * VECTORS + i] = sum[j][i];
     return;
   }
@@ -137,7 +138,7 @@ INLINE bool is_plain(const Product *p, Range rows, Range cols) {
 
 // Whether multiply_tile can write this tile to d itself, which matters where k is short.
 INLINE bool goes_straight(const Product *p, Range rows, Range cols) {
-  return COMPLEX ? false : count(rows) % LANES == 0 && is_plain(p, rows, cols);
+  return !WRITES_STRAIGHT ? false : count(rows) % LANES == 0 && is_plain(p, rows, cols);
 }
 
 // Writes any other tile to d, from its sums.
