@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -62,12 +62,14 @@ def run_program(
         from blastrace.record.device import Device
 
         device = Device()
-    with tempfile.TemporaryDirectory(prefix="blastrace-") as name:
+    with ExitStack() as caught, tempfile.TemporaryDirectory(prefix="blastrace-") as name:
         directory = Path(name)
         environment = _environment(env, library, directory, settings)
         with closing(Server(recorder, directory, settings, device, summarize)) as server:
+            recorder.blastrace_catch_signals()
+            caught.callback(recorder.blastrace_release_signals)  # once the logs are whole and the directory is gone
             status = _supervise(_start(argv, environment, stdout), server, recorder)
-            notes = [] if _serve_stragglers(server) else [_GIVEN_UP]
+            notes = [] if _serve_stragglers(server, recorder) else [_GIVEN_UP]
     if server.failure and not isinstance(server.failure, Error):
         raise server.failure
     notes += blind_spots(server.calls, server.ring.was_attached, bool(settings.routines), server.reader.libraries)
@@ -94,24 +96,23 @@ def _start(argv: Sequence[str], env: Mapping[str, str], stdout: int | IO[Any] | 
 
 
 def _supervise(program: "subprocess.Popen[bytes]", server: Server, recorder: ctypes.CDLL) -> int:
-    recorder.blastrace_pass_signals(program.pid)
-    try:
-        while program.poll() is None:
-            server.serve(_POLL)
-    finally:
-        recorder.blastrace_keep_signals()
+    if early_signal := recorder.blastrace_pass_signals_to(program.pid):
+        program.send_signal(early_signal)
+    while program.poll() is None:
+        server.serve(_POLL)
+    recorder.blastrace_pass_signals_to(0)
     return program.returncode
 
 
-def _serve_stragglers(server: Server) -> bool:
-    """Serves the processes that outlive the program, for as long as they make calls. Whether they all ended."""
+def _serve_stragglers(server: Server, recorder: ctypes.CDLL) -> bool:
+    """Serves the processes that outlive the program, until they fall silent or a signal comes. Whether all ended."""
     last_seen = last_active = time.monotonic()
     # One that is just starting has not yet shown itself.
     while (now := time.monotonic()) < last_seen + 5 * _POLL:
         if server.serve(_POLL):
             last_active = time.monotonic()
-        elif now > last_active + _PATIENCE:
-            return False
         if server.ring.in_use:
+            if now > last_active + _PATIENCE or recorder.blastrace_pass_signals_to(0):
+                return False
             last_seen = time.monotonic()
     return True

@@ -4,7 +4,7 @@ import ctypes
 import fcntl
 import mmap
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,9 +33,8 @@ class Ring:
         self._file.close()
         raise SettingError(f"there is no room for a temporary file in {path.parents[1]}; set TMPDIR")
 
-    def set_routes(self, routes: Iterable[Route]) -> None:
-        for number, route in enumerate(routes):
-            self._recorder.blastrace_ring_route(self._memory, number, route)
+    def set_route(self, routine: int, route: Route) -> None:
+        self._recorder.blastrace_ring_route(self._memory, routine, route)
 
     @property
     def waiting(self) -> int:

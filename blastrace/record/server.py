@@ -54,11 +54,11 @@ class Server:
 
     def set_routes(self) -> None:
         logs = self.logs
-        tallied = Route.IGNORE if not self.tally else Route.LIST if logs.session.settings.layers else Route.TIME
-        self.ring.set_routes(
-            Route.ASK if self.device else max(logs.route(each.name), tallied if logs.wants(each.name) else Route.IGNORE)
-            for _, each in NETLIB
-        )
+        for number, (_, precision) in enumerate(NETLIB):
+            route = Route.ASK if self.device else logs.route(precision.name)
+            if self.tally and logs.wants(precision.name):  # a profile holds no times, but the summary does
+                route = max(route, Route.LIST if logs.session.settings.layers else Route.TIME)
+            self.ring.set_route(number, route)
 
     @contextmanager
     def turn(self) -> Iterator[Logs]:

@@ -7,6 +7,7 @@ import signal
 import stat
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -48,6 +49,16 @@ def test_a_small_disk_gets_a_small_ring(run, scenario):
 
 def test_a_child_that_outlives_the_program_is_logged(traced, scenario):
     assert by_caller(traced(scenario, "orphan")) == {0: [0, 1, 2], 1: [0, 1, 2]}
+
+
+def test_a_signal_ends_the_wait_for_processes_left_behind(started, scenario):
+    """The one left behind says it is ready once the program is gone, and then makes calls until we are gone too."""
+    loop = f"while kill -0 $$; do :; done; echo ready; while kill -0 $PPID; do {scenario} calls; done"
+    process = started("sh", "-c", f"({loop}) 2> /dev/null &")
+    time.sleep(0.5)
+    process.terminate()
+    assert process.wait(60) == 0
+    assert "has left processes running" in process.stderr.read()
 
 
 def test_a_daemon_is_not_waited_for(run):
