@@ -18,6 +18,7 @@ class Record(NamedTuple):
     defaulted: frozenset[str] = frozenset()  # what the line left to its format's defaults
     shape: str = ""  # `shape_key(call)`, where the reader has it at hand
     native: bool = False  # in blastrace's own spelling, whose scalars keep all their digits
+    consecutive: int | None = None  # where lines were folded: the calls that came right after one of this shape
 
 
 class UnknownCall(NamedTuple):

@@ -6,7 +6,7 @@ from typing import TextIO
 
 LONGEST_LINE = 1 << 20
 TOO_LONG = "\0 a line past the limit"  # stands in for such a line
-_BLOCK = 1 << 18
+_BLOCK = 1 << 21
 _ADDRESS = re.compile(r"0x[0-9a-f]{5,16}+")
 _OPERAND = re.compile(r",b\d[\d+|b]*")
 
@@ -29,9 +29,9 @@ def blocks_of_lines(text: TextIO, *, operands: bool) -> Iterator[list[str]]:
         if len(rest) > LONGEST_LINE:
             rest = TOO_LONG
         if newline:
-            too_long = len(whole.partition("\n")[0]) > LONGEST_LINE
             lines = (whole if operands else _blanked(whole)).split("\n")
-            yield [TOO_LONG, *lines[1:]] if too_long else lines
+            too_long = max(map(len, lines)) > LONGEST_LINE
+            yield [TOO_LONG if len(line) > LONGEST_LINE else line for line in lines] if too_long else lines
     rest = rest if operands else _blanked(rest)
     yield rest.split("\r") if rest.endswith("\r") else [rest]
 

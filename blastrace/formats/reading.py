@@ -7,7 +7,6 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +25,8 @@ _BINARY = re.compile(rb"[\0-\6]")
 def read_log(path: str | Path, *, text: bool = False, operands: bool = True) -> Iterator[Entry]:
     """What is in a file, or in standard input for "-", as it is read.
 
-    With `text`, lines that are part of no record come too. Without `operands`, a text log's are unknown, and a
-    large one is read several times faster.
+    With `text`, lines that are part of no record come too. Without `operands`, a text log's are unknown, and
+    repeated trace lines may come out of order as one record with a count, which is several times faster.
     """
     with opened(path) as stream:
         yield from entries(stream, path, text=text, operands=operands)
@@ -56,8 +55,7 @@ def entries(
         raise LogError(f"{path} is not a log: it is a binary file, or text in UTF-16 and not in UTF-8")
     else:
         with io.TextIOWrapper(stream, "utf-8-sig", errors="replace", newline="") as decoded:
-            lines = chain.from_iterable(blocks_of_lines(decoded, operands=operands))
-            yield from once(Scanner(text=text).scan(lines))
+            yield from once(Scanner(text=text).scan(blocks_of_lines(decoded, operands=operands), fold=not operands))
 
 
 def no_calls(name: str) -> str:

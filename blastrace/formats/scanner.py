@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from blastrace.formats.entries import BadLine, Entry, Record, Text
+from blastrace.formats.folding import folded
 from blastrace.formats.lines import TOO_LONG
 from blastrace.formats.readers import trace
 from blastrace.formats.readers.format import Context, Ending, Format
@@ -37,14 +38,29 @@ class Scanner:
         self._open: _Open | None = None
         self._previous: Record | None = None
         self._wrap_width = 80
+        self._known: dict[str, tuple[Any, tuple[Any, ...], tuple[Any, ...]]] = {}  # an entry, around its number
+        self._resume = 0  # the line from which `_known` takes more
         self._starts: dict[str, list[Start]] = {}
         self._entries: dict[str, Entry | None] = {}
 
-    def scan(self, lines: Iterable[str]) -> Iterator[Entry]:
+    def scan(self, blocks: Iterable[list[str]], *, fold: bool) -> Iterator[Entry]:
+        number = 1
+        for block in blocks:
+            # A block's last line stays apart, since its twin may begin the next block.
+            records = folded(block[:-1], number) if fold and not self._open else None
+            if records is None:
+                yield from self._lines(block, number)
+            else:
+                yield from records
+                yield from self._lines(block[-1:], number + len(block) - 1)
+            number += len(block)
+        if self._open:
+            yield from self._close(Ending.FILE if self._open.gap else Ending.ABRUPT)
+
+    def _lines(self, lines: list[str], first_number: int) -> Iterator[Entry]:
         # Large logs are mostly clean trace lines, or lines that repeat, so those go past everything else.
-        known: dict[str, tuple[Any, tuple[Any, ...], tuple[Any, ...]]] = {}
-        new, resume = tuple.__new__, 0
-        for number, line in enumerate(lines, 1):
+        known, new = self._known, tuple.__new__
+        for number, line in enumerate(lines, first_number):
             if self._open:
                 yield from self._line(number, line)
                 continue
@@ -58,16 +74,15 @@ class Scanner:
                         yield from found
                         continue
                     entry = found[0]
-                if number >= resume:
+                if number >= self._resume:
                     if len(known) >= _CACHE_SIZE:  # lines hardly repeat here, so keeping them costs more than it saves
-                        known, resume = {}, number + 20 * _CACHE_SIZE
+                        known.clear()
+                        self._resume = number + 20 * _CACHE_SIZE
                     at = entry._fields.index("line")
                     _remember(known, line, (type(entry), entry[:at], entry[at + 1 :]))
             if type(entry) is Record:
                 self._previous = entry
             yield entry
-        if self._open:
-            yield from self._close(Ending.FILE if self._open.gap else Ending.ABRUPT)
 
     def _line(self, number: int, line: str) -> Iterator[Entry]:
         if line == TOO_LONG:

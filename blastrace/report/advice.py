@@ -20,7 +20,7 @@ def _batch(shape: Shape, share: float) -> str | None:
     if shape.calls < _MANY or (shape.in_order and shape.consecutive < shape.calls / 2):
         return None
     batched = ROUTINES[batched_name(call.routine.name, "strided_batched")].name
-    runs = shape.calls - shape.consecutive
+    runs = max(shape.calls - shape.consecutive, 1)
     how = f", in {runs:,} {'run' if runs == 1 else 'runs'}" if shape.in_order else ""
     return f"{shape.calls:,} small equal calls{how}. Those that are independent could be one batch: {batched}."
 

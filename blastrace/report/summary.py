@@ -149,8 +149,7 @@ class Summary:
             if type(entry) is Record:
                 shape = shapes.get(_key(entry)) or self._new_shape(entry)
                 shape.calls += entry.count
-                if shape is previous:
-                    shape.consecutive += 1
+                shape.consecutive += (shape is previous) + (entry.consecutive or 0)
                 previous = shape
                 if entry.seconds is not None or entry.notes:
                     self._details(shape, entry)
@@ -165,7 +164,8 @@ class Summary:
         self._make_room()
         self.formats.add(record.source)
         call = record.call.changed(**dict.fromkeys(record.call.routine.named(Role.OPERAND)))
-        shape = self.shapes[_key(record)] = Shape(call._replace(mode=Mode()), in_order=record.count == 1)
+        in_order = record.count == 1 or record.consecutive is not None
+        shape = self.shapes[_key(record)] = Shape(call._replace(mode=Mode()), in_order)
         return shape
 
     def _details(self, shape: Shape, record: Record) -> None:

@@ -7,7 +7,7 @@ import pytest
 from support import cli, python
 
 from blastrace.formats import read_log
-from blastrace.report import brief, summarize, summary
+from blastrace.report import brief, summarize, summary, text
 from blastrace.report.advice import advice
 
 
@@ -80,6 +80,15 @@ def test_measure_times_each_shape_within_the_limit(log):
 )
 def test_advice_follows_from_the_log(log, text, advised):
     assert re.search(advised, "\n".join(advice(summarize(read_log(log(text))))))
+
+
+def test_folding_repeated_lines_changes_neither_the_totals_nor_the_advice(log):
+    stream = "blastrace_set_stream,0,atomics_not_allowed\n"
+    path = log(((stream + gemm(8, 8, 8)) * 10 + gemm(9, 9, 9) + gemm(7, 7, 7, beta=1)) * 30)
+    assert len(list(read_log(path, operands=False))) < 10
+    folded, plain = (text.full(summarize(read_log(path, operands=operands)), 10) for operands in (False, True))
+    assert folded == plain
+    assert "300 small equal calls, in 30 runs" in folded
 
 
 def test_totals_stay_exact_past_the_limit_on_shapes(log, monkeypatch):

@@ -72,7 +72,9 @@ class _Shape:
             args.update(self.refs_at(addresses))
         call = _new(Call, (routine, precision, args, mode))
         notes = values.scalar_notes(call) if self.halves else ()
-        return _new(Record, (call, 1, line, None, "trace", notes, _NOTHING, self.defaulted, self.key, self.native))
+        return _new(
+            Record, (call, 1, line, None, "trace", notes, _NOTHING, self.defaulted, self.key, self.native, None)
+        )
 
 
 class _Layout:
