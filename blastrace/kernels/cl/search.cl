@@ -24,7 +24,7 @@ static inline Summary merged(Summary a, Summary b) {
 }
 
 static inline WideBits ranks_of(int kind, Wide values) {
-  Lanes sizes = {fabs(values)};
+  Lanes sizes = {magnitudes(values)};
 #if COMPLEX
   sizes.wide += swapped_parts(sizes.wide);
 #endif

@@ -39,7 +39,7 @@ static inline Summary summarize(int kind, long span, __global const In *x, Colum
     EACH_WIDE(i, xs, span) sums = wide_multiply_add(load(x, xs, i), load(y, ys, i), sums);
     summary.sum = sum_of_lanes(sums);
   } else if (kind == MAGNITUDES) {
-    EACH_WIDE(i, xs, span) sums += fabs(load(x, xs, i));
+    EACH_WIDE(i, xs, span) sums += magnitudes(load(x, xs, i));
     summary.sum = from_real(sum_of_parts(sums));
   } else {
     // Ordinary data needs one pass. A sum that comes out too large or too small is made again, scaled.

@@ -104,6 +104,22 @@ static inline WideBits stored_lanes(Column column, long i) {
   return lanes >= first && lanes < end;
 }
 
+// Some builds of PoCL inline no built-in function, so the hot loops of CPUs do without vload, vstore and fabs.
+#ifdef __x86_64__
+typedef Wide __attribute__((aligned(sizeof(Real)))) LooseWide;
+#define load_reals(at) (*(__global const LooseWide *)(at))
+#define store_reals(at, value) (*(__global LooseWide *)(at) = (value))
+#else
+#define load_reals(at) SIZED(vload, WIDTH)(0, (__global const Real *)(at))
+#define store_reals(at, value) SIZED(vstore, WIDTH)(value, 0, (__global Real *)(at))
+#endif
+
+static inline Wide magnitudes(Wide a) {
+  Lanes value = {a}, sign = {(Wide)(Real)-0.0f};
+  value.bits &= ~sign.bits;
+  return value.wide;
+}
+
 // A GPU moves a Wide in one instruction only if it is aligned.
 #define IS_ALIGNED(pointer) (GROUP > 1 && (size_t)(pointer) % sizeof(Wide) == 0)
 
@@ -111,7 +127,7 @@ static inline Wide load_whole(__global const In *at) {
   fetch_ahead(at);
 #if IN == COMPUTE
   if (IS_ALIGNED(at)) return *(__global const Wide *)at;
-  return SIZED(vload, WIDTH)(0, (__global const Real *)at);
+  return load_reals(at);
 #elif IN == F16_R
   return SIZED(vload_half, WIDTH)(0, at);
 #elif IN == BF16_R
@@ -124,7 +140,7 @@ static inline Wide load_whole(__global const In *at) {
 static inline void store_whole(__global Out *at, Wide value) {
 #if OUT == COMPUTE
   if (IS_ALIGNED(at)) *(__global Wide *)at = value;
-  else SIZED(vstore, WIDTH)(value, 0, (__global Real *)at);
+  else store_reals(at, value);
 #elif OUT == F16_R
   SIZED(vstore_half, WIDTH)(value, 0, at);
 #else
