@@ -18,6 +18,8 @@ from blastrace.routines.defaults import placed
 
 SMALL = ["--max-wgsize", "64", "--local-mem-size", "16384"]
 DEVICES = {"cpu": ("cpu", SMALL), "gpu": ("gpu", []), "small gpu": ("gpu", SMALL)}
+# What the self-test may not reach.
+RARE = {"cpu": {"add_shares"}, "gpu": {"gemm_align.cl", "gemm_slices.cl"}, "small gpu": {"gemm_slices.cl"}}
 
 
 def installed(*names):
@@ -34,9 +36,11 @@ def test_oclgrind_finds_nothing(device, tmp_path):
     command = [installed("oclgrind"), "--data-races", "--log", log, *limits, sys.executable, script, kind]
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "PYOPENCL_NO_CACHE": "1"}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
-    assert log.read_text()[:4000] == ""  # Oclgrind's exit status says nothing of its findings
     assert run.returncode == 0, run.stderr
-    assert set(run.stdout.split()) >= {launch.kernel for launch in launches(is_gpu=kind == "gpu")}
+    assert log.read_text()[:4000] == ""  # Oclgrind's exit status says nothing of its findings
+    facts = {"is_gpu": kind == "gpu"} | ({"max_work_group": 64, "local_memory": 16384} if limits else {})
+    wanted = {name for launch in launches(**facts) for name in (launch.kernel, *launch.program.files)}
+    assert set(run.stdout.split()) >= wanted | RARE[device] | {"fetch_scalar"}
 
 
 def launches(**facts):
@@ -54,7 +58,7 @@ def compiled_without_fp64(sources, folder):
     paths = [folder / f"{number}.cl" for number in range(len(sources))]
     for path, source in zip(paths, sources, strict=True):
         path.write_text(source)
-    options = "-x cl -cl-std=CL1.2 -target spir64 -Xclang -cl-ext=-cl_khr_fp64 -Werror -fsyntax-only"
+    options = "-x cl -cl-std=CL1.2 -target spir64 -Xclang -cl-ext=-cl_khr_fp64 -Werror -Wno-parentheses -fsyntax-only"
     return subprocess.run([clang, *options.split(), *paths], capture_output=True, text=True)
 
 

@@ -1,4 +1,4 @@
-"""Runs small calls that reach every portable kernel of one device class, and prints the kernels' names."""
+"""Runs small calls that reach every portable kernel of one device class, and prints the names of the kernels and their files."""
 
 import dataclasses
 import sys
@@ -24,7 +24,6 @@ LARGE = [
     ("sgemv", {"transa": "N", "m": 5, "n": 520}),
     ("sgemv", {"transa": "T", "m": 2100, "n": 3}),
     ("strsv", {"n": 140}),
-    ("sgemm", {"m": 3, "n": 2, "k": 2100}),
     ("sgemm", {"m": 70, "n": 67, "k": 19}),
     ("strsm", {"side": "L", "m": 140, "n": 2}),
 ]
@@ -42,8 +41,7 @@ def calls():
 
 
 def note(kind, facts):
-    if kind == "launch":
-        print(facts["kernel"])
+    print(facts.get("kernel", ""), *facts.get("source", "").split("+"))
 
 
 def run(call):
@@ -54,18 +52,22 @@ def run(call):
 (device,) = cl.get_platforms()[0].get_devices()
 assert "Oclgrind" in device.name
 queue = cl.CommandQueue(cl.Context([device]))
-engine = Engine(queue, dataclasses.replace(Device.of(device), is_gpu=sys.argv[1] == "gpu", vector_bytes=32))
+facts = {"is_gpu": sys.argv[1] == "gpu", "vector_bytes": 32, "compute_units": 2}
+engine = Engine(queue, dataclasses.replace(Device.of(device), **facts))
 for call in calls():
     run(call)
 
+if not engine.device.is_gpu:
+    run(make_call("sgemm", **SMALL | {"m": 24, "n": 12, "k": 7400}))  # long enough for workers to share k
+
 # A GPU picks its aligned tilings only for products too large to interpret, so they are forced as tuning would.
-for name in ("sgemm", "chemm") if engine.device.is_gpu else ():
+for name, slices in [("sgemm", 2), ("chemm", 1)] if engine.device.is_gpu else ():
     call = make_call(name, **SMALL | {"m": 67, "k": 40})
     with tuning.trying({}) as questions:
         plans_for(engine.device, placed(call))
     (question,) = questions
-    aligned = [tiling for tiling, _ in shipped(question.plan, call.precision.compute) if tiling.aligned]
-    with tuning.trying({question.problem: aligned[0]._asdict()}):
+    *_, (fastest, _) = shipped(question.plan, call.precision.compute)
+    with tuning.trying({question.problem: fastest._replace(slices=slices)._asdict()}):
         run(call)
 
 scaling = placed(make_call("cscal", n=3, incx=1)).changed(alpha=DeviceScalar(0, 1, "f32_c"))
