@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-TEST_PACKAGES := clang gfortran libblas-test libblas3 libclblast1 liblapack-test liblapack3 libopenblas0 oclgrind openmpi-bin
+TEST_PACKAGES := chromium clang gfortran libblas-test libblas3 libclblast1 liblapack-test liblapack3 libopenblas0 oclgrind openmpi-bin
 
 apt-install = dpkg-query -W -f '$${db:Status-Status}\n' $(1) 2>&1 | grep -qvx installed || exit 0; \
 	echo "Installing Debian's $(1)"; \

@@ -1,6 +1,7 @@
 """The time and memory of `blastrace diff` on long traces, beside GNU diff on the same text."""
 
 import random
+import re
 import subprocess
 import tempfile
 import time
@@ -33,8 +34,20 @@ def same(count: int) -> Iterator[str]:
     return (gemm(64) for _ in range(count))
 
 
+def addressed(lines: Iterator[str], seed: int) -> Iterator[str]:
+    """As rocBLAS spells them, with operands that never lie where they lay before."""
+    draw = random.Random(seed)
+    for line in lines:
+        text = re.sub(r"\bb\d\b", lambda _: hex(0x7F0000000000 + (draw.getrandbits(32) << 8)), line)
+        yield text.replace("blastrace_", "rocblas_")
+
+
 CASES: dict[str, Callable[[int], tuple[Iterator[str], Iterator[str]]]] = {
     "100 scattered changes": lambda count: (varied(count), changed(varied(count), count)),
+    "the same, with addresses": lambda count: (
+        addressed(varied(count), 1),
+        addressed(changed(varied(count), count), 2),
+    ),
     "the same, in equal calls": lambda count: (same(count), changed(same(count), count)),
     "every precision differs": lambda count: (varied(count), varied(count, letter="s")),
     "unrelated calls": lambda count: (varied(count), varied(count, seed=1)),

@@ -1,14 +1,11 @@
 """How fast logs are read, and in how much memory: python benchmarks/reading.py [--lines N]."""
 
-import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
+from processes import measured
 
 SHAPES = 1000
 STATS = ["-m", "blastrace", "stats"]
@@ -35,16 +32,6 @@ def write_log(path: Path, lines: int, native: bool) -> Path:
     return path
 
 
-def run(arguments: list[str], log: Path) -> tuple[float, float]:
-    """The seconds and the peak megabytes of a process, its start included."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments, log], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
 @click.command()
 @click.option("--lines", default=2_000_000, show_default=True)
 def main(lines: int) -> None:
@@ -60,7 +47,7 @@ def main(lines: int) -> None:
             ("read_log, native, new scalars", CALLS, native, lines // 10, ""),
         ]
         for name, arguments, log, count, remark in rows:
-            seconds, megabytes = run(arguments, log)
+            seconds, megabytes = measured(*arguments, log)
             print(
                 f"{name:30} {count:9,} lines {seconds:6.2f} s {count / seconds:9,.0f}/s {megabytes:4.0f} MB  {remark}"
             )

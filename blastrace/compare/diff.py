@@ -1,6 +1,8 @@
 """Compares two logs of any formats."""
 
-from collections.abc import Callable, Iterable, Iterator
+import multiprocessing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +12,7 @@ from blastrace.compare.changes import Change, Changes, net_change
 from blastrace.compare.matching import Criteria, paired_in_any_order, paired_in_order, sides
 from blastrace.compare.table import Table, fields_of
 from blastrace.compare.values import Values
-from blastrace.formats import Entry, Record
+from blastrace.formats import Record
 from blastrace.formats.capture import CapturedCall, is_capture
 from blastrace.formats.capture_operands import Capture, open_capture
 from blastrace.formats.reading import entries, opened
@@ -20,6 +22,7 @@ from blastrace.routines.filters import names_matching
 
 Warn = Callable[[str], None]
 _SHOWN = 50
+_LARGE_FILE = 2**22
 
 
 class Difference(NamedTuple):
@@ -68,7 +71,15 @@ def criteria(
 def diff(a_path: str | Path, b_path: str | Path, criteria: Criteria, warn: Warn, *, strict: bool = False) -> Difference:
     """If `strict`, every line of both must be understood."""
     with ExitStack() as stack:
-        a, b = (_Log(stack, path, criteria, None if strict else warn) for path in (a_path, b_path))
+        # Reading takes most of the time, so a large second log is read on another core.
+        early = None
+        if Path(b_path).is_file() and Path(b_path).stat().st_size > _LARGE_FILE:
+            pool = stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("fork")))
+            early = pool.submit(_text_table, b_path, criteria, strict)
+        a = _read(stack, a_path, criteria, strict)
+        b = _Log(table) if early and (table := early.result()) is not None else _read(stack, b_path, criteria, strict)
+        for warning in (*a.table.warnings, *b.table.warnings):
+            warn(warning)
         a_side, b_side = sides(a.table, b.table, criteria)
         ordered = a.table.ordered and b.table.ordered and not criteria.unordered
         pairs = paired_in_order(a_side, b_side) if ordered else paired_in_any_order(a_side, b_side)
@@ -92,20 +103,26 @@ def diff(a_path: str | Path, b_path: str | Path, criteria: Criteria, warn: Warn,
     )
 
 
-class _Log:
-    def __init__(self, stack: ExitStack, path: str | Path, criteria: Criteria, warn: Warn | None) -> None:
-        stream = stack.enter_context(opened(path))
-        self.capture: Capture | None = None
-        self.calls: list[CapturedCall] = []
-        found: Iterable[Entry]
-        if is_capture(stream):
-            self.capture = stack.enter_context(open_capture(stream, str(path)))
-            self.calls = list(self.capture)
-            if self.capture.cut and warn is None:
-                raise LogError(self.capture.cut)
-            if self.capture.cut and warn:
-                warn(self.capture.cut)
-            found = (Record(entry.call, native=True) for entry in self.calls)
-        else:
-            found = entries(stream, path, text=True)
-        self.table = Table(found, path, criteria.routines, warn)
+class _Log(NamedTuple):
+    table: Table
+    capture: Capture | None = None
+    calls: Sequence[CapturedCall] = ()
+
+
+def _read(stack: ExitStack, path: str | Path, criteria: Criteria, strict: bool) -> _Log:
+    stream = stack.enter_context(opened(path))
+    if not is_capture(stream):
+        return _Log(Table(entries(stream, path, text=True), path, criteria.routines, strict))
+    capture = stack.enter_context(open_capture(stream, str(path)))
+    calls = list(capture)
+    if capture.cut and strict:
+        raise LogError(capture.cut)
+    # A capture with no call in it is still a log.
+    table = Table((Record(entry.call, native=True) for entry in calls), path, criteria.routines, strict=True)
+    table.warnings += filter(None, [capture.cut])
+    return _Log(table, capture, calls)
+
+
+def _text_table(path: str | Path, criteria: Criteria, strict: bool) -> Table | None:
+    with opened(path) as stream:
+        return None if is_capture(stream) else Table(entries(stream, path, text=True), path, criteria.routines, strict)

@@ -76,9 +76,9 @@ def sides(a: Table, b: Table, criteria: Criteria) -> tuple[Side, Side]:
 
 def _scalars(table: Table, vague: set[tuple[str, str]], criteria: Criteria) -> tuple[Array, Array]:
     """Each row's scalars, as far as they count, and their tolerances."""
-    kinds: dict[Hashable, Form] = {form.precision: form for form in table.forms}
-    numbers = {precision: number for number, precision in enumerate(kinds)}
-    kind_of_row = np.array([numbers[form.precision] for form in table.forms], np.int64)[table.form]
+    kinds: dict[Hashable, Form] = {form[:2]: form for form in table.forms}  # by name and types
+    numbers = {kind: number for number, kind in enumerate(kinds)}
+    kind_of_row = np.array([numbers[form[:2]] for form in table.forms], np.int64)[table.form]
     scalars, tolerance = table.scalars.copy(), np.zeros(table.scalars.shape)
     for number, form in enumerate(kinds.values()):
         rows = np.flatnonzero(kind_of_row == number)

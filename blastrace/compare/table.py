@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from operator import itemgetter
 from pathlib import Path
@@ -11,24 +11,32 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blastrace.formats import BadLine, Entry, Record, Text, UnknownCall, no_calls
-from blastrace.routines import Call, Precision, Ref, Role, Routine, refs_of
+from blastrace.routines import Call, Precision, Ref, Role, Routine, logged_names, refs_of
 from blastrace.routines.aliasing import aliased
 from blastrace.routines.errors import LogError
 
 MOST_SCALARS = 2
 UNKNOWN = complex(math.inf, -1234.5)  # stands for a scalar that the log does not hold
+_MOST_WARNINGS = 5
 _SHORT_CUTS = 100_000
 _BUFFER = itemgetter(0)
 _CONFLICT_MARKERS = ("<<<<<<< ", ">>>>>>> ")
 
 
 class Form(NamedTuple):
-    """All that counts of a call, but for its scalars."""
+    """All that counts of a call, but for its scalars. It is plain data, which one process can send to another."""
 
     name: str
-    routine: Routine | None
-    precision: Precision | None
+    types: tuple[str, ...]  # empty if there is no such routine here
     values: tuple[Any, ...]  # of `fields_of(routine)`; None where the log does not hold one
+
+    @property
+    def routine(self) -> Routine | None:
+        return logged_names()[self.name][0] if self.types else None
+
+    @property
+    def precision(self) -> Precision | None:
+        return self.routine.precision(self.types) if self.routine else None
 
     @property
     def multiplies_nothing(self) -> bool:
@@ -53,15 +61,9 @@ def fields_of(routine: Routine | None) -> tuple[str, ...]:
 class Table:
     """Row i is a record: `forms[form[i]]`, with `scalars[i]`, made `counts[i]` times."""
 
-    def __init__(
-        self,
-        entries: Iterable[Entry],
-        path: str | Path,
-        names: frozenset[str] | None,
-        warn: Callable[[str], None] | None,
-    ) -> None:
-        """Keeps the calls with these names. Without `warn`, any line that is not understood is an error."""
-        self.path = path
+    def __init__(self, entries: Iterable[Entry], path: str | Path, names: frozenset[str] | None, strict: bool) -> None:
+        """Keeps the calls with these names. If `strict`, any line that is not understood is an error."""
+        self.path, self._strict = path, strict
         self.rounded = False  # whether it is another library's, whose scalars may have only six digits
         self.ordered = True
         self.vague: set[tuple[str, str]] = set()  # the routines and scalars of which only a class is known
@@ -81,11 +83,15 @@ class Table:
             elif isinstance(entry, BadLine):
                 bad.append(entry)
             elif isinstance(entry, Text):
-                self._refuse_text(entry, strict=warn is None)
+                self._refuse_text(entry)
             else:
                 auxiliaries += 1
-        self._report(bad, warn)
-        if not number and not auxiliaries and warn:
+        # Other libraries' logs come cut and pasted, but ours are whole unless something is wrong.
+        if bad and (strict or not self.rounded):
+            raise LogError(f"{path}, line {bad[0].line}: {bad[0].reason}")
+        self.warnings = [f"{path}, line {line} is left out: {reason}" for line, reason in bad[:_MOST_WARNINGS]]
+        self.warnings += [f"so are {len(bad) - _MOST_WARNINGS} more lines"] * (len(bad) > _MOST_WARNINGS)
+        if not (number or auxiliaries or strict):
             raise LogError(no_calls(str(path)))
         self.forms = list(self._forms)
         self.form, self.numbers = np.array(form, np.int64), np.array(numbers, np.int64)
@@ -101,7 +107,7 @@ class Table:
         """Keeps the row's scalars, and returns the number of its form."""
         if not isinstance(entry, Record):
             self._scalars += (0, 0)
-            return self._forms.setdefault(Form(entry.name, None, None, ()), len(self._forms))
+            return self._forms.setdefault(Form(entry.name, (), ()), len(self._forms))
         call = entry.call
         routine, _, args, _ = call
         self._scalars += (*map(args.get, routine.scalars), 0, 0)[:MOST_SCALARS]
@@ -118,18 +124,11 @@ class Table:
                 self._known[entry.shape, aliasing] = found
         return found
 
-    def _refuse_text(self, entry: Text, *, strict: bool) -> None:
+    def _refuse_text(self, entry: Text) -> None:
         if entry.text.startswith(_CONFLICT_MARKERS):
             raise LogError(f"{self.path}, line {entry.line}: a merge conflict is not resolved")
-        if strict:
+        if self._strict:
             raise LogError(f"{self.path}, line {entry.line}: {entry.text[:60]!r} is not a call")
-
-    def _report(self, bad: list[BadLine], warn: Callable[[str], None] | None) -> None:
-        """Other libraries' logs come cut and pasted, but ours are whole unless something is wrong."""
-        for line, reason in bad:
-            if warn is None or not self.rounded:
-                raise LogError(f"{self.path}, line {line}: {reason}")
-            warn(f"{self.path}, line {line} is left out: {reason}")
 
 
 def _aliasing(call: Call) -> str | None:
@@ -161,4 +160,4 @@ def _overlaps(form: Form, names: tuple[str, ...], places: tuple[Ref, ...]) -> st
 
 
 def _form_of(call: Call, aliasing: str | None) -> Form:
-    return Form(call.name, call.routine, call.precision, (*map(call.args.get, fields_of(call.routine)[:-1]), aliasing))
+    return Form(call.name, call.precision.types, (*map(call.args.get, fields_of(call.routine)[:-1]), aliasing))

@@ -119,6 +119,12 @@ def test_an_alignment_pairs_equal_items_in_order(a, b):
     assert (i > 0) == bool(set(a) & set(b))
 
 
+def test_large_logs_are_read_side_by_side(tmp_path):
+    (tmp_path / "a").write_text(f"{gemm()}\n" * 70_000)
+    (tmp_path / "b").write_text(f"{gemm()}\n" * 69_999 + gemm(128))
+    assert cli("diff", tmp_path / "a", tmp_path / "b").stdout.startswith("call 70000, sgemm: k 64 -> 128\n")
+
+
 def test_the_command_ends_with_the_net_change(tmp_path):
     (tmp_path / "a").write_text(gemm())
     run = cli("diff", tmp_path / "a", "-", input=f"{gemm(128)}\n{axpy()}\n")
