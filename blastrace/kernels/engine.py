@@ -11,6 +11,7 @@ import pyopencl as cl
 from blastrace.kernels.build import library_for
 from blastrace.kernels.device import EMPTY_KERNEL, Device
 from blastrace.kernels.mapping import plans_for
+from blastrace.kernels.pages import ask_for_huge_pages
 from blastrace.kernels.plan import Launch, Plan, Program, Scalar, Scratch, View
 from blastrace.kernels.selection import refuse_forked_child
 from blastrace.routines import Call
@@ -146,7 +147,9 @@ class Engine:
                 f"{purpose} needs {size:,} bytes, but {self.device.name} allows {limit:,} in one buffer"
             )
         try:
-            return cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, max(size, 1))
+            buffer = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, max(size, 1))
+            ask_for_huge_pages(buffer, self.queue.device)
+            return buffer
         except cl.Error as error:
             raise self.failure(purpose, error, size) from None
 

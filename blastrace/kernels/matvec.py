@@ -20,7 +20,7 @@ class _Tiling(NamedTuple):
     def of(cls, plan: Plan, *, long_dots: bool = False) -> "_Tiling":
         grain = Grain.of(plan)
         if not plan.device.is_gpu:
-            return cls(grain, team=1, columns=8, strip=256)
+            return cls(grain, team=1, columns=8, strip=1024)
         # Measured on Hopper.
         team, columns = (64, 8 if plan.compute == "f32_r" else 4) if long_dots else (32, 8)
         return cls(grain, min(team, grain.group), columns, strip=1)

@@ -40,7 +40,7 @@ def test_drawn_calls(name, is_gpu):
 @pytest.mark.parametrize(
     ("name", "sizes"),
     [
-        ("sgemv", {"m": 9001, "n": 19}),
+        ("sgemv", {"m": 17001, "n": 19}),
         ("sgemv", {"m": 19, "n": 2301}),
         ("cgbmv", {"m": 4500, "n": 4400, "kl": 70, "ku": 3}),
         ("hshgemv_strided_batched", {"m": 5, "n": 600}),

@@ -2,21 +2,19 @@
 // A group takes SPAN rows of one column. Dimension 1 counts columns, and dimension 2 the batch.
 
 #define OWN_COLUMN(layout) column_of(layout, get_group_id(2), get_group_id(1))
+#define ADJACENT(a, b) ((a).row_stride == 1 && (b).row_stride == 1)
 
-static inline Wide term(T factor, __global const In *data, Column column, long i) {
-  Wide value = load(data, column, i);
-  return is_one(factor) ? value : wide_multiply(spread(factor), value);
-}
+static inline Wide term(T factor, Wide value) { return is_one(factor) ? value : wide_multiply(spread(factor), value); }
 
 // c = alpha a + beta b. An input whose factor is 0 is not read, and one whose factor is 1 is not multiplied.
 GROUP_KERNEL add_scaled(T alpha, Cell alpha_cell, __global const In *a, Layout as, T beta, Cell beta_cell,
                         __global const In *b, Layout bs, __global Out *c, Layout cs) {
   alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
   Column a_column = OWN_COLUMN(as), b_column = OWN_COLUMN(bs), c_column = OWN_COLUMN(cs);
-  EACH_WIDE(i, c_column, SPAN) {
-    Wide sum = is_zero(alpha) ? (Wide)0 : term(alpha, a, a_column, i);
-    if (!is_zero(beta)) sum += term(beta, b, b_column, i);
-    store(c, c_column, i, sum);
+  EACH_WIDE(i, c_column, SPAN, ADJACENT(as, bs) && cs.row_stride == 1) {
+    Wide sum = is_zero(alpha) ? (Wide)0 : term(alpha, LOAD(a, a_column, i));
+    if (!is_zero(beta)) sum += term(beta, LOAD(b, b_column, i));
+    STORE(c, c_column, i, sum);
   }
 }
 
@@ -27,15 +25,17 @@ GROUP_KERNEL add_scaled(T alpha, Cell alpha_cell, __global const In *a, Layout a
 GROUP_KERNEL multiply_elements(__global const In *a, Layout as, __global const In *b, Layout bs, __global Out *c,
                                Layout cs) {
   Column a_column = OWN_COLUMN(as), b_column = OWN_COLUMN(bs), c_column = OWN_COLUMN(cs);
-  EACH_WIDE(i, c_column, SPAN) store(c, c_column, i, wide_multiply(load(a, a_column, i), load(b, b_column, i)));
+  EACH_WIDE(i, c_column, SPAN, ADJACENT(as, bs) && cs.row_stride == 1) {
+    STORE(c, c_column, i, wide_multiply(LOAD(a, a_column, i), LOAD(b, b_column, i)));
+  }
 }
 
 GROUP_KERNEL axpy(T alpha, Cell alpha_cell, __global const In *x, Layout xs, __global Out *y, Layout ys) {
   alpha = scalar(alpha, alpha_cell);
   if (is_zero(alpha)) return;
   Column x_column = OWN_COLUMN(xs), y_column = OWN_COLUMN(ys);
-  EACH_WIDE(i, y_column, SPAN) {
-    store(y, y_column, i, wide_multiply_add(spread(alpha), load(x, x_column, i), load(y, y_column, i)));
+  EACH_WIDE(i, y_column, SPAN, ADJACENT(xs, ys)) {
+    STORE(y, y_column, i, wide_multiply_add(spread(alpha), LOAD(x, x_column, i), LOAD(y, y_column, i)));
   }
 }
 
@@ -44,15 +44,15 @@ GROUP_KERNEL scal(T alpha, Cell alpha_cell, long alpha_is_real, __global Out *x,
   alpha = scalar(alpha, alpha_cell);
   if (is_one(alpha)) return;
   Column column = OWN_COLUMN(xs);
-  EACH_WIDE(i, column, SPAN) store(x, column, i, scaled(alpha, alpha_is_real, load(x, column, i)));
+  EACH_WIDE(i, column, SPAN, column.stride == 1) STORE(x, column, i, scaled(alpha, alpha_is_real, LOAD(x, column, i)));
 }
 
 GROUP_KERNEL swap(__global Out *x, Layout xs, __global Out *y, Layout ys) {
   Column x_column = OWN_COLUMN(xs), y_column = OWN_COLUMN(ys);
-  EACH_WIDE(i, y_column, SPAN) {
-    Wide old_x = load(x, x_column, i), old_y = load(y, y_column, i);
-    store(x, x_column, i, old_y);
-    store(y, y_column, i, old_x);
+  EACH_WIDE(i, y_column, SPAN, ADJACENT(xs, ys)) {
+    Wide old_x = LOAD(x, x_column, i), old_y = LOAD(y, y_column, i);
+    STORE(x, x_column, i, old_y);
+    STORE(y, y_column, i, old_x);
   }
 }
 
@@ -60,10 +60,10 @@ GROUP_KERNEL swap(__global Out *x, Layout xs, __global Out *y, Layout ys) {
 static inline void transform(__global Out *x, Layout xs, __global Out *y, Layout ys, Real h11, T h12, T h21, Real h22,
                              bool all_real) {
   Column x_column = OWN_COLUMN(xs), y_column = OWN_COLUMN(ys);
-  EACH_WIDE(i, y_column, SPAN) {
-    Wide old_x = load(x, x_column, i), old_y = load(y, y_column, i);
-    store(y, y_column, i, h22 * old_y + scaled(h21, all_real, old_x));
-    store(x, x_column, i, h11 * old_x + scaled(h12, all_real, old_y));
+  EACH_WIDE(i, y_column, SPAN, ADJACENT(xs, ys)) {
+    Wide old_x = LOAD(x, x_column, i), old_y = LOAD(y, y_column, i);
+    STORE(y, y_column, i, h22 * old_y + scaled(h21, all_real, old_x));
+    STORE(x, x_column, i, h11 * old_x + scaled(h12, all_real, old_y));
   }
 }
 
@@ -99,11 +99,11 @@ GROUP_KERNEL rank_update(T alpha, Cell alpha_cell, __global const In *x, Layout 
   T x_j = terms == 2 ? read_in(x, x_column.start + j * x_column.stride) : from_real(0);
   Wide x_factor = spread(multiply(alpha, y_j)), y_factor = spread(conjugate_if(hermitian, multiply(alpha, x_j)));
   y_column.conjugated = false;
-  EACH_WIDE(i, a_column, SPAN) {
+  EACH_WIDE(i, a_column, SPAN, ADJACENT(xs, ys)) {
     if (!is_zero(x_j) || !is_zero(y_j)) {
-      Wide sum = wide_multiply_add(x_factor, load(x, x_column, i), load(a, a_column, i));
-      if (terms == 2) sum = wide_multiply_add(y_factor, load(y, y_column, i), sum);
-      store(a, a_column, i, sum);
+      Wide sum = wide_multiply_add(x_factor, LOAD(x, x_column, i), LOAD(a, a_column, i));
+      if (terms == 2) sum = wide_multiply_add(y_factor, LOAD(y, y_column, i), sum);
+      STORE(a, a_column, i, sum);
     }
     if (hermitian && i <= j && j < i + LANES) {
       write_out(a, a_column.start + j, from_real(real_part(read_out(a, a_column.start + j))));

@@ -35,8 +35,8 @@ static inline WideBits ranks_of(int kind, Wide values) {
 static inline Summary summarize(int kind, long span, __global const In *x, Column xs, __global const In *y, Column ys) {
   long first_row = get_group_id(0) * span;
   WideBits best_ranks = -1, best_rows = 0;
-  EACH_WIDE(i, xs, span) {
-    WideBits ranks = ranks_of(kind, load(x, xs, i)), better = ranks > best_ranks;
+  EACH_WIDE(i, xs, span, xs.stride == 1) {
+    WideBits ranks = ranks_of(kind, LOAD(x, xs, i)), better = ranks > best_ranks;
     if (i + LANES > xs.end) better &= stored_lanes(xs, i);
     best_ranks = better ? ranks : best_ranks;
     best_rows = better ? (WideBits)(Bits)(i - first_row) : best_rows;

@@ -36,18 +36,20 @@ static inline Summary summarize(int kind, long span, __global const In *x, Colum
   Summary summary = {from_real(0), 0};
   Wide sums = 0;
   if (kind == PRODUCTS) {
-    EACH_WIDE(i, xs, span) sums = wide_multiply_add(load(x, xs, i), load(y, ys, i), sums);
+    EACH_WIDE(i, xs, span, xs.stride == 1 && ys.stride == 1) {
+      sums = wide_multiply_add(LOAD(x, xs, i), LOAD(y, ys, i), sums);
+    }
     summary.sum = sum_of_lanes(sums);
   } else if (kind == MAGNITUDES) {
-    EACH_WIDE(i, xs, span) sums += magnitudes(load(x, xs, i));
+    EACH_WIDE(i, xs, span, xs.stride == 1) sums += magnitudes(LOAD(x, xs, i));
     summary.sum = from_real(sum_of_parts(sums));
   } else {
     // Ordinary data needs one pass. A sum that comes out too large or too small is made again, scaled.
     for (;;) {
       Real factor = unscaling(-summary.scale);
       sums = 0;
-      EACH_WIDE(i, xs, span) {
-        Wide parts = factor * load(x, xs, i);
+      EACH_WIDE(i, xs, span, xs.stride == 1) {
+        Wide parts = factor * LOAD(x, xs, i);
         sums = parts * parts + sums;
       }
       Real sum = sum_of_parts(sums);

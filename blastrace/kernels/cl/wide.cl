@@ -27,10 +27,8 @@ typedef union {
 
 #ifdef __x86_64__
 #define FULL_WIDTH __attribute__((min_vector_width(512)))  // or Clang splits AVX-512 vectors in two
-#define fetch_ahead(at) __builtin_prefetch((const void *)((size_t)(at) + 1024))  // never faults
 #else
 #define FULL_WIDTH
-#define fetch_ahead(at)
 #endif
 
 #define GROUP_KERNEL __kernel FULL_WIDTH __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
@@ -124,7 +122,6 @@ static inline Wide magnitudes(Wide a) {
 #define IS_ALIGNED(pointer) (GROUP > 1 && (size_t)(pointer) % sizeof(Wide) == 0)
 
 static inline Wide load_whole(__global const In *at) {
-  fetch_ahead(at);
 #if IN == COMPUTE
   if (IS_ALIGNED(at)) return *(__global const Wide *)at;
   return load_reals(at);
@@ -175,8 +172,25 @@ static inline void store(__global Out *data, Column column, long i, Wide value) 
   }
 }
 
-// Visits a column's rows in this group's span, a Wide at a time. Dimension 0 counts spans.
-#define EACH_WIDE(i, column, span)                                                                 \
-  for (long top = get_group_id(0) * (long)(span), bottom = min(top + (long)(span), (column).end),  \
-            i = max(top, (column).first / LANES * LANES) + get_local_id(0) * LANES;                \
-       i < bottom; i += GROUP * LANES)
+// Visits a column's rows in this group's span, a Wide at a time. Dimension 0 counts spans. The body reads and writes
+// with LOAD and STORE, and `contiguous` says whether all its columns have a stride of 1.
+#define IN_SPAN(i, column, span)                                                                 \
+  long top = get_group_id(0) * (long)(span), bottom = min(top + (long)(span), (column).end),     \
+       i = max(top, (column).first / LANES * LANES) + get_local_id(0) * LANES;                   \
+  i < bottom
+#if GROUP > 1 || LANES * PARTS < WIDTH
+#define EACH_WIDE(i, column, span, contiguous) for (IN_SPAN(i, column, span); i += GROUP * LANES)
+#define LOAD load
+#define STORE store
+#else
+// Unrolling gives a CPU two copies of the body: one for a Wide at an edge, and one without tests for those between.
+#define EACH_WIDE(i, column, span, contiguous)                                                   \
+  for (IN_SPAN(i, column, span);)                                                                \
+    _Pragma("unroll") for (int at_edge = 0; at_edge < 2; at_edge++)                              \
+      for (long stop = at_edge ? i + (i < bottom) : (contiguous) && i >= (column).first ? bottom - LANES + 1 : i; \
+           i < stop; i += LANES)
+#define LOAD(data, column, i) \
+  (at_edge ? load(data, column, i) : wide_conjugate_if((column).conjugated, load_whole(data + (column).start + i)))
+#define STORE(data, column, i, value) \
+  (at_edge ? store(data, column, i, value) : store_whole(data + (column).start + i, value))
+#endif
