@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -14,8 +15,8 @@ def ask_for_huge_pages(buffer: cl.Buffer, device: cl.Device) -> None:
     if buffer.size < _SMALLEST or not device.type & cl.device_type.CPU or not hasattr(mmap, "MADV_HUGEPAGE"):
         return
     queue = cl.CommandQueue(buffer.context, device)  # its own, so as to wait for no other work
-    memory, _ = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.READ, 0, (buffer.size,), np.uint8)
+    memory: Any = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.READ, 0, (buffer.size,), np.dtype(np.uint8))[0]
     skipped = -memory.ctypes.data % mmap.PAGESIZE
     start, length = ctypes.c_void_p(memory.ctypes.data + skipped), ctypes.c_size_t(buffer.size - skipped)
     ctypes.CDLL(None).madvise(start, length, mmap.MADV_HUGEPAGE)
-    memory.base.release(queue).wait()  # type: ignore[union-attr]
+    memory.base.release(queue).wait()
