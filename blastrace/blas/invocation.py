@@ -36,7 +36,7 @@ class Invocation:
 
     @property
     def call(self) -> Call:
-        return self._shape.call
+        return self._shape.logged_call
 
     @property
     def loggers(self) -> dict[Session, Logger | None]:
@@ -60,13 +60,16 @@ class Invocation:
     def _enqueue(self, note: Note | None) -> None:
         assert self._shape.recipe
         wait_for: list[cl.Event] = []
+        implied = self._engine.implied
         for array in self._arrays:
-            wait_for += array.events
+            if array.events != implied:
+                wait_for += array.events
         self._events = events = self._engine.run(self._shape.recipe, self._buffers, self._scalars, wait_for, note)
         if events:
             # Our last event follows all the earlier ones. Inputs get it too, so that later writes wait for our reads.
+            last = events[-1:]
             for array in self._arrays:
-                array.events[:] = events[-1:]
+                array.events[:] = last
 
     def _run_staged(self, note: Note | None) -> Any:
         engine, shape = self._engine, self._shape
@@ -113,15 +116,12 @@ class Invocation:
 
     def logged_args(self, names: BufferNames) -> dict[str, Any]:
         call = self._shape.call
-        args = {**call.args, **self._scalars}
-        batched = call.routine.batching == "batched"
-        for index, name in enumerate(call.routine.operands):
-            if name == "result":
-                del args[name]
-            elif batched:
-                args[name] = tuple(logged_ref(member, names) for member in self._operands[index][: call.batch_count])
+        args = self._scalars.copy()
+        for name, operand in zip(self._shape.logged_operands, self._operands):  # noqa: B905 (`result` is left over)
+            if type(operand) is DeviceArray or not isinstance(operand, list | tuple):
+                args[name] = logged_ref(operand, names)
             else:
-                args[name] = logged_ref(self._operands[index], names)
+                args[name] = tuple(logged_ref(member, names) for member in operand[: call.batch_count])
         for name, place in self._shape.device_scalars.items():
             value = leading_bytes(self._scalars[name], 1, self._engine.queue).view(DTYPES[place.type])
             args[name] = cast(call.precision.of[name], value.item())

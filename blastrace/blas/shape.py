@@ -61,6 +61,8 @@ class Shape:
             place = places[name]
             args[name] = tuple(each.ref for each in place) if isinstance(place, list) else place and place.ref
         self.call = Call(routine, precision, args | dict.fromkeys(routine.scalars), mode)
+        self.logged_operands = routine.named(Role.OPERAND)
+        self.logged_call = self.call._replace(args={name: self.call.args[name] for name in routine.params})
         self.loggers: dict[Session, Logger | None] = {}
         self.recipe: Recipe | None = None
         self.converters: list[tuple[str, Callable[[Any], Any]]] = []

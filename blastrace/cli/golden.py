@@ -33,7 +33,10 @@ def command(file: Path, program: tuple[str, ...], update: bool, as_json: bool, *
         settings = read_settings(
             {}, layers=layers, trace_path=obtained, capture_path=obtained, routines=options["routines"]
         )
-        if status := run_program(list(program), settings).status:
+        status, calls, notes, *_ = run_program(program, settings)
+        for note in notes if not calls else ():
+            warn(note, label="note")
+        if status:
             raise Error(f"{program[0]} failed with status {status}, so {file} was neither checked nor updated")
         golden.require_calls(obtained, program[0])
         if update:

@@ -70,7 +70,7 @@ class Engine:
         self.device = device or Device.of(queue.device)
         self.library = library_for(queue)
         self._in_order = not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
-        self._last: list[cl.Event] = []
+        self.implied: list[cl.Event] = []  # the last launch, which the next follows unasked
         self._scratch: list[cl.Buffer | None] = []
 
     def prepare(self, call: Call, note: Note | None = None) -> Recipe:
@@ -130,10 +130,10 @@ class Engine:
                     if note:
                         note("launch", _described(launch))
                     if not self._in_order:
-                        wait_for = wait_for + self._last
+                        wait_for = wait_for + self.implied
                     event = kernel(self.queue, global_size, launch.group_size, *args, wait_for=wait_for)
                     events.append(event)
-                    self._last, wait_for = [event], []
+                    self.implied, wait_for = [event], []
                     if self.device.workarounds:
                         self._work_around(note)
             except cl.Error as error:

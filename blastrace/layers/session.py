@@ -4,19 +4,21 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import ExitStack
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from blastrace.formats import bench_template, handle_line, profile_key, profile_line, trace_template
 from blastrace.layers.naming import BufferNames
 from blastrace.layers.settings import Layer, Settings
 from blastrace.layers.sinks import TextSink
-from blastrace.routines import Call, Mode
+from blastrace.routines import Call, Mode, Role
 
 if TYPE_CHECKING:
     from blastrace.layers.events import EventLog
     from blastrace.layers.inspection import Inspector
 
 Logger = Callable[[Mapping[str, Any]], None]
+_LINES_KEPT = 16
 
 
 class Session:
@@ -67,16 +69,25 @@ class Session:
         style, sinks = self.settings.style, self._sinks
         trace = trace_template(call, style) if Layer.TRACE in sinks else None
         bench = bench_template(call, style) if Layer.BENCH in sinks else None
-        lines = [(sinks[layer].write, line) for layer, line in ((Layer.TRACE, trace), (Layer.BENCH, bench)) if line]
+        lines = [(sinks[layer], line) for layer, line in ((Layer.TRACE, trace), (Layer.BENCH, bench)) if line]
         if trace and bench and sinks[Layer.TRACE] is sinks[Layer.BENCH]:  # twins stay together, whatever threads do
-            lines = [(sinks[Layer.TRACE].write, lambda args: f"{trace(args)}\n{bench(args)}")]
+            lines = [(sinks[Layer.TRACE], lambda args: f"{trace(args)}\n{bench(args)}")]
         profiles = Layer.PROFILE in sinks
+        operands = itemgetter(*call.routine.named(Role.OPERAND))
+        scalars = itemgetter(*call.routine.scalars) if call.routine.scalars else bool
+        recent: dict[Hashable, list[tuple[TextSink, bytes]]] = {}  # loops repeat their calls exactly
 
         def log(args: Mapping[str, Any]) -> None:
-            for write, line in lines:
-                write(line(args) + "\n")
+            key = (operands(args), repr(scalars(args)))  # repr tells -0 from 0
+            texts = recent.get(key)
+            if texts is None:
+                if len(recent) >= _LINES_KEPT:
+                    recent.clear()
+                texts = recent[key] = [(sink, f"{line(args)}\n".encode()) for sink, line in lines]
+            for sink, text in texts:
+                sink.write_bytes(text)
             if profiles:
-                self.count(call._replace(args={**call.args, **args}))
+                self.count(call.changed(**args))
 
         return log
 

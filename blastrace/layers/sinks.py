@@ -33,9 +33,11 @@ class TextSink:
             self._lock_shared()
 
     def write(self, lines: str) -> None:
+        self.write_bytes(lines.encode(errors="backslashreplace"))
+
+    def write_bytes(self, data: bytes) -> None:
         if self._failed:
             return
-        data = lines.encode(errors="backslashreplace")
         try:
             while (written := os.write(self._fd, data)) < len(data):
                 data = data[written:]

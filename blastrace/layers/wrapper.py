@@ -29,7 +29,7 @@ class Invocation(Protocol):
 
     @property
     def call(self) -> Call:
-        """Its scalars and operands are placeholders; `logged_args` has the real ones."""
+        """Its scalars and operands are placeholders; `logged_args` gives the real ones."""
 
     @property
     def loggers(self) -> dict[Session, Logger | None]:
@@ -74,8 +74,9 @@ def observe(invocation: Invocation, sessions: Iterable[Session]) -> Any:
                 loggers.pop(finished, None)
             loggers[session] = session.logger(invocation.call) if session.wants(invocation.call) else None
         if log := loggers[session]:
-            args = invocation.logged_args(session.names) if session.logs_calls else {}
-            log(args)
+            args = {}
+            if session.logs_calls:
+                log(args := invocation.logged_args(session.names))
             if session.notes or session.events or session.inspector:
                 watchers.append((session, args))
     return _watch(invocation, watchers) if watchers else invocation.run()
