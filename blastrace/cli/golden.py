@@ -33,12 +33,11 @@ def command(file: Path, program: tuple[str, ...], update: bool, as_json: bool, *
         settings = read_settings(
             {}, layers=layers, trace_path=obtained, capture_path=obtained, routines=options["routines"]
         )
-        status, calls, notes, *_ = run_program(program, settings)
-        for note in notes if not calls else ():
-            warn(note, label="note")
+        status, _, notes, *_ = run_program(program, settings)
         if status:
             raise Error(f"{program[0]} failed with status {status}, so {file} was neither checked nor updated")
-        golden.require_calls(obtained, program[0])
+        if not golden.has_calls(obtained):
+            raise LogError("; ".join([f"{file} was neither checked nor updated", *notes[:1]]))
         if update:
             say(f"{file} was written." if golden.update(file, obtained, criteria) else f"{file} is up to date.")
             return 0

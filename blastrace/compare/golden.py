@@ -15,10 +15,9 @@ def pins_values(golden: Path) -> bool:
     return golden.suffix == ".btrace"
 
 
-def require_calls(obtained: Path, source: str) -> None:
-    """No calls means that logging saw nothing, which must neither pass nor become a golden."""
-    if not any(isinstance(entry, Record) for entry in read_log(obtained)):
-        raise LogError(f"{source} made no BLAS call that could be logged, so there is nothing to hold against a golden")
+def has_calls(obtained: Path) -> bool:
+    """A log without any means that logging saw nothing, which must neither pass nor become a golden."""
+    return any(isinstance(entry, Record) for entry in read_log(obtained))
 
 
 def check(golden: Path, obtained: Path, criteria: Criteria, warn: Warn) -> Difference:

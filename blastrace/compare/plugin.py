@@ -57,11 +57,13 @@ class BlasGolden:
         self._item.user_properties.append((_USED, str(path)))
         with _logging(obtained, values):
             yield
+        if not golden.has_calls(obtained):
+            hint = "those of NumPy and SciPy are seen only under `blastrace run -- pytest`"
+            pytest.fail(f"the block made no BLAS call that could be logged; {hint}", pytrace=False)
+        if self._item.config.getoption("golden_update"):
+            self._updates.append((path, obtained, criteria))
+            return
         try:
-            golden.require_calls(obtained, "the block")
-            if self._item.config.getoption("golden_update"):
-                self._updates.append((path, obtained, criteria))
-                return
             if not path.exists():
                 raise LogError(f"there is no golden {path}")
             difference = golden.check(path, obtained, criteria, warnings.warn)

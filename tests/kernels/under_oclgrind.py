@@ -1,4 +1,4 @@
-"""Runs small calls that reach every portable kernel of one device class, and prints the names of the kernels and their files."""
+"""Runs small calls that reach every portable kernel of one device class, and prints the kernels and their files."""
 
 import dataclasses
 import sys
