@@ -13,6 +13,13 @@ for name in [name for name in os.environ if name.startswith("BLASTRACE_") and na
     del os.environ[name]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_tuning_file(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
 @pytest.fixture
 def handle():
     with handle_with() as made:

@@ -10,6 +10,7 @@ from typing import NoReturn
 import click
 
 from blastrace.cli._output import warn
+from blastrace.layers.diagnostics import show_python_warnings
 from blastrace.routines.errors import Error, NoDeviceError
 
 COMMANDS = (
@@ -49,6 +50,7 @@ def group() -> None:
 
 def main() -> NoReturn:
     """Runs a command, which returns its exit status or nothing, and turns errors into statuses."""
+    show_python_warnings()
     try:
         with group.make_context("blastrace", sys.argv[1:]) as context:
             status = group.invoke(context)

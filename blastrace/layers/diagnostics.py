@@ -1,6 +1,7 @@
 """Warnings and reports on standard error. They bypass the application's structlog configuration."""
 
 import sys
+import warnings
 from typing import Any
 
 
@@ -13,6 +14,11 @@ def report(label: str, text: str) -> None:
 
 def warn(text: str) -> None:
     report("warning", text)
+
+
+def show_python_warnings() -> None:
+    """For our own processes, whose users have no use for a warning's source line."""
+    vars(warnings)["showwarning"] = lambda message, *_, **__: warn(str(message))
 
 
 def _render(_logger: Any, _method: str, event: Any) -> str:

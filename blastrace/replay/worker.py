@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any, Self
 
 from blastrace.formats import call_from_json, call_to_json
+from blastrace.layers.diagnostics import show_python_warnings
 from blastrace.layers.session import Session
 from blastrace.layers.settings import read_settings
 from blastrace.replay.backends import open_backend
@@ -97,6 +98,7 @@ class Worker:
 def serve(fd: int) -> None:
     """The worker's side."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    show_python_warnings()
     connection = Connection(fd)
 
     @contextmanager
