@@ -73,7 +73,8 @@ def _bound(call: Call, name: str, exact: Bounded) -> Array:
 
 def _judge_unchanged(call: Call, name: str, before: Array, after: Array) -> Mismatch | None:
     wanted, got = widened(call, name, before), widened(call, name, after)
-    same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+    parts = ((got.real, wanted.real), (got.imag, wanted.imag))
+    same = np.all([(new == old) | (np.isnan(new) & np.isnan(old)) for new, old in parts], axis=0)
     return _worst(got, wanted, np.zeros(got.shape), same, lambda index: stored_element_name(call, name, index))
 
 
