@@ -108,12 +108,12 @@ def planned(gpu, compute, parameters, *args):
     return plan
 
 
-def check(gpu, types, parameters, sizes, a=PLAIN, b=PLAIN, c=PLAIN, d=None, alpha=2, beta=-3):
+def check(gpu, types, parameters, sizes, a=PLAIN, b=PLAIN, c=PLAIN, d=None, alpha=2, beta=-3, repeats=1):
     """Runs one product, with these parameters, holds all of d's memory against NumPy, and returns the plan."""
     (source, target, compute), (m, n, k) = types, sizes
     a, b, c = Operand(0, source, m, k, a), Operand(1, source, k, n, b), Operand(2, target, m, n, c)
     d = Operand(3, target, m, n, d) if d else c
-    result = alpha * (a.matrices() @ b.matrices()) + beta * c.matrices()
+    result = repeats * alpha * (a.matrices() @ b.matrices()) + beta * c.matrices()
     if d.view.layout.structure == "hermitian":
         result = real_diagonal(result)
     expected = d.memory.copy()
@@ -128,7 +128,9 @@ def check(gpu, types, parameters, sizes, a=PLAIN, b=PLAIN, c=PLAIN, d=None, alph
     assert k == 0 or all(macros[name.upper()] == value for name, value in parameters.items() if name != "slices")
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     buffers = [cl.Buffer(gpu.queue.context, flags, hostbuf=x.memory.view(np.uint8)) for x in (a, b, c, d)]
-    gpu.run(gpu.recipe("gemm", [plan], {}), buffers, {}, [])
+    recipe = gpu.recipe("gemm", [plan], {})
+    for _ in range(repeats):
+        gpu.run(recipe, buffers, {}, [])
     cl.enqueue_copy(gpu.queue, d.memory.view(np.uint8), buffers[d.view.buffer])
     np.testing.assert_array_equal(d.memory.astype(complex), expected.astype(complex), err_msg=str(parameters))
     return plan
@@ -185,6 +187,15 @@ def test_slices_of_a_long_k_are_rounded_once(gpu, types):
     for tile in tiles(gpu, types):
         plan = check(gpu, types, {**tile, "slices": 12}, (9, 8, 3001), b=BY_ROWS, alpha=7)
         assert plan.launches[-1].kernel == "add_slices"
+
+
+@pytest.mark.skipif(not REAL_GPU, reason="only a GPU has a copy engine to race with")
+@pytest.mark.parametrize("types", [DOUBLE, DOUBLE_COMPLEX, HALF_TO_SINGLE], ids=str)
+def test_no_stage_is_refilled_while_it_is_read(gpu, types):
+    """Scattered writes hold up other groups' reads of shared memory. One late read in any repeat spoils the sum."""
+    for tile in tiles(gpu, types):
+        if tile["stages"]:
+            check(gpu, types, tile, (2049, 2049, 1040), c=Form(by_rows=True), alpha=1, beta=1, repeats=300)
 
 
 def test_each_kernel_on_a_small_product(gpu):

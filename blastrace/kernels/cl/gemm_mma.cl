@@ -60,6 +60,8 @@ INLINE void accumulate(T *sums, uint a_step, uint b_step) {
       UNROLLED for (int j = 0; j < BLOCKS_N; j++) multiply_block(sums + 4 * (j * BLOCKS_M + i), a, b[j]);
     }
   }
+  // The barrier that frees the stage does not wait for these reads, so the copy engine could overtake them.
+  __asm__ volatile(PTX("fence.proxy.async.shared::cta;") ::: "memory");
 }
 
 INLINE void finish(T *sums) {}
