@@ -13,7 +13,7 @@ from pyopencl.array import to_device
 import blastrace
 from blastrace import blas
 
-N, CALLS, ROUNDS = 64, 2000, 41
+N, CALLS, ROUNDS = 64, 1000, 201
 BARE = """
 __kernel void axpy(int n, float alpha, __global const float *x, __global float *y) {
   y[get_global_id(0)] += alpha * x[get_global_id(0)];
@@ -50,10 +50,12 @@ def main() -> None:
         cases = [(bare, nullcontext), (ours, nullcontext), (ours, logging)]
         rounds = [[microseconds(*case) for case in cases] for _ in range(ROUNDS)]
     enqueue, off, on = map(statistics.median, zip(*rounds, strict=True))
+    # The machine's speed drifts, so ratios are taken within each round.
+    off_ratio, on_ratio = (statistics.median(times[i + 1] / times[i] for times in rounds) for i in (0, 1))
     print(f"{queue.device.name}, driver {queue.device.driver_version}; medians of {ROUNDS} rounds of {CALLS} calls")
     print(f"bare enqueue     {enqueue:5.1f} us")
-    print(f"layers off       {off:5.1f} us  {off / enqueue:.2f}x the enqueue (target: at most 3)")
-    print(f"trace and bench  {on:5.1f} us  {on / off:.2f}x layers off (target: at most 1.6)")
+    print(f"layers off       {off:5.1f} us  {off_ratio:.2f}x the enqueue (target: at most 3)")
+    print(f"trace and bench  {on:5.1f} us  {on_ratio:.2f}x layers off (target: at most 1.6)")
 
 
 if __name__ == "__main__":

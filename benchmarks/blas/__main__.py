@@ -1,7 +1,9 @@
 import json
+import os
 import re
 import sys
 import time
+from itertools import cycle
 from pathlib import Path
 
 import click
@@ -54,8 +56,14 @@ def main(
 
 
 def run(pattern: str, logs: list[Path], clblast_seconds: float) -> report.Results:
+    numpys_threads = [int(task.name) for task in Path("/proc/self/task").iterdir()]
+    os.environ["POCL_AFFINITY"] = "1"
     engine = Engine(cl.CommandQueue(shared_context(choose())))
     device = engine.device
+    if not device.is_gpu:
+        # OpenBLAS's threads spin, so two that the scheduler leaves on one core run at a fraction of their speed.
+        for thread, core in zip(sorted(numpys_threads), cycle(sorted(os.sched_getaffinity(0)))):
+            os.sched_setaffinity(thread, {core})
     backends: dict[str, Backend] = {OURS: OpenCL(engine), PEER: CuBLAS() if device.is_gpu else numpys_openblas()}
     if clblast_seconds:
         backends[CLBLAST] = CLBlast(engine)

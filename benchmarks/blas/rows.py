@@ -66,7 +66,8 @@ def standard_rows(gpu: bool) -> list[Row]:
     vector_routines = ("{}axpy", "{}scal", "{}copy", "{}swap", "{}rot", "{}dot", "{}nrm2", "{}asum", "i{}amax")
     level_1 = [call(name.format(letter), n=1 << (26 if gpu else 25)) for name in vector_routines for letter in "sd"]
     level_2 = [call(name, size=4096) for name in ("ssymv", "chemv", "sspmv", "strmv", "strsv", "ssyr", "ssyr2")]
-    level_2 += [call("sgbmv", size=1 << 18, kl=31, ku=32), call("ssbmv", n=1 << 18, k=63)]
+    band = 1 << (18 if gpu else 14)  # CLBlast walks the whole square, which on a CPU takes minutes
+    level_2 += [call("sgbmv", size=band, kl=31, ku=32), call("ssbmv", n=band, k=63)]
     batches = [call("sgemm_strided_batched", size=n, batch_count=2 * half * 64 // n) for n in (16, 64, 256)]
     return [
         Row("sgemm, large", square("sgemm"), 0.95),

@@ -32,7 +32,7 @@ class Binder:
         self._fixed_names = [name for name in self._names if name not in varying]
         self._fixed = _getter([self._names.index(name) for name in self._fixed_names])
 
-    def bind(self, *args: Any, **kwargs: Any) -> Invocation:
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         if kwargs or len(args) != self._positional:
             args = self._in_order(args, kwargs)
         else:
@@ -58,7 +58,7 @@ class Binder:
             shape = self._new_shape(handle, key, fixed, places)
         for name, convert in shape.converters:
             scalars[name] = convert(scalars[name])
-        return Invocation(handle._engine, shape, operands, scalars, [*map(_BUFFER, buffers.values())], arrays)
+        return Invocation(handle, shape, operands, scalars, [*map(_BUFFER, buffers.values())], arrays)
 
     def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         try:

@@ -14,7 +14,7 @@ def function_for(routine: Routine) -> Callable[..., Any]:
     bind = Binder(routine, signature).bind
 
     def function(*args: Any, **kwargs: Any) -> Any:
-        return bind(*args, **kwargs).run()
+        return bind(args, kwargs).run()
 
     vars(function)["__signature__"] = signature
     function.__name__ = function.__qualname__ = routine.name

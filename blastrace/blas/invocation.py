@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from blastrace.blas.handle import Handle
 from blastrace.blas.operands import DeviceArray, leading_bytes, logged_ref, members_of, stored_elements, write_elements
 from blastrace.blas.shape import Shape
 from blastrace.kernels.engine import Engine, Note
@@ -19,18 +20,19 @@ from blastrace.verify import Snapshot, gather
 
 
 class Invocation:
-    __slots__ = ("_arrays", "_buffers", "_engine", "_events", "_operands", "_scalars", "_shape")
+    __slots__ = ("_arrays", "_buffers", "_engine", "_events", "_operands", "_scalars", "_shape", "session")
 
     def __init__(
         self,
-        engine: Engine,
+        handle: Handle,
         shape: Shape,
         operands: tuple[Any, ...],
         scalars: dict[str, Any],
         buffers: list[Any],
         device_arrays: list[DeviceArray],
     ) -> None:
-        self._engine, self._shape, self._operands = engine, shape, operands
+        self._engine, self.session = handle._engine, handle._session
+        self._shape, self._operands = shape, operands
         self._scalars, self._buffers, self._arrays = scalars, buffers, device_arrays
         self._events: list[cl.Event] = []
 

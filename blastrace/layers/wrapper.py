@@ -27,6 +27,8 @@ _PACKAGE = str(Path(__file__).parents[1]) + "/"
 class Invocation(Protocol):
     """A call together with its memory, about to run."""
 
+    session: Session | None  # its handle's
+
     @property
     def call(self) -> Call:
         """Its scalars and operands are placeholders; `logged_args` gives the real ones."""
@@ -52,14 +54,17 @@ class Invocation(Protocol):
         """Waits for the call to end."""
 
 
-def logged(function: Callable[..., Any], bind: Callable[..., Invocation]) -> Callable[..., Any]:
-    """Wraps a routine whose first argument is a handle. `bind` takes the same arguments."""
+def logged(
+    function: Callable[..., Any], bind: Callable[[tuple[Any, ...], dict[str, Any]], Invocation]
+) -> Callable[..., Any]:
+    """Wraps a routine whose first argument is a handle, and which runs what `bind` makes of its arguments."""
 
-    def wrapper(wrapped: Callable[..., Any], _instance: None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        session = getattr(args[0] if args else kwargs.get("handle"), "_session", None)
+    def wrapper(_wrapped: object, _instance: None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        invocation = bind(args, kwargs)
+        session = invocation.session
         if session is None and not regions:
-            return wrapped(*args, **kwargs)
-        return observe(bind(*args, **kwargs), (session, *regions) if session else tuple(regions))
+            return invocation.run()
+        return observe(invocation, (session, *regions) if session else tuple(regions))
 
     return wrapt.FunctionWrapper(function, wrapper)
 
