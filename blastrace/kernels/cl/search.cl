@@ -37,7 +37,7 @@ static inline Summary summarize(int kind, long span, __global const In *x, Colum
   WideBits best_ranks = -1, best_rows = 0;
   EACH_WIDE(i, xs, span, xs.stride == 1) {
     WideBits ranks = ranks_of(kind, LOAD(x, xs, i)), better = ranks > best_ranks;
-    if (i + LANES > xs.end) better &= stored_lanes(xs, i);
+    if (MAY_BE_AT_EDGE && i + LANES > xs.end) better &= stored_lanes(xs, i);
     best_ranks = better ? ranks : best_ranks;
     best_rows = better ? (WideBits)(Bits)(i - first_row) : best_rows;
   }

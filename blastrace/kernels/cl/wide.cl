@@ -180,6 +180,7 @@ static inline void store(__global Out *data, Column column, long i, Wide value) 
   i < bottom
 #if GROUP > 1 || LANES * PARTS < WIDTH
 #define EACH_WIDE(i, column, span, contiguous) for (IN_SPAN(i, column, span); i += GROUP * LANES)
+#define MAY_BE_AT_EDGE true
 #define LOAD load
 #define STORE store
 #else
@@ -189,6 +190,7 @@ static inline void store(__global Out *data, Column column, long i, Wide value) 
     _Pragma("unroll") for (int at_edge = 0; at_edge < 2; at_edge++)                              \
       for (long stop = at_edge ? i + (i < bottom) : (contiguous) && i >= (column).first ? bottom - LANES + 1 : i; \
            i < stop; i += LANES)
+#define MAY_BE_AT_EDGE at_edge
 #define LOAD(data, column, i) \
   (at_edge ? load(data, column, i) : wide_conjugate_if((column).conjugated, load_whole(data + (column).start + i)))
 #define STORE(data, column, i, value) \
