@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,33 +101,36 @@ def _plain(routine: Routine, name: str, value: Any) -> Any:
 
 def _precision(routine: Routine, args: Mapping[str, Any], fixed: Mapping[str, Any], places: Places) -> Precision:
     """Narrows the precisions down argument by argument, so that an error names the first that does not fit."""
-    facts = [(name, name, args[name]) for name in routine.type_params]
-    for name in routine.operands:
-        if isinstance(places[name], list) != (routine.batching == "batched" and name != "result"):
-            wanted = "one array" if isinstance(places[name], list) else "a list of arrays"
-            raise ArgumentError(
-                routine.name, f"type({name})", "list" if wanted == "one array" else "array", f"it must be {wanted}"
-            )
-        dtypes = dict.fromkeys(member.dtype for member in _members(places[name]))
-        facts += [(name, f"{name}.dtype", dtype) for dtype in dtypes]
-    if variant := fixed.get(f"{routine.real_variant}_type"):
-        facts.append((str(routine.real_variant), f"{routine.real_variant}_type", str(variant).lower()))
     fitting = list(routine.precisions)
-    for position, (name, label, value) in enumerate(facts):
-        is_dtype = isinstance(value, np.dtype)
-        offered = [routine.type_of(precision, name) for precision in fitting]
-        fitting = [
-            p
-            for p, offer in zip(fitting, offered, strict=True)
-            if offer == (type_name_of(value) if is_dtype else value)
-        ]
-        if not fitting:
-            choices = " or ".join(dict.fromkeys(str(DTYPES[offer]) if is_dtype else offer for offer in offered))
-            given = ", ".join(f"{label} = {value}" for _, label, value in facts[:position])
-            raise ArgumentError(
-                routine.name, label, str(value), f"it must be {choices}" + (f", given {given}" if given else "")
-            )
+    accepted: list[str] = []
+    for name, label, given in _type_facts(routine, args, fixed, places):
+        is_dtype = isinstance(given, np.dtype)
+        wanted = type_name_of(given) if is_dtype else given
+        offered = dict.fromkeys(routine.type_of(precision, name) for precision in fitting)
+        if wanted not in offered:
+            choices = " or ".join(str(DTYPES[offer]) if is_dtype else offer for offer in offered)
+            context = f", given {', '.join(accepted)}" if accepted else ""
+            raise ArgumentError(routine.name, label, str(given), f"it must be {choices}{context}")
+        fitting = [precision for precision in fitting if routine.type_of(precision, name) == wanted]
+        accepted.append(f"{label} = {given}")
     return fitting[0]
+
+
+def _type_facts(
+    routine: Routine, args: Mapping[str, Any], fixed: Mapping[str, Any], places: Places
+) -> Iterator[tuple[str, str, Any]]:
+    """What the arguments say of types: about which parameter, through what, and the dtype or the type's name."""
+    for name in routine.type_params:
+        yield name, name, args[name]
+    for name in routine.operands:
+        is_list = isinstance(places[name], list)
+        if is_list != (routine.batching == "batched" and name != "result"):
+            given, wanted = ("list", "one array") if is_list else ("array", "a list of arrays")
+            raise ArgumentError(routine.name, f"type({name})", given, f"it must be {wanted}")
+        for dtype in dict.fromkeys(member.dtype for member in _members(places[name])):
+            yield name, f"{name}.dtype", dtype
+    if routine.real_variant and (variant := fixed[label := f"{routine.real_variant}_type"]):
+        yield routine.real_variant, label, str(variant).lower()
 
 
 def _device_scalar(call: Call, name: str, place: Place) -> DeviceScalar:

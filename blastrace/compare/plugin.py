@@ -110,16 +110,15 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, exitstatu
     }
     for path in sorted(str(value) for key, value in properties if key == _WRITTEN):
         terminalreporter.line(f"golden written: {path}")
-    narrowed = any(config.getoption(option, None) for option in ("keyword", "markexpr", "deselect", "lf", "stepwise"))
-    if (
-        exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-        and not narrowed
-        and not config.getoption("maxfail")
-        and "::" not in "".join(config.args)
-        and "deselected" not in terminalreporter.stats
-    ):
+    if exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) and _ran_everything(terminalreporter, config):
         for unused in _unused(reports, {Path(str(value)) for _, value in properties}, config):
             terminalreporter.line(f"unused golden: {unused}", yellow=True)
+
+
+def _ran_everything(reporter: pytest.TerminalReporter, config: pytest.Config) -> bool:
+    narrowing = ("keyword", "markexpr", "deselect", "lf", "stepwise", "maxfail")
+    picked = "::" in "".join(config.args) or "deselected" in reporter.stats
+    return not picked and not any(config.getoption(option, None) for option in narrowing)
 
 
 def _unused(reports: list[pytest.TestReport], used: set[Path], config: pytest.Config) -> list[Path]:

@@ -78,12 +78,9 @@ class Settings:
 def read_settings(environment: Mapping[str, str], **options: object) -> Settings:
     """From the variables, with `options` (the keys of VARIABLES) in their place where they are not None."""
     given = {key: (name, environment[name]) for key, name in VARIABLES.items() if environment.get(name, "").strip()}
-    if options.get("path") is not None:
-        given = {
-            key: value
-            for key, value in given.items()
-            if not VARIABLES[key].startswith("BLASTRACE_LOG_") or key == "style"
-        }
+    if options.get("path") is not None:  # it outranks the variables' paths for single logs
+        for key in ("trace_path", "bench_path", "profile_path", "events_path"):
+            given.pop(key, None)
     given |= {key: (key, str(value)) for key, value in options.items() if value is not None}
 
     def parsed(key: str, parse: Callable[[str], T], default: str) -> T:

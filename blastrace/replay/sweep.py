@@ -22,14 +22,8 @@ def make_call(
     args: dict[str, Any] = dict.fromkeys(routine.params) | dict(zip(routine.type_params, precision.types, strict=False))
     call = Call(routine, precision, args)
     # Leading dimensions follow from sizes, and strides from both.
-    for name in sorted(
-        routine.params,
-        key=lambda name: (
-            [Role.LEADING, Role.STRIDE].index(routine.roles[name])
-            if routine.roles[name] in (Role.LEADING, Role.STRIDE)
-            else -1
-        ),
-    ):
+    late = {Role.LEADING: 1, Role.STRIDE: 2}
+    for name in sorted(routine.params, key=lambda name: late.get(routine.roles[name], 0)):
         args[name] = fixed[name] if name in fixed else _drawn(call, name, draw, tight)
         if name in routine.scalars:
             args[name] = cast(precision.of[name], args[name])

@@ -40,17 +40,14 @@ class CLBlast:
         self.library = {**library_of(engine), "library": "CLBlast"}
 
     def load(self, call: Call, memory: Memory) -> DeviceJob:
-        if (
-            call.empty
-            or any(call.args[name] <= 0 for name in call.routine.named(Role.INCREMENT))
-            or call.args.get("k") == 0
-        ):
+        increments = [call.args[name] for name in call.routine.named(Role.INCREMENT)]
+        if call.empty or call.args.get("k") == 0 or min(increments, default=1) <= 0:
             raise UnsupportedError("CLBlast takes no empty matrices, and only positive increments")
         # It has one strided batched routine; other batches are loops.
         whole = call.routine.batching == "strided_batched" and hasattr(self._shared_object, _symbol(call))
         calls = [call] if whole and call.precision.types[0] != "f16_r" else list(problems(call, memory, "CLBlast"))
         function = getattr(self._shared_object, _symbol(calls[0]), None)
-        if function is None or (call.routine.level == 1 and not calls[0].routine.named(Role.INCREMENT)):
+        if function is None or (call.routine.level == 1 and not increments):  # its rotg and rotmg are stubs
             raise UnsupportedError(f"CLBlast has no {calls[0].name}")
         job = _Job(self._engine, call, memory)
         argument_lists = [self._arguments(each, job, member) for member, each in enumerate(calls)]
