@@ -22,7 +22,6 @@ _TYPE_NUMBERS = {
     170: "f8_r", 171: "bf8_r",
 }
 # fmt: on
-ROCBLAS_TYPES = frozenset(_TYPE_NUMBERS.values())
 _TYPE_ALIASES = {"i_r32": "i32_r", "i32r": "i32_r", "i8r": "i8_r", "k": "f16_c", **LETTERS}
 _TYPE_ALIASES |= {str(number): name for number, name in _TYPE_NUMBERS.items()}
 _OPTIONS = {"pack_int": 1, "invalid": None} | {name: number for number, name in GEMM_FLAGS.items()}

@@ -110,26 +110,6 @@ class Call(NamedTuple):
             return Ref(ref.buffer, ref.offset + index * self.stride(name))
         return Ref(*ref[index])
 
-    def renumbered(self) -> "Call":
-        """With buffers numbered from 0 and offsets from each one's lowest operand, so only aliasing is left."""
-        lowest: dict[int, int] = {}
-        for name in self.routine.operands:
-            for ref in refs_of(self.args.get(name)):
-                byte = ref.offset * self.element_size(name)
-                lowest[ref.buffer] = min(byte, lowest.get(ref.buffer, byte))
-        numbers = {buffer: number for number, buffer in enumerate(lowest)}
-
-        def moved(name: str, ref: Ref) -> Ref:
-            return Ref(numbers[ref.buffer], ref.offset - lowest[ref.buffer] // self.element_size(name))
-
-        places = {name: self.args[name] for name in self.routine.operands if self.args.get(name) is not None}
-        return self.changed(
-            **{
-                name: moved(name, place) if isinstance(place, Ref) else tuple(moved(name, ref) for ref in place)
-                for name, place in places.items()
-            }
-        )
-
     def shape(self) -> Hashable:
         """Equal for calls that repeat one another, wherever their operands lie."""
         roles = self.routine.roles
