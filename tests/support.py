@@ -11,8 +11,8 @@ from pathlib import Path
 
 from blastrace import Handle
 from blastrace.blas.handle import new_queue
-from blastrace.kernels.device import Device
-from blastrace.kernels.engine import Engine
+from blastrace.kernels.runtime.device import Device
+from blastrace.kernels.runtime.engine import Engine
 from blastrace.replay import sweep
 from blastrace.replay.backends.opencl import OpenCL
 from blastrace.replay.trial import Trial, attempt

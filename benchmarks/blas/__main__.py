@@ -14,8 +14,8 @@ from benchmarks.blas import report
 from benchmarks.blas.cublas import CuBLAS
 from benchmarks.blas.measure import CLBLAST, OURS, PEER, measure
 from benchmarks.blas.rows import Row, call, label, log_row, standard_rows
-from blastrace.kernels.engine import Engine
-from blastrace.kernels.selection import choose, shared_context
+from blastrace.kernels.runtime.engine import Engine
+from blastrace.kernels.runtime.selection import choose, shared_context
 from blastrace.replay.backends import Backend
 from blastrace.replay.backends.clblast import CLBlast
 from blastrace.replay.backends.fortran import Fortran

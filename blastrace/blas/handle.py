@@ -10,8 +10,8 @@ from weakref import WeakSet
 
 import pyopencl as cl
 
-from blastrace.kernels.engine import Engine
-from blastrace.kernels.selection import choose, shared_context
+from blastrace.kernels.runtime.engine import Engine
+from blastrace.kernels.runtime.selection import choose, shared_context
 from blastrace.layers.scopes import environment_session, regions
 from blastrace.layers.session import Session
 from blastrace.routines import Mode

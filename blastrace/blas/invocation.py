@@ -10,7 +10,7 @@ import pyopencl as cl
 from blastrace.blas.handle import Handle
 from blastrace.blas.operands import DeviceArray, leading_bytes, logged_ref, members_of, stored_elements, write_elements
 from blastrace.blas.shape import Shape
-from blastrace.kernels.engine import Engine, Note
+from blastrace.kernels.runtime.engine import Engine, Note
 from blastrace.layers.naming import BufferNames
 from blastrace.layers.session import Logger, Session
 from blastrace.routines import Call, Ref

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blastrace.blas.scalars import converter
-from blastrace.kernels.engine import DeviceScalar, Recipe
+from blastrace.kernels.runtime.engine import DeviceScalar, Recipe
 from blastrace.layers.session import Logger, Session
 from blastrace.routines import Call, Mode, Precision, Ref, Role, Routine, validate
 from blastrace.routines.dtypes import DTYPES, type_name_of

@@ -7,8 +7,8 @@ import numpy as np
 
 from blastrace.blas.handle import Handle
 from blastrace.blas.operands import DeviceArray, Operand
-from blastrace.kernels.elementwise import copy_matrix
-from blastrace.kernels.plan import ONE, Plan, View
+from blastrace.kernels.mappings.elementwise import copy_matrix
+from blastrace.kernels.runtime.plan import ONE, Plan, View
 from blastrace.routines.dtypes import type_name_of
 from blastrace.routines.layout import dense
 from blastrace.routines.types import TYPES

@@ -15,7 +15,7 @@ def command() -> None:
 def fill(routines: frozenset[str] | None, device: str | None) -> None:
     """Compile the kernels of every routine and precision."""
     from blastrace.blas.handle import new_queue
-    from blastrace.kernels.engine import Engine
+    from blastrace.kernels.runtime.engine import Engine
     from blastrace.replay.warming import calls_for_every_kernel, run_once
 
     engine = Engine(new_queue(device))
@@ -30,6 +30,6 @@ def fill(routines: frozenset[str] | None, device: str | None) -> None:
 @command.command()
 def clear() -> None:
     """Drop blastrace's compiled kernels, and no other program's."""
-    from blastrace.kernels import cache
+    from blastrace.kernels.runtime import cache
 
     say(f"dropped {cache.clear()} compiled programs")

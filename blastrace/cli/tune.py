@@ -19,8 +19,8 @@ def command(log: str | None, budget: float, device: str | None) -> int:
     Each candidate's result is verified. Later runs on this device and driver use the winners.
     """
     from blastrace.blas.handle import new_queue
-    from blastrace.kernels import tuning
-    from blastrace.kernels.engine import Engine
+    from blastrace.kernels.gemm import tuning
+    from blastrace.kernels.runtime.engine import Engine
     from blastrace.replay.backends.opencl import OpenCL
     from blastrace.replay.tune import default_records, products_of, spelled, tune
 

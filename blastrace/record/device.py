@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from blastrace.blas.handle import new_queue
 from blastrace.blas.invocation import library_of, seconds_of
-from blastrace.kernels.engine import Engine, Note, Recipe
+from blastrace.kernels.runtime.engine import Engine, Note, Recipe
 from blastrace.routines import Call, Precision, Ref, Routine
 from blastrace.verify import Snapshot, scatter, snapshot
 

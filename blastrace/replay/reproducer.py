@@ -10,7 +10,7 @@ import numpy as np
 
 from blastrace.formats import call_to_json, trace_line
 from blastrace.formats.capture_writer import CaptureWriter
-from blastrace.kernels import info
+from blastrace.kernels.runtime import info
 from blastrace.layers.inspection import this_machine
 from blastrace.replay.reduce import Reduction
 from blastrace.replay.replayer import differences, summary_of

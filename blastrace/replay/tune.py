@@ -10,11 +10,11 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from blastrace.formats import Record, shape_key
-from blastrace.kernels import tuning
-from blastrace.kernels.device import Device
-from blastrace.kernels.mapping import plans_for
-from blastrace.kernels.plan import Launch
-from blastrace.kernels.tuning import Parameters, Question, Shape
+from blastrace.kernels.gemm import tuning
+from blastrace.kernels.gemm.tuning import Parameters, Product, Question
+from blastrace.kernels.mappings.registry import plans_for
+from blastrace.kernels.runtime.device import Device
+from blastrace.kernels.runtime.plan import Launch
 from blastrace.replay.backends import Job
 from blastrace.replay.backends.opencl import OpenCL
 from blastrace.replay.memory import laid_out
@@ -52,12 +52,12 @@ def default_records(device: Device) -> list[Record]:
     """Large and medium products in fp32 and fp64, counted so that they weigh the same."""
     largest = 4096 if device.is_gpu else 1024
     return [
-        Record(_gemm(Shape(type_name, transposes, size, size, size, 1)), count=(largest // size) ** 3)
+        Record(_gemm(Product(type_name, transposes, size, size, size, 1)), count=(largest // size) ** 3)
         for size, transposes, type_name in product((largest, largest // 4), ("NN", "NT", "TN"), ("f32_r", "f64_r"))
     ]
 
 
-def products_of(device: Device, records: Iterable[Record]) -> list[tuple[Shape, float]]:
+def products_of(device: Device, records: Iterable[Record]) -> list[tuple[Product, float]]:
     """The kinds of product that these calls come down to, each with its multiply-adds in all, the heaviest first."""
     counts: Counter[str] = Counter()
     calls: dict[str, Call] = {}
@@ -67,16 +67,16 @@ def products_of(device: Device, records: Iterable[Record]) -> list[tuple[Shape, 
             calls.setdefault(key, record.call)
             counts[key] += record.count
     weights: Counter[str] = Counter()
-    shapes: dict[str, Shape] = {}
+    shapes: dict[str, Product] = {}
     for key in sorted(calls, key=lambda key: -counts[key] * calls[key].flops)[:_MOST_CALLS]:
         for question in _questions(device, calls[key]):
-            shapes.setdefault(question.problem, question.shape.shrunk(device))
-            weights[question.problem] += counts[key] * question.shape.volume
+            shapes.setdefault(question.problem, question.product.shrunk(device))
+            weights[question.problem] += counts[key] * question.product.volume
     return [(shapes[problem], weight) for problem, weight in weights.most_common() if weight]
 
 
 def tune(
-    backend: OpenCL, products: list[tuple[Shape, float]], budget: float, spent: Callable[[float], None]
+    backend: OpenCL, products: list[tuple[Product, float]], budget: float, spent: Callable[[float], None]
 ) -> Iterator[Result]:
     """Tunes the products in turn, until the budget's seconds are spent. Each winner is saved at once."""
     device, start = backend.engine.device, time.monotonic()
@@ -184,7 +184,7 @@ def _questions(device: Device, logged: Call) -> list[Question]:
     return questions
 
 
-def _gemm(shape: Shape) -> Call:
+def _gemm(shape: Product) -> Call:
     routine = ROUTINES["gemm_strided_batched_ex"]
     precision = next(precision for precision in routine.precisions if precision.of["a"] == shape.type)
     args: dict[str, Any] = shape._asdict() | dict(zip(("transa", "transb"), shape.transposes, strict=True))

@@ -3,9 +3,9 @@
 from collections.abc import Container, Hashable
 from contextlib import suppress
 
-from blastrace.kernels.device import Device
-from blastrace.kernels.engine import Engine
-from blastrace.kernels.mapping import plans_for
+from blastrace.kernels.mappings.registry import plans_for
+from blastrace.kernels.runtime.device import Device
+from blastrace.kernels.runtime.engine import Engine
 from blastrace.replay.backends.opencl import OpenCL
 from blastrace.replay.sweep import sweep
 from blastrace.replay.trial import Trial, attempt

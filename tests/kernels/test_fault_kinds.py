@@ -10,7 +10,7 @@ import pytest
 from support import check, engine, make_call
 
 from blastrace import blas
-from blastrace.kernels.mapping import plans_for
+from blastrace.kernels.mappings.registry import plans_for
 from blastrace.replay.backends.opencl import OpenCL
 from blastrace.replay.seeding import seeded
 from blastrace.replay.trial import Trial, attempt

@@ -17,9 +17,12 @@ import pyopencl as cl
 import pytest
 from support import engine
 
-from blastrace.kernels import gemm_gpu, gpu_tiling, ptx, tensor_probe, tuning
-from blastrace.kernels.build import source_of
-from blastrace.kernels.plan import Plan, Scalar, View
+from blastrace.kernels.gemm import gpu as gemm_gpu
+from blastrace.kernels.gemm import tensor_probe, tuning
+from blastrace.kernels.gemm import tiling as gpu_tiling
+from blastrace.kernels.runtime import ptx
+from blastrace.kernels.runtime.build import source_of
+from blastrace.kernels.runtime.plan import Plan, Scalar, View
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import ResourceError
 from blastrace.routines.layout import dense

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import check, engine, make_call
 
-from blastrace.kernels.mapping import plans_for
+from blastrace.kernels.mappings.registry import plans_for
 from blastrace.routines import Ref
 from blastrace.routines.defaults import placed
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from support import ROOT, engine
 
-from blastrace.kernels.build import source_of
-from blastrace.kernels.mapping import plans_for
+from blastrace.kernels.mappings.registry import plans_for
+from blastrace.kernels.runtime.build import source_of
 from blastrace.replay.sweep import sweep
 from blastrace.routines import ROUTINES
 from blastrace.routines.defaults import placed

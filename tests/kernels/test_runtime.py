@@ -13,8 +13,8 @@ from support import cli, handle_with, python
 
 import blastrace
 from blastrace import Handle, blas
-from blastrace.kernels import build
-from blastrace.kernels.device import workarounds_for
+from blastrace.kernels.runtime import build
+from blastrace.kernels.runtime.device import workarounds_for
 from blastrace.routines.errors import DeviceError, ResourceError, SettingError, UnsupportedError
 
 THREADS = """

@@ -10,7 +10,9 @@ from support import ROOT, check, cli, engine, handle_with, make_call
 
 import blastrace
 from blastrace.formats import Record
-from blastrace.kernels import build, gemm_cpu, tuning
+from blastrace.kernels.gemm import cpu as gemm_cpu
+from blastrace.kernels.gemm import tuning
+from blastrace.kernels.runtime import build
 from blastrace.replay import tune
 from blastrace.replay.backends.opencl import OpenCL
 

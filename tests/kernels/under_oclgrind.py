@@ -6,11 +6,11 @@ import sys
 import pyopencl as cl
 from support import make_call
 
-from blastrace.kernels import tuning
-from blastrace.kernels.device import Device
-from blastrace.kernels.engine import DeviceScalar, Engine
-from blastrace.kernels.gpu_tiling import shipped
-from blastrace.kernels.mapping import plans_for
+from blastrace.kernels.gemm import tuning
+from blastrace.kernels.gemm.tiling import shipped
+from blastrace.kernels.mappings.registry import plans_for
+from blastrace.kernels.runtime.device import Device
+from blastrace.kernels.runtime.engine import DeviceScalar, Engine
 from blastrace.replay.backends.opencl import OpenCL
 from blastrace.replay.trial import Trial, attempt
 from blastrace.routines import ROUTINES

@@ -53,7 +53,7 @@ def test_a_profile_sums_over_handles_and_the_filter_applies(tmp_path):
 
 
 def test_the_last_line_names_a_crash(tmp_path):
-    crash = "import os, blastrace.kernels.engine as e; e.Engine.run = lambda *a: os.kill(os.getpid(), 9)\n"
+    crash = "import os, blastrace.kernels.runtime.engine as e; e.Engine.run = lambda *a: os.kill(os.getpid(), 9)\n"
     run = python("-c", crash + PROGRAM, env={"BLASTRACE_LAYER": 1, "BLASTRACE_LOG_PATH": tmp_path / "t"})
     assert run.returncode == -signal.SIGKILL
     assert (tmp_path / "t").read_text().splitlines()[-1] == AXPY

@@ -7,7 +7,7 @@ from blastrace.routines import Call
 from blastrace.verify import Memory
 
 if TYPE_CHECKING:
-    from blastrace.kernels.engine import Note
+    from blastrace.kernels.runtime.engine import Note
 
 
 class Job(Protocol):
@@ -36,7 +36,7 @@ def open_backend(name: str = "opencl", device: str | None = None, note: "Note | 
 
         return Fortran(name)
     from blastrace.blas.handle import new_queue
-    from blastrace.kernels.engine import Engine
+    from blastrace.kernels.runtime.engine import Engine
     from blastrace.replay.backends.clblast import CLBlast
     from blastrace.replay.backends.opencl import OpenCL
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 
 from blastrace.blas.invocation import library_of
-from blastrace.kernels.engine import Engine
+from blastrace.kernels.runtime.engine import Engine
 from blastrace.replay.backends.netlib import c_scalar, problems
 from blastrace.replay.backends.opencl import DeviceJob
 from blastrace.routines import Call, Role

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pyopencl as cl
 
 from blastrace.blas.invocation import library_of, seconds_of
-from blastrace.kernels.engine import Engine, Note
+from blastrace.kernels.runtime.engine import Engine, Note
 from blastrace.routines import Call
 from blastrace.verify import Memory
 

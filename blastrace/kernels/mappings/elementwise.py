@@ -1,8 +1,8 @@
 """Runs the kernels of cl/elementwise.cl, and with them geam and dgmm."""
 
-from blastrace.kernels.mapping import maps
-from blastrace.kernels.plan import ZERO, Argument, Plan, Scalar, View, pieces
-from blastrace.kernels.wide import Grain
+from blastrace.kernels.mappings.grain import Grain
+from blastrace.kernels.mappings.registry import maps
+from blastrace.kernels.runtime.plan import ZERO, Argument, Plan, Scalar, View, pieces
 from blastrace.routines.layout import dense
 
 _CPU_SPAN = 16384

@@ -1,9 +1,9 @@
 """How the vector routines run."""
 
-from blastrace.kernels.elementwise import copy_matrix, each_element
-from blastrace.kernels.mapping import maps
-from blastrace.kernels.plan import ONE, ZERO, Plan, Scalar, View, pieces
-from blastrace.kernels.wide import Grain, slice_length
+from blastrace.kernels.mappings.elementwise import copy_matrix, each_element
+from blastrace.kernels.mappings.grain import Grain, slice_length
+from blastrace.kernels.mappings.registry import maps
+from blastrace.kernels.runtime.plan import ONE, ZERO, Plan, Scalar, View, pieces
 
 # The file that defines each reduction, and its number in that file's enum.
 _PRODUCTS, _MAGNITUDES, _SQUARES = (("sums.cl", kind) for kind in range(3))

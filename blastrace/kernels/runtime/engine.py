@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import pyopencl as cl
 
-from blastrace.kernels.build import library_for
-from blastrace.kernels.device import EMPTY_KERNEL, Device
-from blastrace.kernels.mapping import plans_for
-from blastrace.kernels.pages import ask_for_huge_pages
-from blastrace.kernels.plan import Launch, Plan, Program, Scalar, Scratch, View
-from blastrace.kernels.selection import refuse_forked_child
+from blastrace.kernels.mappings.registry import plans_for
+from blastrace.kernels.runtime.build import library_for
+from blastrace.kernels.runtime.device import EMPTY_KERNEL, Device
+from blastrace.kernels.runtime.pages import ask_for_huge_pages
+from blastrace.kernels.runtime.plan import Launch, Plan, Program, Scalar, Scratch, View
+from blastrace.kernels.runtime.selection import refuse_forked_child
 from blastrace.routines import Call
 from blastrace.routines.errors import DeviceError, ResourceError
 from blastrace.routines.layout import dense
@@ -39,7 +39,7 @@ class DeviceScalar(NamedTuple):
     type: str
 
 
-class _Step(NamedTuple):
+class _BoundLaunch(NamedTuple):
     """A launch with all that is the same from run to run worked out."""
 
     launch: Launch
@@ -55,7 +55,7 @@ class Recipe(NamedTuple):
     """Runs any call that differs from the one it was made for only in its buffers and the values of its scalars."""
 
     name: str
-    steps: list[_Step]
+    launches: list[_BoundLaunch]
     scratch_bytes: list[int]
     pack: Callable[[Number], bytes]
     tuned: Mapping[str, Mapping[str, int]]
@@ -80,7 +80,7 @@ class Engine:
         try:
             while True:
                 recipe = self.recipe(call.name, plans_for(device, call), cells, note)
-                limit = min(map(self._broken_group_limit, recipe.steps), default=math.inf)
+                limit = min(map(self._broken_group_limit, recipe.launches), default=math.inf)
                 if limit >= device.max_work_group:
                     return recipe
                 device = replace(device, max_work_group=int(limit))
@@ -91,16 +91,16 @@ class Engine:
         self, name: str, plans: Sequence[Plan], cells: Mapping[str, DeviceScalar], note: Note | None = None
     ) -> Recipe:
         pack = _packer(plans[0].compute if plans else "f32_r")
-        steps: list[_Step] = []
+        launches: list[_BoundLaunch] = []
         scratch: dict[int, int] = {}
         with self.library.lock:
             for plan in plans:
                 fetched = _fetch_scalars(plan, cells)
-                steps += (self._step(launch, pack, fetched, note) for launch in plan.launches)
+                launches += (self._bind(launch, pack, fetched, note) for launch in plan.launches)
                 for number, size in enumerate(plan.scratch_bytes):
                     scratch[number] = max(size, scratch.get(number, 0))
         tuned = {problem: found for plan in plans for problem, found in plan.tuned.items()}
-        return Recipe(name, steps, list(scratch.values()), pack, tuned)
+        return Recipe(name, launches, list(scratch.values()), pack, tuned)
 
     def run(
         self,
@@ -119,7 +119,7 @@ class Engine:
             try:
                 if recipe.scratch_bytes:
                     self._reserve(recipe)
-                for launch, kernel, global_size, args, buffer_slots, scratch_slots, scalar_slots in recipe.steps:
+                for launch, kernel, global_size, args, buffer_slots, scratch_slots, scalar_slots in recipe.launches:
                     args = args.copy()
                     for slot, number in buffer_slots:
                         args[slot] = buffers[number]
@@ -164,12 +164,12 @@ class Engine:
             f"in all, allows {device.max_allocation:,} in one buffer and {device.max_work_group} items in a work-group"
         )
 
-    def _broken_group_limit(self, step: _Step) -> float:
+    def _broken_group_limit(self, bound: _BoundLaunch) -> float:
         """The kernel's own limit on a work-group, which may be below the device's, if the launch exceeds it."""
-        items = math.prod(step.launch.group_size)
+        items = math.prod(bound.launch.group_size)
         if items == 1 or self.device.nvidia_capability:  # NVIDIA says 256 of every kernel, and runs more
             return math.inf
-        limit = self.library.group_limit(step.kernel)
+        limit = self.library.group_limit(bound.kernel)
         return limit if limit < items else math.inf
 
     def _reserve(self, recipe: Recipe) -> None:
@@ -179,9 +179,9 @@ class Engine:
             if held is None or held.size < size:
                 self._scratch[number] = self.allocate(size, f"{recipe.name}'s scratch memory")
 
-    def _step(
+    def _bind(
         self, launch: Launch, pack: Callable[[Number], bytes], cells: Mapping[Scalar, View], note: Note | None
-    ) -> _Step:
+    ) -> _BoundLaunch:
         args: list[Any] = []
         buffers, scratch, scalars = [], [], []
         for argument in launch.args:
@@ -204,7 +204,7 @@ class Engine:
                 case _:
                     args.append(struct.pack("q", argument))
         kernel = self._kernel(launch.program, launch.kernel, [arg is None for arg in args], note)
-        return _Step(launch, kernel, launch.global_size, args, buffers, scratch, scalars)
+        return _BoundLaunch(launch, kernel, launch.global_size, args, buffers, scratch, scalars)
 
     def _kernel(self, program: Program, name: str, pointers: list[bool], note: Note | None) -> cl.Kernel:
         def built(program: Program) -> None:

@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
-from blastrace.kernels.device import Device
-from blastrace.kernels.plan import Plan, Scalar, View
-from blastrace.routines import Call, Ref
+from blastrace.kernels.runtime.device import Device
+from blastrace.kernels.runtime.plan import Plan, Scalar, View
+from blastrace.routines import Call, Ref, Routine
 from blastrace.routines.errors import UnsupportedError
 from blastrace.routines.types import is_complex
 
@@ -31,8 +32,22 @@ def maps(*routines: str) -> Callable[[Mapping], Mapping]:
     return register
 
 
+def is_mapped(routine: Routine) -> bool:
+    """Whether there are kernels for the routine."""
+    return routine.base in _loaded()
+
+
+@cache
+def _loaded() -> dict[str, tuple[Mapping, list[str]]]:
+    for module in ("level1", "level2", "level3"):
+        import_module(f"{__package__}.{module}")
+    return _MAPPINGS
+
+
 def plans_for(device: Device, call: Call) -> list[Plan]:
     """One plan for a valid call; or one for each problem of a `_batched` call whose members lie irregularly."""
+    if not is_mapped(call.routine):
+        raise UnsupportedError(f"blastrace has no OpenCL kernels for {call.name}")
     if call.precision.compute.startswith("f64") and not device.has_fp64:
         raise UnsupportedError(f"{call.name} needs fp64, which the device {device.name} lacks")
     if call.batch_count == 0 or (call.empty and "result" not in call.routine.operands):
@@ -56,7 +71,6 @@ def _regular_stride(call: Call, name: str) -> int | None:
 
 
 def _plan(device: Device, call: Call, strides: dict[str, Any], first: int, count: int) -> Plan:
-    import_module(f"blastrace.kernels.level{call.routine.level}")
     function, wanted = _MAPPINGS[call.routine.base]
     scalars = {name: Scalar(name, is_real=not is_complex(call.precision.of[name])) for name in call.routine.scalars}
     args = {**call.args, **scalars}

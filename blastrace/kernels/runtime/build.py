@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pyopencl as cl
 
-from blastrace.kernels import cache, ptx
-from blastrace.kernels.plan import Program
+from blastrace.kernels.runtime import cache, ptx
+from blastrace.kernels.runtime.plan import Program
 from blastrace.routines.errors import DeviceError
 
 _BYTES = np.dtype("V1")
@@ -22,7 +22,7 @@ class BuildError(DeviceError):
 
 def source_of(program: Program) -> str:
     macros = "".join(f"#define {name} {value}\n" for name, value in program.defines)
-    folder = files(__package__) / "cl"
+    folder = files("blastrace.kernels") / "cl"
     texts = "".join(f'#line 1 "{name}"\n{(folder / name).read_text()}' for name in ("common.cl", *program.files))
     return f"__constant int {cache.MARK} = 0;\n{macros}{texts}"
 

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from blastrace.kernels import tuning
-from blastrace.kernels.plan import Plan, Scalar, View, pieces
+from blastrace.kernels.gemm import tuning
+from blastrace.kernels.runtime.plan import Plan, Scalar, View, pieces
 from blastrace.routines.types import TYPES, is_complex, real_of
 
 

@@ -1,7 +1,7 @@
 """The one product that carries all of level 3."""
 
-from blastrace.kernels import gemm_cpu, gemm_gpu
-from blastrace.kernels.plan import Plan, Scalar, View
+from blastrace.kernels.gemm import cpu, gpu
+from blastrace.kernels.runtime.plan import Plan, Scalar, View
 
 
 def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: View | None = None) -> None:
@@ -13,5 +13,5 @@ def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: 
     d = d or c
     if abs(d.layout.row_stride) > abs(d.layout.col_stride):  # both kernels are fastest down the columns of d
         a, b, c, d = b.transposed(), a.transposed(), c.transposed(), d.transposed()
-    kernel = gemm_gpu if plan.device.is_gpu else gemm_cpu
+    kernel = gpu if plan.device.is_gpu else cpu
     kernel.gemm(plan, alpha, a, b, beta, c, d)

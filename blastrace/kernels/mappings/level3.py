@@ -1,10 +1,10 @@
 """How the matrix-matrix routines run: each is a few views and a product or two."""
 
-from blastrace.kernels.elementwise import copy_matrix  # the module also maps geam and dgmm
 from blastrace.kernels.gemm import gemm
-from blastrace.kernels.mapping import maps
-from blastrace.kernels.plan import ONE, ZERO, Plan, Scalar, View
-from blastrace.kernels.trsm import solve
+from blastrace.kernels.mappings.elementwise import copy_matrix  # the module also maps geam and dgmm
+from blastrace.kernels.mappings.registry import maps
+from blastrace.kernels.mappings.trsm import solve
+from blastrace.kernels.runtime.plan import ONE, ZERO, Plan, Scalar, View
 
 _GPU_GROUP = 64
 

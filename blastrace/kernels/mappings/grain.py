@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from blastrace.kernels.plan import Plan, Program, View, pieces
+from blastrace.kernels.runtime.plan import Plan, Program, View, pieces
 from blastrace.routines.types import TYPES, is_complex, real_of
 
 _GROUPS_PER_CORE, _GROUPS_PER_GPU_UNIT = 16, 4

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blastrace.kernels import tuning
-from blastrace.kernels.plan import Plan, View, pieces
+from blastrace.kernels.gemm import tuning
+from blastrace.kernels.runtime.plan import Plan, View, pieces
 from blastrace.routines.errors import ResourceError
 from blastrace.routines.types import TYPES
 

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple, get_args
 
-from blastrace.kernels.device import Device
+from blastrace.kernels.runtime.device import Device
 from blastrace.routines.layout import Layout, Structure, dense
 from blastrace.routines.types import TYPES, Number
 

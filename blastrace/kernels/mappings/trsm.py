@@ -1,8 +1,8 @@
 """Triangular solves: halve the system, join the halves with GEMM, and substitute in the small blocks that remain."""
 
 from blastrace.kernels.gemm import gemm
-from blastrace.kernels.gemm_cpu import width_of
-from blastrace.kernels.plan import MINUS_ONE, ONE, Plan, Scalar, View, pieces
+from blastrace.kernels.gemm.cpu import width_of
+from blastrace.kernels.runtime.plan import MINUS_ONE, ONE, Plan, Scalar, View, pieces
 from blastrace.routines.types import TYPES, is_complex
 
 _GPU_GROUP = 64

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from blastrace.kernels.plan import MINUS_ONE, ONE, ZERO, Argument, Plan, Scalar, View, pieces
-from blastrace.kernels.wide import Grain, slice_length
+from blastrace.kernels.mappings.grain import Grain, slice_length
+from blastrace.kernels.runtime.plan import MINUS_ONE, ONE, ZERO, Argument, Plan, Scalar, View, pieces
 
 _SOLVE_BLOCK = 128
 

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
-from blastrace.kernels.device import Device
-from blastrace.kernels.plan import Plan, View
+from blastrace.kernels.runtime.device import Device
+from blastrace.kernels.runtime.plan import Plan, View
 
 VERSION = 1
 
@@ -32,7 +32,7 @@ class Space(NamedTuple):
     fits: Callable[[Plan, Parameters], bool]  # whether a combination is legal for this device and type
 
 
-class Shape(NamedTuple):
+class Product(NamedTuple):
     """A product, as far as tuning tells products apart."""
 
     type: str
@@ -46,14 +46,14 @@ class Shape(NamedTuple):
     def volume(self) -> int:
         return self.m * self.n * self.k * self.batch_count
 
-    def shrunk(self, device: Device) -> "Shape":
+    def shrunk(self, device: Device) -> "Product":
         """Halved until it is quick to try. Larger products want the same parameters."""
         elements = (self.m * self.k + self.k * self.n + self.m * self.n) * self.batch_count
         if self.volume <= 2 ** (36 if device.is_gpu else 31) and elements <= 2 ** (26 if device.is_gpu else 23):
             return self
         sizes = [self.m, self.n, self.k, self.batch_count]
         sizes[sizes.index(max(sizes))] //= 2
-        return Shape(self.type, self.transposes, *sizes).shrunk(device)
+        return Product(self.type, self.transposes, *sizes).shrunk(device)
 
     def __str__(self) -> str:
         """Names all whose sizes have the same nearest powers of two, as in "f32_r NT 512x512x64 x8"."""
@@ -65,7 +65,7 @@ class Question(NamedTuple):
     """A kernel's request for parameters, as the search sees it."""
 
     problem: str
-    shape: Shape
+    product: Product
     space: Space
     plan: Plan
     default: Parameters
@@ -95,11 +95,11 @@ def shipped_options(name: str, device: Device, type_name: str) -> list[Parameter
 def tuned(plan: Plan, space: Space, default: Parameters, a: View, b: View) -> Parameters:
     """The parameters for the product of a and b: the default, under any that were tuned on a product like it."""
     transposes = "".join("N" if view.layout.row_stride == 1 else "T" for view in (a, b))
-    shape = Shape(a.type, transposes, a.rows, b.cols, a.cols, plan.batch_count)
-    problem = f"{space.name} {shape.shrunk(plan.device)}"
+    product = Product(a.type, transposes, a.rows, b.cols, a.cols, plan.batch_count)
+    problem = f"{space.name} {product.shrunk(plan.device)}"
     if trial := _trial.get():
         table, questions = trial
-        questions.append(Question(problem, shape, space, plan, default))
+        questions.append(Question(problem, product, space, plan, default))
     else:
         table = saved(plan.device)
     if problem not in table:

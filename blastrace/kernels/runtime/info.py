@@ -4,9 +4,9 @@ import os
 import platform
 from importlib.metadata import distributions
 
-from blastrace.kernels import cache
-from blastrace.kernels.device import Device
-from blastrace.kernels.selection import Candidate, candidates, choose, problem
+from blastrace.kernels.runtime import cache
+from blastrace.kernels.runtime.device import Device
+from blastrace.kernels.runtime.selection import Candidate, candidates, choose, problem
 from blastrace.routines.errors import Error
 
 _PACKAGES = ("blastrace", "pyopencl", "pocl-binary-distribution", "numpy")

@@ -1,9 +1,9 @@
 """How the matrix-vector routines run."""
 
-from blastrace.kernels.elementwise import each_element
-from blastrace.kernels.mapping import maps
-from blastrace.kernels.matvec import product, solve
-from blastrace.kernels.plan import ONE, ZERO, Plan, Scalar, View
+from blastrace.kernels.mappings.elementwise import each_element
+from blastrace.kernels.mappings.matvec import product, solve
+from blastrace.kernels.mappings.registry import maps
+from blastrace.kernels.runtime.plan import ONE, ZERO, Plan, Scalar, View
 
 
 @maps("gemv", "gbmv", "symv", "sbmv", "spmv", "hemv", "hbmv", "hpmv")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import pyopencl as cl
 
-from blastrace.kernels import selection
-from blastrace.kernels.engine import Engine
-from blastrace.kernels.plan import Plan, View
+from blastrace.kernels.runtime import selection
+from blastrace.kernels.runtime.engine import Engine
+from blastrace.kernels.runtime.plan import Plan, View
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import DeviceError
 from blastrace.routines.layout import dense

@@ -3,10 +3,10 @@
 import warnings
 from functools import cache
 
-from blastrace.kernels import tensor_probe
-from blastrace.kernels.device import Device
-from blastrace.kernels.gpu_tiling import ALIGNMENT, Tiling, choose, is_aligned, lies_in_runs, padded_rows, shipped
-from blastrace.kernels.plan import ONE, ZERO, Argument, Plan, Scalar, View, pieces
+from blastrace.kernels.gemm import tensor_probe
+from blastrace.kernels.gemm.tiling import ALIGNMENT, Tiling, choose, is_aligned, lies_in_runs, padded_rows, shipped
+from blastrace.kernels.runtime.device import Device
+from blastrace.kernels.runtime.plan import ONE, ZERO, Argument, Plan, Scalar, View, pieces
 from blastrace.routines.types import TYPES, is_complex
 
 _ONE_ELEMENT_EACH = Tiling(tile_m=32, tile_n=2, tile_k=1, item_m=1, item_n=1)

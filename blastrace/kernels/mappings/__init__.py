@@ -1,0 +1,1 @@
+"""How each routine becomes a plan of launches."""

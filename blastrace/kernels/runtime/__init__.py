@@ -1,0 +1,1 @@
+"""Finds devices, and builds and enqueues plans on them."""
