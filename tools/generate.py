@@ -5,7 +5,7 @@ from pathlib import Path
 
 from blastrace.blas.signature import signature_of
 from blastrace.routines import ROUTINES, Routine
-from blastrace.routines.shapes import Choice, Operand, Size
+from blastrace.routines.operand import Choice, Operand, Size
 
 ROOT = Path(__file__).parents[1]
 
@@ -44,10 +44,10 @@ def stub() -> str:
 
 def page() -> str:
     lines = [PAGE_HEAD]
-    for level in (1, 2, 3):
-        lines.append(f"## Level {level}\n")
+    for family in dict.fromkeys(routine.family for routine in ROUTINES.values()):
+        lines.append(f"## {family}\n")
         for routine in ROUTINES.values():
-            if routine.level == level and routine.batching == "single":
+            if routine.family == family and routine.batching == "single":
                 lines += _section(routine)
     return "\n".join(lines)
 

@@ -97,7 +97,7 @@ def run_row(row: Row, backends: dict[str, Backend], clblast_seconds: float) -> r
         seconds = measure(entrants)
         if isinstance(seconds.get(CLBLAST), float):
             clblast_seconds -= 2 * seconds[CLBLAST]  # a slow call is run once to be checked and once to be timed
-        work, unit = (each.flops, "GFLOP/s") if each.routine.level == 3 else (each.traffic, "GB/s")
+        work, unit = (each.flops, "GFLOP/s") if each.routine.compute_bound else (each.traffic, "GB/s")
         measured.append({"call": label(each), "work": work, "unit": unit, "seconds": seconds})
         print(report.call_line(measured[-1]), file=sys.stderr)
     print(f"({row.name}: {time.perf_counter() - start:.0f} s)", file=sys.stderr)

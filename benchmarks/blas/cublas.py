@@ -6,10 +6,10 @@ import weakref
 from ctypes.util import find_library
 from typing import Any
 
+from blastrace.operands import Memory
 from blastrace.replay.backends.netlib import C_TYPES, c_scalar
 from blastrace.routines import Call, Role
 from blastrace.routines.errors import DeviceError, SettingError, UnsupportedError
-from blastrace.verify import Memory
 
 _FLAGS = {"transa": "NTC", "transb": "NTC", "uplo": "LU", "diag": "NU", "side": "LR"}
 _DATA_TYPES = {"f32_r": 0, "f64_r": 1, "f16_r": 2, "f32_c": 4, "f64_c": 5, "bf16_r": 14}
@@ -40,7 +40,7 @@ class CuBLAS:
         symbol = "cublas" + "".join(map(str.capitalize, call.name.split("_")))
         function = getattr(self.cublas, symbol + "_v2", None) or getattr(self.cublas, symbol, None)
         scalars_fit = all(call.precision.of[name] in C_TYPES for name in call.routine.scalars)
-        mixed_vectors = call.routine.type_params and call.routine.level == 1
+        mixed_vectors = call.routine.type_params and call.routine.elementwise
         if not function or not scalars_fit or mixed_vectors or call.routine.batching == "batched":
             raise UnsupportedError(f"{call.name} is not bound to cuBLAS")
         return _Job(self, function, call, memory)

@@ -6,13 +6,14 @@ from statistics import median
 
 import numpy as np
 
+from blastrace.operands import Array, Memory, snapshot
+from blastrace.operands.memory import aligned_bytes, compacted
 from blastrace.replay.backends import Backend, Job
-from blastrace.replay.memory import aligned_bytes, compacted
 from blastrace.routines import Call, Ref, Role
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import DeviceError, UnsupportedError
 from blastrace.routines.types import TYPES, is_complex, is_integer, real_of
-from blastrace.verify import Array, Memory, judge, snapshot
+from blastrace.verify import judge
 
 OURS, PEER, CLBLAST = "blastrace", "peer", "CLBlast"
 ROUNDS, FEWEST_ROUNDS = 7, {OURS: 3, PEER: 3, CLBLAST: 1}

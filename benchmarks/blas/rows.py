@@ -99,5 +99,7 @@ def standard_rows(gpu: bool) -> list[Row]:
 def log_row(path: Path, gpu: bool) -> Row:
     """The log's distinct shapes."""
     logged = (completed(entry.call)[0] for entry in read_log(path, operands=False) if isinstance(entry, Record))
-    calls = [each for each in {each.shape(): each for each in logged}.values() if gpu or each.flops < CPU_LOG_FLOPS]
+    calls = [
+        each for each in {each.shape_and_scalars: each for each in logged}.values() if gpu or each.flops < CPU_LOG_FLOPS
+    ]
     return Row(f"shapes of {path.name}", calls, 0.70 if gpu else 0.80, mean=True)

@@ -97,7 +97,7 @@ class Binder:
     def _unpacked(self, name: str, place: Any) -> Place | list[Place] | None:
         if isinstance(place, frozenset):
             return [Place(*member) for _, member in sorted(place, key=itemgetter(0))]
-        if isinstance(place, type) and (name, place) != ("result", type(None)):
+        if isinstance(place, type) and (name, place) != (self._routine.result, type(None)):
             rule = "it must be a NumPy or pyopencl array, or for a _batched routine a list of them"
             raise ArgumentError(self._routine.name, f"type({name})", place.__name__, rule)
         return Place(*place) if isinstance(place, tuple) else None

@@ -13,10 +13,10 @@ from blastrace.blas.shape import Shape
 from blastrace.kernels.runtime.engine import Engine, Note
 from blastrace.layers.naming import BufferNames
 from blastrace.layers.session import Logger, Session
+from blastrace.operands import Snapshot, gather
 from blastrace.routines import Call, Ref
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.types import cast
-from blastrace.verify import Snapshot, gather
 
 
 class Invocation:

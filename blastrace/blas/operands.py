@@ -8,8 +8,8 @@ import pyopencl as cl
 import pyopencl.array
 
 from blastrace.layers.naming import BufferNames
+from blastrace.operands import Array, gather, scatter
 from blastrace.routines import Call, Ref
-from blastrace.verify import Array, gather, scatter
 
 DeviceArray = pyopencl.array.Array
 Operand = DeviceArray | np.ndarray[Any, Any]

@@ -13,7 +13,6 @@ from blastrace.layers.session import Logger, Session
 from blastrace.routines import Call, Mode, Precision, Ref, Role, Routine, validate
 from blastrace.routines.dtypes import DTYPES, type_name_of
 from blastrace.routines.errors import ArgumentError, Error
-from blastrace.routines.routine import FLAG_LETTERS
 from blastrace.routines.types import real_of
 
 
@@ -90,7 +89,7 @@ def _members(place: Place | list[Place] | None) -> list[Place]:
 def _plain(routine: Routine, name: str, value: Any) -> Any:
     role = routine.roles[name]
     if role is Role.FLAG:
-        return str(value).upper() if str(value).upper() in tuple(FLAG_LETTERS[name]) else str(value)
+        return str(value).upper() if str(value).upper() in routine.parameters[name].letters else str(value)
     if role is Role.TYPE:
         return str(value).lower()
     try:
@@ -124,7 +123,7 @@ def _type_facts(
         yield name, name, args[name]
     for name in routine.operands:
         is_list = isinstance(places[name], list)
-        if is_list != (routine.batching == "batched" and name != "result"):
+        if is_list != (routine.batching == "batched" and name != routine.result):
             given, wanted = ("list", "one array") if is_list else ("array", "a list of arrays")
             raise ArgumentError(routine.name, f"type({name})", given, f"it must be {wanted}")
         for dtype in dict.fromkeys(member.dtype for member in _members(places[name])):

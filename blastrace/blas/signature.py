@@ -3,7 +3,6 @@
 from inspect import Parameter, Signature
 
 from blastrace.routines import Role, Routine
-from blastrace.routines.routine import FLAG_LETTERS
 
 
 class _Annotation(str):
@@ -25,9 +24,9 @@ def signature_of(routine: Routine) -> Signature:
         parameters.append(parameter(name, annotations.get(role, "int"), 0 if role is Role.OPTION else Parameter.empty))
     if routine.real_variant:
         parameters.append(parameter(f"{routine.real_variant}_type", "str | None", None, keyword=True))
-    if "result" in routine.operands:
-        parameters.append(parameter("result", "Operand | None", None, keyword=True))
-    return Signature(parameters, return_annotation=_Annotation("Any" if "result" in routine.operands else "None"))
+    if routine.result:
+        parameters.append(parameter(routine.result, "Operand | None", None, keyword=True))
+    return Signature(parameters, return_annotation=_Annotation("Any" if routine.result else "None"))
 
 
 def help_text(routine: Routine) -> str:
@@ -36,8 +35,8 @@ def help_text(routine: Routine) -> str:
         members = "each operand is a sequence" if routine.batching == "batched" else "members lie a stride apart"
         paragraphs.append(f"Runs batch_count problems, whose operands are given so: {members}.")
     if flags := routine.named(Role.FLAG):
-        paragraphs.append("; ".join(f"{flag}: {', '.join(FLAG_LETTERS[flag])}" for flag in flags) + ".")
-    if "result" in routine.operands:
+        paragraphs.append("; ".join(f"{flag}: {', '.join(routine.parameters[flag].letters)}" for flag in flags) + ".")
+    if routine.result:
         paragraphs.append("Returns the result, or puts it in the array `result` without waiting.")
     paragraphs.append("Types: " + ", ".join(dict.fromkeys("/".join(p.types) for p in routine.precisions)) + ".")
     return "\n\n".join(paragraphs)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blastrace.verify import Array
+from blastrace.operands import Array
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from blastrace.compare.align import Level, Span, aligned, hashed
 from blastrace.compare.table import UNKNOWN, Form, Table, fields_of
+from blastrace.operands import Array
 from blastrace.routines.types import real_of
-from blastrace.verify import Array
 
 # Rounding differences grow along a computation, so these are far above the roundoff of each type.
 _TOLERANCES = {"f64_r": 1e-9, "f32_r": 1e-4, "f16_r": 1e-2, "bf16_r": 5e-2}

@@ -40,7 +40,7 @@ class Form(NamedTuple):
 
     @property
     def multiplies_nothing(self) -> bool:
-        if 0 not in self.values or not (call := self.call()) or call.routine.level < 3:
+        if 0 not in self.values or not (call := self.call()) or not call.routine.compute_bound:
             return False
         return any(call.args[name] == 0 for name in call.routine.named(Role.SIZE))
 
@@ -55,7 +55,7 @@ class Form(NamedTuple):
 def fields_of(routine: Routine | None) -> tuple[str, ...]:
     if routine is None:
         return ()
-    return (*(name for name, role in routine.roles.items() if role not in (Role.SCALAR, Role.OPERAND)), "aliasing")
+    return (*routine.shape_params, "aliasing")
 
 
 class Table:

@@ -8,10 +8,11 @@ from blastrace.compare.changes import Change
 from blastrace.compare.matching import Criteria
 from blastrace.formats.capture import CapturedCall
 from blastrace.formats.capture_operands import Capture
+from blastrace.operands import Array, Snapshot
+from blastrace.operands.elements import in_use, stored_element_name
 from blastrace.routines import Call, validate
 from blastrace.routines.errors import Error
-from blastrace.verify import Array, Snapshot, judge
-from blastrace.verify.elements import in_use, stored_element_name
+from blastrace.verify import judge
 from blastrace.verify.evaluate import widened
 from blastrace.verify.verdict import leaves_output_alone
 

@@ -10,7 +10,6 @@ from blastrace.formats.entries import (
     Record,
     Text,
     UnknownCall,
-    shape_key,
 )
 from blastrace.formats.json_call import call_from_json, call_to_json
 from blastrace.formats.reading import no_calls, read_log
@@ -48,7 +47,6 @@ __all__ = [
     "profile_line",
     "read_log",
     "scalar_class",
-    "shape_key",
     "trace_line",
     "trace_template",
 ]

@@ -150,7 +150,7 @@ def repaired(call: Call, names: set[str]) -> tuple[Call, tuple[str, ...]]:
     messages = []
     for role in (Role.LEADING, Role.STRIDE):
         for name in call.routine.named(role):
-            operand = call.routine.operands[name.removeprefix("ld").removeprefix("stride_")]
+            operand = call.routine.operands[call.routine.owner_of(name)]
             if name not in names or None in (call.args[name], call.args.get(operand.step or name)):
                 continue
             if role is Role.LEADING:

@@ -27,7 +27,7 @@ class Capture(CaptureReader):
 
     def outputs(self, entry: CapturedCall) -> dict[str, NDArray[Any]] | None:
         whole = all(name in entry.outputs for name in entry.call.routine.outputs)
-        return self._load(entry.call, entry.outputs) if whole else None
+        return self._load(entry.call.afterwards, entry.outputs) if whole else None
 
     def _load(self, call: Call, positions: Mapping[str, int]) -> dict[str, NDArray[Any]]:
         loaded = {}

@@ -14,7 +14,6 @@ from blastrace.formats.spelling import Style
 from blastrace.routines import Call, Role
 from blastrace.routines.defaults import completed, placed
 from blastrace.routines.errors import LogError
-from blastrace.routines.routine import FLAG_LETTERS
 
 Target = Literal["trace", "bench", "profile", "json"]
 
@@ -36,7 +35,9 @@ class Conversion:
             for record in _merged(records, writers.profile_key):
                 yield writers.profile_line(record.call, record.count, self._style)
         elif self._target == "json":
-            yield from map(_json_line, _merged(records, Call.shape) if self._unique else records)
+            yield from map(
+                _json_line, _merged(records, lambda call: call.shape_and_scalars) if self._unique else records
+            )
         else:
             yield from self._call_lines(records)
 
@@ -56,7 +57,7 @@ class Conversion:
         seen: set[Hashable] = set()
         for record in records:
             if self._unique:
-                if (shape := record.call.shape()) in seen:
+                if (shape := record.call.shape_and_scalars) in seen:
                     continue
                 seen.add(shape)
             elif record.count > _MOST_REPEATS:
@@ -111,7 +112,7 @@ def _refusal(call: Call) -> str | None:
         return "the types " + "/".join(call.precision.types)
     if any(args[name] < 0 for name in routine.named(Role.SIZE)):
         return "a negative size"
-    if any(args[name] not in tuple(FLAG_LETTERS[name]) for name in routine.named(Role.FLAG)):
+    if any(args[name] not in routine.parameters[name].letters for name in routine.named(Role.FLAG)):
         return "an invalid flag"
     return None
 

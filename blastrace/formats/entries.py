@@ -16,7 +16,7 @@ class Record(NamedTuple):
     notes: tuple[str, ...] = ()  # what the log holds that we ignore or distrust
     vague: frozenset[str] = frozenset()  # scalars of which only the class is known: see `scalar_class`
     defaulted: frozenset[str] = frozenset()  # what the line left to its format's defaults
-    shape: str = ""  # `shape_key(call)`, where the reader has it at hand
+    shape: str = ""  # `call.shape`, where the reader has it at hand
     native: bool = False  # in blastrace's own spelling, whose scalars keep all their digits
     consecutive: int | None = None  # where lines were folded: the calls that came right after one of this shape
 
@@ -68,10 +68,3 @@ class Text(NamedTuple):
 
 
 Entry = Record | UnknownCall | OtherCall | Auxiliary | Echo | BadLine | Text
-
-
-def shape_key(call: Call) -> str:
-    """Equal for calls that differ only in scalars, operands and the handle's mode."""
-    routine = call.routine
-    moving = (*routine.scalars, *routine.operands)
-    return ",".join([call.name, *[str(call.args[name]) for name in routine.params if name not in moving]])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from blastrace.formats.entries import Auxiliary, BadLine, Echo, Entry, Record, UnknownCall, shape_key
+from blastrace.formats.entries import Auxiliary, BadLine, Echo, Entry, Record, UnknownCall
 from blastrace.formats.quirks import options, quirks
 from blastrace.formats.writers import flag_of
 
@@ -85,5 +85,5 @@ def _reconciled(trace: Record, bench: Record) -> tuple[Record, Entry]:
     if differing or names[0] != names[1] or traced.precision.types != benched.precision.types:
         return trace, bench
     call = traced.changed(**{name: benched.args[name] for name in given if traced.args[name] is None})
-    trace = trace._replace(call=call, shape=shape_key(call))
+    trace = trace._replace(call=call, shape=call.shape)
     return trace, bench._replace(call=call, shape=trace.shape)

@@ -9,12 +9,14 @@ from typing import Any
 from urllib.parse import unquote
 
 from blastrace.formats.spelling import GEMM_FLAGS, UNKNOWN
+from blastrace.interfaces import cblas
 from blastrace.routines import Call, Mode, Precision, Ref, Role, Routine
 from blastrace.routines.types import LETTERS, Number, cast
 
 Parser = Callable[[str], Any]
 
-_ENUMS = {111: "N", 112: "T", 113: "C", 121: "U", 122: "L", 123: "F", 131: "N", 132: "U", 141: "L", 142: "R", 143: "B"}
+_ENUMS = {code: letter for flag, codes in cblas.ENUMS.items() if flag != "layout" for letter, code in codes.items()}
+_ENUMS |= {123: "F", 143: "B"}  # rocBLAS adds "full" and "both"
 # fmt: off
 _TYPE_NUMBERS = {
     150: "f16_r", 151: "f32_r", 152: "f64_r", 153: "f16_c", 154: "f32_c", 155: "f64_c", 160: "i8_r", 161: "u8_r",

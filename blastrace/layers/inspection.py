@@ -12,9 +12,9 @@ from blastrace.formats.capture_writer import CaptureWriter
 from blastrace.layers.diagnostics import report, warn
 from blastrace.layers.settings import Layer, Numerics, Settings
 from blastrace.layers.sinks import open_capture
+from blastrace.operands import Snapshot
 from blastrace.routines import Call
 from blastrace.routines.errors import NumericsError
-from blastrace.verify import Snapshot
 from blastrace.verify.numerics import Scan, scan_inputs, scan_outputs
 
 NONFINITE_CALLS_KEPT = 10

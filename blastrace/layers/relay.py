@@ -17,7 +17,7 @@ from blastrace.routines.errors import Error, NumericsError
 
 if TYPE_CHECKING:
     from blastrace.layers.wrapper import Invocation
-    from blastrace.verify import Snapshot
+    from blastrace.operands import Snapshot
 
 
 class Relay(Session):

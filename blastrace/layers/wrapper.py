@@ -19,7 +19,7 @@ from blastrace.routines import Call
 from blastrace.routines.errors import Error
 
 if TYPE_CHECKING:
-    from blastrace.verify import Snapshot
+    from blastrace.operands import Snapshot
 
 _PACKAGE = str(Path(__file__).parents[1]) + "/"
 

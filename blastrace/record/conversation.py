@@ -5,12 +5,12 @@ import struct
 import time
 from typing import TYPE_CHECKING
 
+from blastrace.operands import Snapshot
 from blastrace.record import transfer
 from blastrace.record.logs import Ongoing
 from blastrace.record.shape import Shape, shape_of
 from blastrace.record.wire import NANOSECONDS, RECORD, Action, command
 from blastrace.routines.errors import Error
-from blastrace.verify import Snapshot
 
 if TYPE_CHECKING:
     from blastrace.record.device import Device

@@ -10,8 +10,8 @@ import pyopencl as cl
 from blastrace.blas.handle import new_queue
 from blastrace.blas.invocation import library_of, seconds_of
 from blastrace.kernels.runtime.engine import Engine, Note, Recipe
+from blastrace.operands import Snapshot, scatter, snapshot
 from blastrace.routines import Call, Precision, Ref, Routine
-from blastrace.verify import Snapshot, scatter, snapshot
 
 _ALIGNMENT = 256  # bytes
 
@@ -62,7 +62,7 @@ class Device:
         self, routine: Routine, precision: Precision, fixed: tuple[tuple[str, Any], ...], note: Note | None
     ) -> _Staging:
         call = _tightened(Call(routine, precision, dict(fixed) | dict.fromkeys(routine.scalars)))
-        overwritten = {twin: name for name, twin in routine.netlib_aliases.items() if name in routine.operands}
+        overwritten = {twin: name for name, twin in routine.in_place.items()}
         starts, size = {}, 0
         for name in sorted(
             routine.operands.keys() - overwritten, key=lambda name: (routine.operands[name].writes, name)

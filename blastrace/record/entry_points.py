@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from blastrace.record.interfaces import CBLAS_SPELLINGS, FORTRAN_SPELLINGS, NETLIB, has_complex_result, parameters
+from blastrace.interfaces import cblas as c_interface
+from blastrace.interfaces import fortran
+from blastrace.interfaces.netlib import STANDARD
 from blastrace.routines import Precision, Role, Routine
 from blastrace.routines.types import LETTERS
 
@@ -29,26 +31,29 @@ EXPORT {returned} {name}({declarations}) {{
 
 def source() -> str:
     functions = (
-        function for number in range(len(NETLIB)) for cblas in (False, True) for function in _functions(number, cblas)
+        function for number in range(len(STANDARD)) for cblas in (False, True) for function in _functions(number, cblas)
     )
     return '#include "recorder.h"\n' + "".join(functions)
 
 
 def _functions(number: int, cblas: bool) -> Iterator[str]:
-    routine, precision = NETLIB[number]
-    letters = {name: _letter(routine, precision, name, role) for name, role in parameters(routine, cblas).items()}
+    routine, precision = STANDARD[number]
+    letters = {
+        name: _letter(routine, precision, name, role)
+        for name, role in (c_interface if cblas else fortran).parameters(routine).items()
+    }
     stem, result_type = precision.name, precision.of.get("result")
-    if cblas and has_complex_result(precision):
+    if cblas and c_interface.has_complex_result(routine, precision):
         stem, result_type, letters["result"] = f"{stem}_sub", None, "p"
     types = {
         name: _C_TYPES[precision.of[name]] if cblas and letter in "sdv" else _WORD for name, letter in letters.items()
     }
-    returns_complex = not cblas and has_complex_result(precision)
+    returns_complex = not cblas and c_interface.has_complex_result(routine, precision)
     if not cblas:
         types |= {f"{flag}_length": _WORD for flag in routine.named(Role.FLAG)}
     if returns_complex:
         types["last"] = _WORD  # the others move up by one where the result's address comes first
-    for spelling, wide in (CBLAS_SPELLINGS if cblas else FORTRAN_SPELLINGS).items():
+    for spelling, wide in (c_interface if cblas else fortran).SPELLINGS.items():
         yield _FUNCTION.format(
             returned=_C_TYPES[result_type] if result_type else _WORD,  # for a subroutine, a word that nobody reads
             name=spelling.format(stem),

@@ -12,12 +12,12 @@ from blastrace.formats import call_from_json
 from blastrace.layers.diagnostics import warn
 from blastrace.layers.session import Session
 from blastrace.layers.settings import read_settings
+from blastrace.operands import Snapshot
 from blastrace.record.logs import Ongoing, Origin
 from blastrace.record.shape import shape_of
 from blastrace.routines import Call, Mode
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import Error, LogError
-from blastrace.verify import Snapshot
 
 if TYPE_CHECKING:
     from blastrace.record.server import Server

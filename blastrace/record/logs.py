@@ -11,7 +11,7 @@ from blastrace.routines.errors import NumericsError
 
 if TYPE_CHECKING:
     from blastrace.layers.inspection import Inspector, Visit
-    from blastrace.verify import Snapshot
+    from blastrace.operands import Snapshot
 
 
 class Origin(NamedTuple):

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blastrace.formats import Record
+from blastrace.interfaces.netlib import STANDARD
 from blastrace.layers.link import SOCKET_NAME
 from blastrace.layers.session import Session
 from blastrace.layers.settings import Settings
-from blastrace.record.interfaces import NETLIB
 from blastrace.record.logs import Logs
 from blastrace.record.reader import Reader
 from blastrace.record.ring import Ring
@@ -54,7 +54,7 @@ class Server:
 
     def set_routes(self) -> None:
         logs = self.logs
-        for number, (_, precision) in enumerate(NETLIB):
+        for number, (_, precision) in enumerate(STANDARD):
             route = Route.ASK if self.device else logs.route(precision.name)
             if self.tally and logs.wants(precision.name):  # a profile holds no times, but the summary does
                 route = max(route, Route.LIST if logs.session.settings.layers else Route.TIME)

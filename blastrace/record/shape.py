@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
+from blastrace.interfaces import cblas as c_interface
+from blastrace.interfaces import fortran, netlib, row_major
+from blastrace.interfaces.netlib import STANDARD
 from blastrace.layers.session import Logger, Session
-from blastrace.record import row_major
-from blastrace.record.interfaces import CBLAS_LETTERS, NETLIB, parameters
 from blastrace.record.wire import SHAPE
 from blastrace.routines import Call, Ref, Role, Routine, validate
 from blastrace.routines.aliasing import aliaser
@@ -19,14 +20,10 @@ _ELSEWHERE = 2**64  # a conjugated operand is logged as a copy, which overlaps n
 @cache
 def _names(routine: Routine, cblas: bool) -> tuple[list[str], list[str], list[str]]:
     """What a record's flags, integers and addresses are called."""
-    roles = parameters(routine, cblas)
+    roles = (c_interface if cblas else fortran).parameters(routine)
     flags = [name for name, role in roles.items() if role is Role.FLAG]
     integers = [name for name, role in roles.items() if role in (Role.SIZE, Role.LEADING, Role.INCREMENT)]
-    return flags, integers, [name for name in routine.operands if name not in routine.netlib_aliases]
-
-
-def _letter(code: int) -> str:
-    return chr(code).upper() if code < 128 else chr(code)
+    return flags, integers, [name for name in routine.operands if name not in netlib.aliases(routine)]
 
 
 class Shape:
@@ -34,12 +31,12 @@ class Shape:
 
     def __init__(self, packed: bytes) -> None:
         number, self.cblas, self.wide, codes, *numbers = SHAPE.unpack(packed)
-        routine, precision = NETLIB[number]
+        routine, precision = STANDARD[number]
         flags, integers, _ = _names(routine, self.cblas)
         args: dict[str, Any] = dict.fromkeys(routine.params)
         args.update(zip(integers, numbers, strict=False))
         for name, code in zip(flags, codes, strict=False):
-            args[name] = CBLAS_LETTERS[name].get(code, str(code)) if self.cblas else _letter(code)
+            args[name] = c_interface.letter(name, code) if self.cblas else fortran.letter(code)
         self._layout = args.pop("layout", "C")
         self._exchanged: Mapping[str, str] = {}
         self.conjugated: tuple[str, ...] = ()
@@ -47,13 +44,13 @@ class Shape:
             self._exchanged = row_major.exchanges(routine)
             self.conjugated = row_major.conjugated(routine, precision, args)
             args = row_major.column_major(routine, args)
-        args.update((name, args[twin]) for name, twin in routine.netlib_aliases.items())
+        args.update((name, args[twin]) for name, twin in netlib.aliases(routine).items())
         self.call = Call(routine, precision, args)
         self.loggers: dict[Session, Logger] = {}
 
     def _as_passed(self, name: str) -> str:
         """The program's name for a parameter of `call`."""
-        name = self.call.routine.netlib_aliases.get(name, name)
+        name = netlib.aliases(self.call.routine).get(name, name)
         return self._exchanged.get(name, name)
 
     @cached_property
@@ -74,7 +71,10 @@ class Shape:
 
     def position(self, name: str) -> int:
         """As xerbla counts."""
-        return list(parameters(self.call.routine, self.cblas)).index(self._as_passed(name)) + 1
+        return (
+            list((c_interface if self.cblas else fortran).parameters(self.call.routine)).index(self._as_passed(name))
+            + 1
+        )
 
     def call_with(self, scalars: Sequence[float], addresses: Sequence[int]) -> Call:
         call = self.call

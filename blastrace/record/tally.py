@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
-from blastrace.formats import Record, profile_key, shape_key
+from blastrace.formats import Record, profile_key
 from blastrace.record.shape import Shape
 from blastrace.record.wire import BRIEF_RECORD, CALL, CLASSES, RETURN
 from blastrace.routines import Call
@@ -32,7 +32,7 @@ class Tally:
         self._make_room()
 
     def add_call(self, call: Call) -> None:
-        key = (shape_key(call), profile_key(call), call.args.get("beta") == 0)
+        key = (call.shape, profile_key(call), call.args.get("beta") == 0)
         self._examples.setdefault(key, call)
         self._counts[key] += 1
         self._make_room()

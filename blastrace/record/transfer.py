@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from blastrace.operands import Snapshot
 from blastrace.record.shape import Shape
 from blastrace.record.wire import Action, command
 from blastrace.routines import Call, Layout
 from blastrace.routines.dtypes import DTYPES
-from blastrace.verify import Snapshot
 
 # Commands go out a few at a time: the program stops reading them while we are not reading its answers.
 _COMMANDS_AT_ONCE = 256

@@ -1,9 +1,9 @@
 """Times one call and reports it as rocblas-bench does."""
 
 from blastrace.formats import Bench
+from blastrace.operands.memory import laid_out
+from blastrace.operands.seeding import seeded
 from blastrace.replay.backends import Backend
-from blastrace.replay.memory import laid_out
-from blastrace.replay.seeding import seeded
 from blastrace.routines import Call, Role
 
 _TITLES = {"transa": "transA", "transb": "transB", "m": "M", "n": "N", "k": "K", "kl": "KL", "ku": "KU"}
@@ -26,7 +26,7 @@ def csv_lines(bench: Bench, seconds: float | None) -> list[str]:
         given |= dict(zip(_TYPE_COLUMNS, [*(types + types[:1] * 4)[:4], types[-1]], strict=True))
     given |= {_TITLES.get(name, name): _text(call.args[name]) for name in _columns(call)}
     measured = {"cold_iters": bench.cold_iters, "hot_iters": bench.iters}
-    rates = {"rocblas-Gflops": call.flops, "rocblas-GB/s": call.traffic if call.routine.level < 3 else 0}
+    rates = {"rocblas-Gflops": call.flops, "rocblas-GB/s": 0 if call.routine.compute_bound else call.traffic}
     figures = {title: amount / 1e9 / (seconds or 1) for title, amount in rates.items() if amount}
     figures["us"] = (seconds or 0) * 1e6
     row = ", ".join([",".join(given.values()), *map(str, measured.values()), *(f"{x:g}" for x in figures.values())])
@@ -47,7 +47,7 @@ def _columns(call: Call) -> list[str]:
 
     if "transb" in names and "beta" in names:
         move(["beta"], group("lda", "stride_a")[-1])
-    if routine.level == 2 and routine.operands["a"].writes and "lda" in names:
+    if "lda" in names and routine.operands["a"].writes and "alpha" in names:
         move(group("lda", "stride_a"), "alpha")
     return names
 

@@ -5,13 +5,13 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
+from blastrace.operands import Snapshot
+from blastrace.operands.seeding import seeded
 from blastrace.replay.replayer import recorded_verdict
-from blastrace.replay.seeding import seeded
 from blastrace.replay.shrink import shrunk
 from blastrace.replay.steps import Step
 from blastrace.replay.trial import Trial
 from blastrace.replay.worker import Worker
-from blastrace.verify import Snapshot
 
 
 class Reduction(NamedTuple):

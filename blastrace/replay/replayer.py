@@ -7,12 +7,13 @@ from typing import NamedTuple
 from blastrace.formats import bench_line
 from blastrace.layers.inspection import this_machine
 from blastrace.layers.session import Session
+from blastrace.operands import Snapshot
 from blastrace.replay.steps import Step, Warn
 from blastrace.replay.trial import Outcome, Status, Trial
 from blastrace.replay.worker import Worker
 from blastrace.routines import Call, Role
 from blastrace.routines.defaults import placed
-from blastrace.verify import Snapshot, judge
+from blastrace.verify import judge
 
 
 class Options(NamedTuple):

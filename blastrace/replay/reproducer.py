@@ -12,11 +12,11 @@ from blastrace.formats import call_to_json, trace_line
 from blastrace.formats.capture_writer import CaptureWriter
 from blastrace.kernels.runtime import info
 from blastrace.layers.inspection import this_machine
+from blastrace.operands import Array
 from blastrace.replay.reduce import Reduction
 from blastrace.replay.replayer import differences, summary_of
 from blastrace.replay.trial import Trial
 from blastrace.routines.defaults import placed
-from blastrace.verify import Array
 
 CAPTURE, SCRIPT, REPORT, OPERANDS = "reproducer.btrace", "reproduce.py", "report.md", "operands.npz"
 _INLINE_ELEMENTS = 64

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from blastrace.operands import Array
+from blastrace.operands.elements import coordinates
 from blastrace.replay.trial import Trial
 from blastrace.routines import Call, Ref, Role
 from blastrace.routines.defaults import completed
-from blastrace.routines.shapes import size_name
+from blastrace.routines.operand import size_name
 from blastrace.routines.types import cast
-from blastrace.verify import Array
-from blastrace.verify.elements import coordinates
 
 Fails = Callable[[Trial], bool]
 
@@ -21,7 +21,7 @@ def shrunk(trial: Trial, fails: Fails) -> Trial:
     routine = trial.call.routine
     trial = _first_of(trial, [trial._replace(call=trial.call.changed(**dict.fromkeys(routine.operands)))], fails)
     before = None
-    while before != (before := trial.call.shape()):
+    while before != (before := trial.call.shape_and_scalars):
         for name in routine.named(Role.BATCH_COUNT, Role.SIZE):
             trial = _narrowed(trial, name, fails)
         for name in routine.named(Role.INCREMENT, Role.LEADING, Role.STRIDE):
@@ -54,7 +54,7 @@ def _cropped(trial: Trial, name: str, start: int, size: int) -> Trial:
     old, routine = trial.call, trial.call.routine
     new = old.changed(**{name: size})
     for step in routine.named(Role.LEADING):
-        operand = routine.operands[step.removeprefix("ld")]
+        operand = routine.operands[routine.owner_of(step)]
         new = new.changed(**{step: old.args[step] - operand.least_leading(old.args) + operand.least_leading(new.args)})
     new = _restrided(old, new)
     members = slice(start, start + size) if name == "batch_count" else slice(None)
@@ -67,7 +67,7 @@ def _cropped(trial: Trial, name: str, start: int, size: int) -> Trial:
 def _restrided(old: Call, new: Call) -> Call:
     """Keeps the gaps between the members of a batch."""
     for stride in new.routine.named(Role.STRIDE):
-        name = stride.removeprefix("stride_")
+        name = new.routine.owner_of(stride)
         gap = max(old.args[stride] - old.layout(name).extent, 0)
         new = new.changed(**{stride: old.args[stride] and new.layout(name).extent + gap})
     return new

@@ -10,11 +10,11 @@ from blastrace.formats import BadLine, Entry, Record, UnknownCall
 from blastrace.formats.capture import CapturedCall, is_capture
 from blastrace.formats.capture_operands import Capture, open_capture
 from blastrace.formats.reading import entries, opened
-from blastrace.replay.memory import compacted, overlap
+from blastrace.operands import Snapshot
+from blastrace.operands.memory import compacted, overlap
 from blastrace.routines import Call, Role, validate
 from blastrace.routines.defaults import completed
 from blastrace.routines.errors import Error
-from blastrace.verify import Snapshot
 
 Warn = Callable[[str], None]
 
@@ -118,7 +118,7 @@ def selected(
     last = max((span.stop - 1 for span in numbers), default=None)
     for step in steps:
         if (not numbers or any(step.number in span for span in numbers)) and (names is None or step.name in names):
-            shape = step.call.shape() if step.call else step.name
+            shape = step.call.shape_and_scalars if step.call else step.name
             if shape not in seen:
                 yield step
             if unique:

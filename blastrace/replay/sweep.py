@@ -10,7 +10,7 @@ from blastrace.routines.types import cast, is_integer
 from blastrace.routines.validate import allowed_letters
 
 _SIZES = (1, 2, 3, 5, 7, 8, 15, 16, 17, 31, 33, 63, 64, 65, 100, 127, 129)
-_LARGE = {1: (70001, 65536), 2: (523, 512), 3: (277, 256)}  # by level: awkward, then round
+_LARGE = {1: (70001, 65536), 2: (523, 512), 3: (277, 256)}  # by the depth of a routine's loops: awkward, then round
 _SCALARS = (0.75 - 1.5j, -1.25 + 0.5j, -1, 1, 1, 0)
 _FEWEST_CALLS = {"single": 8, "batched": 2, "strided_batched": 3}
 
@@ -35,18 +35,19 @@ def _drawn(call: Call, name: str, draw: random.Random, tight: bool) -> Any:
         case Role.FLAG:
             return draw.choice(allowed_letters(call, name))
         case Role.SIZE:
-            return draw.choice((0, 1, 2, 5, 40) if call.routine.level == 2 and name not in "mn" else _SIZES)
+            is_band_width = any(name in operand.diagonals for operand in call.routine.operands.values())
+            return draw.choice((0, 1, 2, 5, 40) if is_band_width else _SIZES)
         case Role.SCALAR:
             return draw.choice((2, -3, 1, 0) if is_integer(call.precision.of[name]) else _SCALARS)
         case Role.INCREMENT:
             # Libraries and Netlib's own versions disagree on a lone vector with a negative increment.
-            lone = len(call.routine.named(Role.INCREMENT)) == 1 and call.routine.level == 1
+            lone = len(call.routine.named(Role.INCREMENT)) == 1 and call.routine.elementwise
             return 1 if tight else draw.choice((1, 1, 2, 3) if lone else (1, 1, 2, -1, -3))
         case Role.LEADING:
-            least = max(call.routine.operands[name.removeprefix("ld")].least_leading(call.args), 1)
+            least = max(call.routine.operands[call.routine.owner_of(name)].least_leading(call.args), 1)
             return least + (0 if tight else draw.choice((0, 1, 5)))
         case Role.STRIDE:
-            return call.layout(name.removeprefix("stride_")).extent + (0 if tight else draw.choice((0, 3)))
+            return call.layout(call.routine.owner_of(name)).extent + (0 if tight else draw.choice((0, 3)))
         case Role.BATCH_COUNT:
             # Data is seeded by the sizes, so a routine that has none meets varied data only in a long batch.
             return draw.choice((2, 3) if call.routine.named(Role.SIZE) else (60, 61))
@@ -72,13 +73,14 @@ def sweep(routine: Routine, precision: Precision, seed: int = 0) -> Iterator[Cal
     if routine.batching != "single":
         return
     sizes = routine.named(Role.SIZE)
-    for size, tight in zip(_LARGE[routine.level], (False, True), strict=True):
+    depth = 1 if routine.elementwise else 3 if routine.compute_bound else 2
+    for size, tight in zip(_LARGE[depth], (False, True), strict=True):
         yield make_call(
             routine,
             precision,
             draw,
             tight=tight,
-            **dict.fromkeys(sizes[: 3 if routine.level == 3 else 2], size),
+            **dict.fromkeys(sizes[:depth], size),
             **busy,
         )
     for name, value in [*itertools.product(sizes, [0]), *itertools.product(routine.scalars, (0, 1))]:

@@ -5,12 +5,13 @@ from contextlib import AbstractContextManager, nullcontext
 from statistics import median
 from typing import Literal, NamedTuple
 
+from blastrace.operands import Snapshot, snapshot
+from blastrace.operands.memory import copy_of, laid_out, stray_write
+from blastrace.operands.seeding import seeded
 from blastrace.replay.backends import Backend
-from blastrace.replay.memory import copy_of, laid_out, stray_write
-from blastrace.replay.seeding import seeded
 from blastrace.routines import Call
 from blastrace.routines.errors import DeviceError, ResourceError, UnsupportedError
-from blastrace.verify import Snapshot, judge, snapshot
+from blastrace.verify import judge
 
 Status = Literal["passed", "failed", "skipped"]
 

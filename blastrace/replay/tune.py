@@ -9,16 +9,16 @@ from random import Random
 from statistics import median
 from typing import Any, NamedTuple
 
-from blastrace.formats import Record, shape_key
+from blastrace.formats import Record
 from blastrace.kernels.gemm import tuning
 from blastrace.kernels.gemm.tuning import Parameters, Product, Question
 from blastrace.kernels.mappings.registry import plans_for
 from blastrace.kernels.runtime.device import Device
 from blastrace.kernels.runtime.plan import Launch
+from blastrace.operands.memory import laid_out
+from blastrace.operands.seeding import seeded
 from blastrace.replay.backends import Job
 from blastrace.replay.backends.opencl import OpenCL
-from blastrace.replay.memory import laid_out
-from blastrace.replay.seeding import seeded
 from blastrace.replay.sweep import make_call
 from blastrace.replay.trial import Trial, attempt
 from blastrace.routines import ROUTINES, Call, validate
@@ -62,8 +62,8 @@ def products_of(device: Device, records: Iterable[Record]) -> list[tuple[Product
     counts: Counter[str] = Counter()
     calls: dict[str, Call] = {}
     for record in records:
-        if record.call.routine.level == 3:
-            key = record.shape or shape_key(record.call)
+        if record.call.routine.compute_bound:
+            key = record.shape or record.call.shape
             calls.setdefault(key, record.call)
             counts[key] += record.count
     weights: Counter[str] = Counter()

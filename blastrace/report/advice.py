@@ -15,7 +15,7 @@ _MOST_PER_RULE = 3
 
 def _batch(shape: Shape, share: float) -> str | None:
     call = shape.call
-    if call.routine.level < 3 or call.routine.batching != "single" or not 0 < call.flops <= _SMALL_FLOPS:
+    if not call.routine.compute_bound or call.routine.batching != "single" or not 0 < call.flops <= _SMALL_FLOPS:
         return None
     if shape.calls < _MANY or (shape.in_order and shape.consecutive < shape.calls / 2):
         return None
@@ -48,7 +48,7 @@ def _alignment(shape: Shape, share: float) -> str | None:
     if not _is_gemm(shape) or share < _NOTABLE_SHARE or call.element_size("a") > 2 or call.flops <= _SMALL_FLOPS:
         return None
     leading = call.routine.named(Role.LEADING)
-    odd = [name for name in leading if call.args[name] * call.element_size(name[2:]) % _ALIGNMENT]
+    odd = [name for name in leading if call.args[name] * call.element_size(call.routine.owner_of(name)) % _ALIGNMENT]
     return f"pad {', '.join(odd)} to a multiple of {_ALIGNMENT} bytes, which GPU matrix units want." if odd else None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from blastrace.formats import Echo, Entry, OtherCall, Record, UnknownCall, bench_line, shape_key
+from blastrace.formats import Echo, Entry, OtherCall, Record, UnknownCall, bench_line
 from blastrace.formats.spelling import word
 from blastrace.routines import Call, Mode, Role, validate
 from blastrace.routines.defaults import completed
@@ -218,7 +218,7 @@ class Summary:
 
 def _key(record: Record) -> tuple[str, bool]:
     # With beta = 0 the output is not read, so the bytes differ.
-    return record.shape or shape_key(record.call), record.call.args.get("beta") == 0
+    return record.shape or record.call.shape, record.call.args.get("beta") == 0
 
 
 def _rank(totals: Totals, by_time: bool) -> tuple[float, ...]:

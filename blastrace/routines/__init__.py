@@ -3,7 +3,9 @@
 from blastrace.routines.call import Call, Mode, Ref, refs_of
 from blastrace.routines.catalog import ROUTINES, logged_names
 from blastrace.routines.layout import Layout
-from blastrace.routines.routine import Precision, Role, Routine
+from blastrace.routines.parameters import Role
+from blastrace.routines.precision import Precision
+from blastrace.routines.routine import Routine
 from blastrace.routines.validate import validate
 
 __all__ = [

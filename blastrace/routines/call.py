@@ -5,7 +5,9 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from blastrace.routines.layout import Layout
-from blastrace.routines.routine import Precision, Role, Routine
+from blastrace.routines.parameters import Role
+from blastrace.routines.precision import Precision
+from blastrace.routines.routine import Routine
 from blastrace.routines.types import TYPES, is_complex
 
 
@@ -32,7 +34,7 @@ class Call(NamedTuple):
 
     `args` has every parameter, by lower-case name. Flags are upper-case letters, and scalars are numbers already
     cast to their type. An operand is a Ref. A `_batched` operand is a tuple of Refs, or a single Ref for members
-    that follow one another. Anything that a log does not hold is None. `result` is there only in a call to be run.
+    that follow one another. Anything that a log does not hold is None. A result is there only in a call to be run.
     """
 
     routine: Routine
@@ -52,7 +54,16 @@ class Call(NamedTuple):
     @property
     def empty(self) -> bool:
         """Whether it touches nothing but its result. A zero k is not empty: C is still scaled."""
-        return any(self.args.get(name, 1) <= 0 for name in ("m", "n", "batch_count"))
+        return any(self.args[name] <= 0 for name in self.routine.emptying_params)
+
+    @property
+    def does_nothing(self) -> bool:
+        return self.batch_count == 0 or (self.empty and not self.routine.result)
+
+    @property
+    def afterwards(self) -> "Call":
+        """With the layouts that its operands have once it has run."""
+        return self._replace(routine=self.routine.afterwards)
 
     @property
     def flops(self) -> float:
@@ -85,8 +96,9 @@ class Call(NamedTuple):
 
     def layout(self, name: str) -> Layout:
         """Of one member of the batch."""
-        layout = self.routine.operands[name].layout(self.args)
-        return layout._replace(rows=0, cols=0) if name != "result" and self.empty else layout
+        operand = self.routine.operands[name]
+        layout = operand.layout(self.args)
+        return layout._replace(rows=0, cols=0) if self.empty and not operand.returned else layout
 
     def stride(self, name: str) -> int:
         """The elements from one member to the next, unless the operand is a tuple of Refs."""
@@ -110,15 +122,15 @@ class Call(NamedTuple):
             return Ref(ref.buffer, ref.offset + index * self.stride(name))
         return Ref(*ref[index])
 
-    def shape(self) -> Hashable:
+    @property
+    def shape(self) -> str:
+        """Equal for calls that differ only in their scalars, the places of their operands and the handle's mode."""
+        return ",".join([self.name, *[str(self.args[name]) for name in self.routine.shape_params]])
+
+    @property
+    def shape_and_scalars(self) -> Hashable:
         """Equal for calls that repeat one another, wherever their operands lie."""
-        roles = self.routine.roles
-        values = [
-            repr(self.args[name]) if role is Role.SCALAR else self.args[name]  # repr, since NaN != NaN
-            for name, role in roles.items()
-            if role is not Role.OPERAND
-        ]
-        return (self.name, self.precision.types, *values)
+        return self.shape, *[repr(self.args[name]) for name in self.routine.scalars]  # repr, since NaN != NaN
 
 
 def refs_of(place: Ref | tuple[Ref, ...] | None) -> tuple[Ref, ...]:

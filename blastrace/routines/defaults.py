@@ -3,11 +3,8 @@
 from typing import Any
 
 from blastrace.routines.call import Call, Ref, refs_of
-from blastrace.routines.routine import FLAG_LETTERS, Role
+from blastrace.routines.parameters import Role
 from blastrace.routines.types import cast
-
-# Neither alpha nor beta is zero, so that every operand takes part; c and s are a true rotation.
-_SCALARS = {"alpha": 1.0, "beta": 1.0, "c": 0.6, "s": 0.8}
 
 
 def completed(call: Call) -> tuple[Call, dict[str, Any]]:
@@ -26,7 +23,7 @@ def completed(call: Call) -> tuple[Call, dict[str, Any]]:
 
 
 def placed(call: Call) -> Call:
-    """The call with a buffer of its own for each operand, `result` too, whose place is unknown."""
+    """The call with a buffer of its own for each operand, a result too, whose place is unknown."""
     operands = call.routine.operands
     first_free = 1 + max((ref.buffer for name in operands for ref in refs_of(call.args.get(name))), default=-1)
     unplaced = [name for name in operands if call.args.get(name) is None]
@@ -34,16 +31,12 @@ def placed(call: Call) -> Call:
 
 
 def _stand_in(call: Call, name: str) -> Any:
-    match call.routine.roles[name]:
-        case Role.FLAG:
-            return FLAG_LETTERS[name][0]
+    parameter = call.routine.parameters[name]
+    match parameter.role:
         case Role.SCALAR:
-            return cast(call.precision.of[name], _SCALARS[name])
+            return cast(call.precision.of[name], float(parameter.stand_in))
         case Role.LEADING:
-            return max(call.routine.operands[name.removeprefix("ld")].least_leading(call.args), 1)
+            return max(call.routine.operands[parameter.owner].least_leading(call.args), 1)
         case Role.STRIDE:
-            return call.layout(name.removeprefix("stride_")).extent
-        case Role.OPTION:
-            return 0
-        case _:
-            return 1
+            return call.layout(parameter.owner).extent
+    return parameter.stand_in

@@ -2,101 +2,52 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 from functools import cached_property
 from typing import Any, Literal
 
-from blastrace.routines.shapes import Operand
-from blastrace.routines.types import LETTERS, is_complex, is_integer, real_of
-
-FLAG_LETTERS = {"transa": "NTC", "transb": "NTC", "uplo": "UL", "diag": "NU", "side": "LR"}
+from blastrace.routines.operand import Operand
+from blastrace.routines.parameters import BATCH_COUNT, BLAS_PARAMETERS, Parameter, Role
+from blastrace.routines.precision import Precision, Typing, compute_type
 
 Batching = Literal["single", "batched", "strided_batched"]
 
-
-class Role(Enum):
-    FLAG = auto()
-    SIZE = auto()
-    LEADING = auto()
-    INCREMENT = auto()
-    STRIDE = auto()
-    BATCH_COUNT = auto()
-    SCALAR = auto()
-    OPERAND = auto()
-    TYPE = auto()
-    OPTION = auto()  # an integer that is logged and otherwise ignored
-
-
-@dataclass(frozen=True, eq=False)
-class Precision:
-    """One choice of types for a routine."""
-
-    name: str  # as logged, without prefix: "sgemm", "csscal_batched", "gemm_ex"
-    types: tuple[str, ...]  # what tells it from the routine's other precisions; for _ex, the type arguments
-    of: Mapping[str, str]  # the type of each operand and scalar
-    compute: str  # the type of the arithmetic, never less than fp32
-    netlib: bool = False  # whether Netlib BLAS has it under this name
-
-
-@dataclass(frozen=True)
-class Typing:
-    """A precision as a description gives it: every operand and scalar has the first type, but for `exceptions`."""
-
-    name: str
-    types: tuple[str, ...]
-    exceptions: Mapping[str, str] = field(default_factory=dict)
-    netlib: bool = False
-    compute: str | None = None
-    batched_only: bool = False
-
-
-def typed(
-    pattern: str, letters: str = "s d c z", *, netlib: str = "s d c z", real: str = "", slots: int = 1
-) -> list[Typing]:
-    """The usual precisions. In `pattern`, {} is the precision's letter; the arguments in `real` are never complex."""
-    return [
-        Typing(
-            pattern.format(letter),
-            (LETTERS[letter],) * slots,
-            {name: real_of(LETTERS[letter]) for name in real.split()},
-            netlib=letter in netlib.split(),
-        )
-        for letter in letters.split()
-    ]
-
-
-def mixed(name: str, *combinations: str) -> list[Typing]:
-    """The precisions of an _ex routine, each given as the letters or names of its type arguments."""
-    return [Typing(name, tuple(LETTERS.get(word, word) for word in words.split())) for words in combinations]
+# The BLAS shorthand: the increment of a vector x is incx, and the leading dimension of a matrix a is lda.
+_STEPS = {"vector": ("inc", Role.INCREMENT), "dense": ("ld", Role.LEADING), "band": ("ld", Role.LEADING)}
 
 
 @dataclass(frozen=True, eq=False)
 class Routine:
     name: str
     base: str  # the name of its unbatched form, by which kernels and references are found
-    level: int
     summary: str
-    params: tuple[str, ...]  # in order, without the handle and `result`
-    operands: Mapping[str, Operand]  # in order, `result` last
+    parameters: Mapping[str, Parameter]  # in order, without the handle and a returned operand
+    operands: Mapping[str, Operand]  # in order, a returned one last
     typings: tuple[Typing, ...]
     flops: Callable[[Any], float]  # of one problem on real data, from the arguments as attributes
+    family: str  # its heading in the manual
     batching: Batching = "single"
+    # Traits.
     batchable: bool = True
-    complex_transposes: str = "NTC"
-    zero_increments: bool = False  # allowed above level 1
+    elementwise: bool = False  # step i touches only element i of each vector, and a negative count means no steps
+    zero_increments: bool = False  # whether an increment may be 0
+    zero_leading: bool = False  # whether an empty matrix may have a leading dimension of 0, as in rocBLAS
+    skips_zeros: bool = False  # Netlib leaves out some products with a zero, so a NaN that meets one need not spread
+    compute_bound: bool = False  # its flops, and not its bytes, measure its speed
+    conjugate_outer: bool = False  # it adds x y^H to a matrix
     real_variant: str | None = None  # the scalar whose type picks, say, csscal over cscal
-    netlib_aliases: Mapping[str, str] = field(default_factory=dict)  # parameters that Netlib lacks, and their twins
+    in_place: Mapping[str, str] = field(default_factory=dict)  # outputs that Netlib lacks, and the inputs it overwrites
 
     def __repr__(self) -> str:
         return f"<routine {self.name}>"
 
     @cached_property
-    def roles(self) -> dict[str, Role]:
-        return {name: Role.OPERAND if name in self.operands else _role_by_name(name) for name in self.params}
+    def params(self) -> tuple[str, ...]:
+        """The names of `parameters`."""
+        return tuple(self.parameters)
 
-    @property
-    def netlib_params(self) -> tuple[str, ...]:
-        return tuple(name for name in self.params if name not in self.netlib_aliases)
+    @cached_property
+    def roles(self) -> dict[str, Role]:
+        return {name: parameter.role for name, parameter in self.parameters.items()}
 
     def named(self, *roles: Role) -> tuple[str, ...]:
         return tuple(name for name, role in self.roles.items() if role in roles)
@@ -106,12 +57,44 @@ class Routine:
         return self.named(Role.SCALAR)
 
     @cached_property
-    def outputs(self) -> tuple[str, ...]:
-        return tuple(name for name, operand in self.operands.items() if operand.writes)
+    def shape_params(self) -> tuple[str, ...]:
+        """Those that make up a call's shape: all but the scalars and operands."""
+        return tuple(name for name, role in self.roles.items() if role not in (Role.SCALAR, Role.OPERAND))
 
     @cached_property
     def type_params(self) -> tuple[str, ...]:
         return self.named(Role.TYPE)
+
+    @cached_property
+    def emptying_params(self) -> tuple[str, ...]:
+        return tuple(name for name, parameter in self.parameters.items() if parameter.empties)
+
+    @cached_property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(name for name, operand in self.operands.items() if operand.writes)
+
+    @cached_property
+    def result(self) -> str | None:
+        """The operand that it returns, if any."""
+        return next((name for name, operand in self.operands.items() if operand.returned), None)
+
+    @cached_property
+    def has_matrix(self) -> bool:
+        return any(operand.is_matrix for operand in self.operands.values())
+
+    def owner_of(self, name: str) -> str:
+        """The operand to which an increment, a leading dimension or a stride belongs."""
+        return self.parameters[name].owner
+
+    def owned(self, operand: str) -> dict[Role, str]:
+        """An operand's step, stride and type argument, as far as it has them."""
+        return {parameter.role: name for name, parameter in self.parameters.items() if parameter.owner == operand}
+
+    @cached_property
+    def afterwards(self) -> "Routine":
+        """With its operands as they are once it has run."""
+        changed = {name: operand.after for name, operand in self.operands.items() if operand.after}
+        return replace(self, operands={**self.operands, **changed}) if changed else self
 
     @cached_property
     def precisions(self) -> tuple[Precision, ...]:
@@ -131,44 +114,56 @@ class Routine:
         return precision.of.get(name) or precision.types[self.type_params.index(name)]
 
     def _precision(self, typing: Typing) -> Precision:
-        # Where type arguments exist, x has x_type, and a scalar without its own has the last one.
-        given = dict(zip(self.type_params, typing.types, strict=False))
-        default = typing.types[-1 if given else 0]
-        names = (*self.operands, *self.scalars)
-        of = {name: typing.exceptions.get(name, given.get(f"{name}_type", default)) for name in names}
+        # Where there are type arguments, whatever has none of its own has the last one.
+        of = dict.fromkeys((*self.operands, *self.scalars), typing.types[-1 if self.type_params else 0])
+        for name, type_name in zip(self.type_params, typing.types, strict=False):
+            if owner := self.owner_of(name):
+                of[owner] = type_name
+        of |= {name: operand.type for name, operand in self.operands.items() if operand.type}
+        of |= typing.exceptions
         netlib = typing.netlib and self.batching == "single"
-        compute = typing.compute or _compute_type(typing.types)
+        compute = typing.compute or compute_type(typing.types)
         return Precision(batched_name(typing.name, self.batching), typing.types, of, compute, netlib)
 
     def batched(self, batching: Batching) -> "Routine":
         """The form that runs `batch_count` problems: a stride follows each operand, and the count comes last."""
-        params = list(self.params)
+        names, declared = list(self.params), {**self.parameters, "batch_count": BATCH_COUNT}
         if batching == "strided_batched":
-            for name in self.named(Role.OPERAND):
-                params.insert(params.index(self.operands[name].step or name) + 1, f"stride_{name}")
+            for operand in self.named(Role.OPERAND):
+                declared[f"stride_{operand}"] = Parameter(Role.STRIDE, owner=operand)
+                names.insert(names.index(self.operands[operand].step or operand) + 1, f"stride_{operand}")
         trailing = self.named(Role.TYPE, Role.OPTION)
-        params.insert(max(i for i, name in enumerate(params) if name not in trailing) + 1, "batch_count")
-        return replace(self, name=batched_name(self.name, batching), params=tuple(params), batching=batching)
+        names.insert(max(i for i, name in enumerate(names) if name not in trailing) + 1, "batch_count")
+        parameters = {name: declared[name] for name in names}
+        return replace(self, name=batched_name(self.name, batching), parameters=parameters, batching=batching)
 
 
 def describe(
     name: str,
-    level: int,
     summary: str,
     params: str,
     typings: list[Typing],
     operands: Mapping[str, Operand],
     flops: Callable[[Any], float],
+    declared: Mapping[str, Parameter] | None = None,
     **traits: Any,
 ) -> Routine:
-    """An unbatched routine. The increment of x is incx, and the leading dimension of a is lda."""
-    names = tuple(params.split())
-    prefixes = {"vector": "inc", "dense": "ld", "band": "ld"}
-    stepped = {
-        key: replace(operand, step=prefixes[operand.storage] + key) if operand.storage in prefixes else operand
-        for key, operand in sorted(operands.items(), key=lambda item: (*names, "result").index(item[0]))
-    }
-    return Routine(name, name, level, summary, names, stepped, tuple(typings), flops, **traits)
+    """An unbatched routine. Each of `params` is an operand, its step or its type, one of BLAS's, or `declared`."""
+    names, known, stepped = params.split(), dict(BLAS_PARAMETERS), dict(operands)
+    for key, operand in operands.items():
+        known |= {key: Parameter(Role.OPERAND), f"{key}_type": Parameter(Role.TYPE, owner=key)}
+        if operand.storage in _STEPS:
+            prefix, role = _STEPS[operand.storage]
+            known[prefix + key] = Parameter(role, owner=key)
+            stepped[key] = operand.stepped(prefix + key)
+    known |= declared or {}
+    if unknown := [param for param in names if param not in known]:
+        raise ValueError(f"the description of {name} does not declare its parameter {unknown[0]}")
+    in_order = sorted(operands, key=lambda key: len(names) if operands[key].returned else names.index(key))
+    parameters = {param: known[param] for param in names}
+    return Routine(
+        name, name, summary, parameters, {key: stepped[key] for key in in_order}, tuple(typings), flops, **traits
+    )
 
 
 def batched_name(name: str, batching: Batching) -> str:
@@ -176,23 +171,3 @@ def batched_name(name: str, batching: Batching) -> str:
         return name
     stem = name.removesuffix("_ex")
     return f"{stem}_{batching}{name[len(stem) :]}"
-
-
-def _role_by_name(name: str) -> Role:
-    if name in FLAG_LETTERS:
-        return Role.FLAG
-    if name in ("m", "n", "k", "kl", "ku"):
-        return Role.SIZE
-    if name in ("algo", "solution_index", "flags"):
-        return Role.OPTION
-    if name.endswith("_type"):
-        return Role.TYPE
-    prefixes = {"ld": Role.LEADING, "inc": Role.INCREMENT, "stride_": Role.STRIDE, "batch_count": Role.BATCH_COUNT}
-    return next((role for prefix, role in prefixes.items() if name.startswith(prefix)), Role.SCALAR)
-
-
-def _compute_type(types: tuple[str, ...]) -> str:
-    if all(map(is_integer, types)):
-        return "i32_r"
-    width = "f64" if any(name.startswith("f64") for name in types) else "f32"
-    return width + ("_c" if any(map(is_complex, types)) else "_r")

@@ -2,7 +2,7 @@
 
 from blastrace.routines.call import Call, Ref
 from blastrace.routines.errors import ArgumentError, UnsupportedError
-from blastrace.routines.routine import FLAG_LETTERS, Role
+from blastrace.routines.parameters import Role
 from blastrace.routines.types import is_complex
 
 INTEGER_LIMIT = 2**63
@@ -11,7 +11,7 @@ INTEGER_LIMIT = 2**63
 def validate(call: Call, *, netlib: bool = False) -> None:
     """Raises for the first bad argument, in Netlib's order. Operands may be unknown, but integers and flags may not.
 
-    Like rocBLAS, level 3 takes a leading dimension of 0 for an empty matrix, unless `netlib` is set.
+    With `netlib`, no routine takes a leading dimension of 0.
     """
     if call.precision not in call.routine.precisions:
         types = ", ".join(map("=".join, zip(call.routine.type_params, call.precision.types, strict=True)))
@@ -21,31 +21,30 @@ def validate(call: Call, *, netlib: bool = False) -> None:
             raise ArgumentError(call.name, name, call.args[name], rule)
     if not call.empty:
         for name, operand in call.routine.operands.items():
-            if operand.writes and name != "result":
+            if operand.writes and not operand.returned:
                 _check_in_place(call, name)
                 _check_members_apart(call, name)
 
 
-def allowed_letters(call: Call, flag: str) -> str:
-    if flag == "transa" and is_complex(call.precision.compute):
-        return call.routine.complex_transposes
-    return FLAG_LETTERS[flag]
+def allowed_letters(call: Call, flag: str) -> tuple[str, ...]:
+    parameter = call.routine.parameters[flag]
+    return parameter.complex_letters if is_complex(call.precision.compute) else parameter.letters
 
 
 def _broken_rule(call: Call, name: str, role: Role, netlib: bool) -> str | None:
     routine, value = call.routine, call.args[name]
     match role:
-        case Role.FLAG if value not in tuple(letters := allowed_letters(call, name)):
+        case Role.FLAG if value not in (letters := allowed_letters(call, name)):
             return f"it must be one of {', '.join(letters)}"
-        case Role.SIZE | Role.BATCH_COUNT if routine.level > 1 and value < 0:
+        case Role.SIZE | Role.BATCH_COUNT if value < 0 and not routine.elementwise:
             return "it must not be negative"
-        case Role.INCREMENT if routine.level > 1 and value == 0 and not routine.zero_increments:
+        case Role.INCREMENT if value == 0 and not routine.zero_increments:
             return "it must not be 0"
         case Role.LEADING:
-            operand = routine.operands[name.removeprefix("ld")]
-            least = max(operand.least_leading(call.args), int(netlib or routine.level == 2))
+            matrix = routine.owner_of(name)
+            least = max(routine.operands[matrix].least_leading(call.args), int(netlib or not routine.zero_leading))
             if value < least:
-                return f"it must be at least {least}, the rows that {name[2:].upper()} has as stored"
+                return f"it must be at least {least}, the rows that {matrix.upper()} has as stored"
         case Role.OPERAND if isinstance(value, tuple) and not isinstance(value, Ref) and len(value) < call.batch_count:
             raise ArgumentError(call.name, f"len({name})", len(value), f"batch_count is {call.batch_count}")
     if isinstance(value, int) and role is not Role.SCALAR and abs(value) >= INTEGER_LIMIT:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blastrace.verify.elements import Array
+from blastrace.operands.elements import Array
 
 
 @dataclass(frozen=True)

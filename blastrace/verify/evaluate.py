@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from blastrace.operands.elements import Array, Snapshot, coordinates, in_use
 from blastrace.routines import Call
 from blastrace.routines.types import TYPES, is_complex
 from blastrace.verify.bounded import Band, Bounded
-from blastrace.verify.elements import Array, Snapshot, coordinates, in_use
 from blastrace.verify.reference import FORMULAS, Equation
 
 

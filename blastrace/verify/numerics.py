@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blastrace.operands.elements import Array, Snapshot, in_use, stored_element_name
 from blastrace.routines import Call
 from blastrace.routines.types import TYPES, is_integer
-from blastrace.verify.elements import Array, Snapshot, in_use, stored_element_name
 from blastrace.verify.verdict import leaves_output_alone
 
 
@@ -41,7 +41,7 @@ def scan_inputs(call: Call, before: Snapshot, *, subnormals: bool = False) -> It
 def scan_outputs(call: Call, after: Snapshot, *, subnormals: bool = False) -> Iterator[Scan]:
     if not leaves_output_alone(call):
         for name in call.routine.outputs:
-            yield _scan(call, name, in_use(call, name, after[name], written=True), subnormals)
+            yield _scan(call.afterwards, name, in_use(call.afterwards, name, after[name], written=True), subnormals)
 
 
 def _scan(call: Call, name: str, elements: Array, subnormals: bool) -> Scan:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from blastrace.operands.elements import Array
 from blastrace.verify.bounded import Bounded
-from blastrace.verify.elements import Array
 
 
 class Equation(NamedTuple):

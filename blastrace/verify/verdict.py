@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blastrace.operands.elements import Array, Snapshot, coordinates, element_name, in_use, stored_element_name
 from blastrace.routines import Call
 from blastrace.routines.types import TYPES, is_complex, is_integer
 from blastrace.verify.bounded import Bounded
-from blastrace.verify.elements import Array, Snapshot, coordinates, element_name, in_use, stored_element_name
 from blastrace.verify.evaluate import evaluate, widened
 from blastrace.verify.reference import Equation
 
@@ -37,7 +37,7 @@ class Mismatch(NamedTuple):
 
 def judge(call: Call, before: Snapshot, after: Snapshot) -> Mismatch | None:
     """What is wrong with the outputs in `after`, if anything. The call must be valid."""
-    if call.batch_count == 0 or (call.empty and "result" not in call.routine.operands):
+    if call.does_nothing:
         return None
     with np.errstate(all="ignore"):
         if leaves_output_alone(call):
@@ -87,8 +87,7 @@ def _judge_values(call: Call, name: str, exact: Bounded, before: Snapshot, after
         fits = (abs(exact.value) + bound <= largest) & (exact.magnitude <= TYPES[call.precision.compute].largest)
         overflowed = ~np.isfinite(got) | is_integer(call.precision.of[name])
         right = np.where(overflowed & ~fits, True, right & np.isfinite(exact.value))
-        if call.routine.level > 1 and not np.isfinite(exact.magnitude).all():
-            # Netlib skips some products with a zero, so a NaN that meets one need not spread.
+        if call.routine.skips_zeros and not np.isfinite(exact.magnitude).all():
             spared = evaluate(call, before, after, finite=True)[name]
             assert isinstance(spared, Bounded)
             spared = _stored_part(call, name, spared)

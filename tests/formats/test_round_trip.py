@@ -21,7 +21,6 @@ from blastrace.formats import (
     trace_template,
 )
 from blastrace.routines import ROUTINES, Call, Mode, Ref, Role
-from blastrace.routines.routine import FLAG_LETTERS
 from blastrace.routines.types import cast
 
 PRECISIONS = [(routine, precision) for routine in ROUTINES.values() for precision in routine.precisions]
@@ -37,7 +36,7 @@ def calls(draw, precisions=LOGGED, letters=None):
     args |= {name: draw(st.integers(0, 3)) for name in routine.named(Role.BATCH_COUNT)}
     for name, role in routine.roles.items():
         if role is Role.FLAG:
-            args[name] = draw(st.sampled_from(letters or FLAG_LETTERS[name]))
+            args[name] = draw(st.sampled_from(letters or routine.parameters[name].letters))
         elif role is Role.SCALAR:
             args[name] = cast(precision.of[name], complex(draw(st.floats()), draw(st.floats())))
         elif role is Role.OPERAND:
@@ -55,7 +54,7 @@ def plain_call(routine, precision):
     """Valid, and with no two integers equal."""
     numbers = iter(random.Random(precision.name).sample(range(2, 40), 30))
     values = {
-        Role.FLAG: lambda name: FLAG_LETTERS[name][0],
+        Role.FLAG: lambda name: routine.parameters[name].letters[0],
         Role.SCALAR: lambda name: cast(precision.of[name], next(numbers) + 0.5j),
         Role.OPERAND: lambda name: None,
         Role.TYPE: lambda name: precision.types[routine.type_params.index(name)],

@@ -11,8 +11,8 @@ from support import check, engine, make_call
 
 from blastrace import blas
 from blastrace.kernels.mappings.registry import plans_for
+from blastrace.operands.seeding import seeded
 from blastrace.replay.backends.opencl import OpenCL
-from blastrace.replay.seeding import seeded
 from blastrace.replay.trial import Trial, attempt
 from blastrace.routines import ROUTINES, Role
 from blastrace.routines.defaults import placed
@@ -54,15 +54,15 @@ def test_empty_dimensions(name, is_gpu):
 @routines(lambda routine: routine.named(Role.INCREMENT))
 def test_negative_unequal_and_zero_increments(name, is_gpu):
     routine = busy_call(name).routine
-    zeros = [(0, 1), (1, 0), (0, 0)] if routine.level == 1 or routine.zero_increments else []
+    zeros = [(0, 1), (1, 0), (0, 0)] if routine.zero_increments else []
     for incx, incy in [(-1, 2), (3, -2), (-1, -1), *zeros]:
         check(busy_call(name, n=19, incx=incx, incy=incy), is_gpu=is_gpu)
 
 
 @CLASSES
-@routines(lambda routine: routine.level > 1 or "result" in routine.operands)
+@routines(lambda routine: routine.has_matrix or routine.result)
 def test_scratch_memory_carries_nothing_over(name, is_gpu):
-    call = busy_call(name, n=70001 if busy_call(name).routine.level == 1 else 41)
+    call = busy_call(name, n=70001 if busy_call(name).routine.elementwise else 41)
     poisoned = {
         operand: np.full_like(elements, np.nan) for operand, elements in seeded(call).items() if operand != "result"
     }

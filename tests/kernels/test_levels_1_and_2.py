@@ -15,7 +15,7 @@ SIZES = st.builds(int.__add__, st.sampled_from([2, 4, 8, 16, 32, 64, 128, 256]),
 SINGLE = {
     precision.name: None
     for routine in ROUTINES.values()
-    if routine.level < 3 or routine.base in ("geam", "dgmm")
+    if not routine.compute_bound or routine.base in ("geam", "dgmm")
     if routine.batching == "strided_batched" and not routine.type_params
     for precision in routine.precisions
     if precision.types[0] in ("f32_r", "f32_c")

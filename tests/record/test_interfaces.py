@@ -8,7 +8,7 @@ import pytest
 from conformance import BLAS
 from support import cli
 
-from blastrace.record.interfaces import NETLIB
+from blastrace.interfaces.netlib import STANDARD
 
 
 def replayed(capture):
@@ -37,7 +37,7 @@ def test_captures_of_the_reference_cblas_verify_in_both_layouts(run):
     done = run("--layer", "trace", "-o", "c.btrace", "sh", "-c", " && ".join(testers), LOG_PATH="t.csv")
     assert "***" not in done.stdout  # the error exits still reach the tester
     logged = {line.split(",")[0].removeprefix("blastrace_") for line in Path("t.csv").read_text().splitlines()}
-    assert {each.name for routine, each in NETLIB if routine.level > 1 and each.name[0] in "dz"} < logged
+    assert {each.name for routine, each in STANDARD if routine.has_matrix and each.name[0] in "dz"} < logged
     assert replayed("c.btrace")["passed"] > 900
 
 

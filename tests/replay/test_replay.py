@@ -3,7 +3,7 @@ import json
 import pytest
 from support import REFERENCE_BLAS, ROOT, SHARED, cli, make_call, python
 
-from blastrace.replay.memory import compacted, overlap
+from blastrace.operands.memory import compacted, overlap
 from blastrace.routines import Ref
 
 LOG = """\

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, SHARED, make_call
 
+from blastrace.operands.elements import coordinates
 from blastrace.routines import ROUTINES, validate
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import ArgumentError
 from blastrace.routines.types import cast
-from blastrace.verify.elements import coordinates
 
 TABLE = SHARED / "formats/rocblas-routines.tsv"
 

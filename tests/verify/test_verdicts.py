@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from support import REFERENCE_BLAS, make_call
 
+from blastrace.operands.elements import in_use
+from blastrace.operands.seeding import seeded
 from blastrace.replay.backends import open_backend
-from blastrace.replay.seeding import seeded
 from blastrace.replay.sweep import sweep
 from blastrace.replay.trial import Trial, attempt
 from blastrace.routines import ROUTINES, logged_names
 from blastrace.routines.dtypes import DTYPES
 from blastrace.verify import judge
-from blastrace.verify.elements import in_use
 
 NETLIB = {p.name: (routine, p) for routine in ROUTINES.values() for p in routine.precisions if p.netlib}
 NAN, INF = float("nan"), float("inf")

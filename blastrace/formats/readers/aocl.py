@@ -9,9 +9,9 @@ from blastrace.formats.readers.format import (
     call_from_texts,
     cut_off,
     find_routine,
-    in_place,
     record,
 )
+from blastrace.interfaces import netlib
 from blastrace.routines import Routine
 
 _MARKER = re.compile(r"\b([sdcz]\w{2,20}?|i[sdcz]am(?:ax|in))_(?:blis_impl)?(?::\d+:)?[ \t]+[sdczSDCZ](?=\s|$)")
@@ -31,7 +31,7 @@ _UNKNOWN_FIELDS = ("dsdot", "sdsdot")
 
 
 def _params(routine: Routine) -> list[str]:
-    usual = (name for name in routine.netlib_params if name not in routine.operands)
+    usual = (name for name in netlib.params(routine) if name not in routine.operands)
     return _ORDERS[routine.name].split() if routine.name in _ORDERS else list(usual)
 
 
@@ -54,7 +54,7 @@ def _read(text: str, context: Context) -> Entry | None:
     rest = iter(fields)
     texts = {param: next(rest) if width == 1 else f"({next(rest)},{next(rest)})" for param, width in widths.items()}
     time = _TIME.search(text)
-    call = call_from_texts(routine, precision, in_place(routine, texts))
+    call = call_from_texts(routine, precision, netlib.with_outputs(routine, texts))
     return record(call, "aocl", seconds=float(time[1]) / 1000 if time else None)
 
 

@@ -3,7 +3,6 @@
 import re
 
 from blastrace.formats.entries import Auxiliary, Entry, OtherCall, UnknownCall
-from blastrace.formats.readers.cuda_types import compute_type, data_type
 from blastrace.formats.readers.format import (
     Context,
     Ending,
@@ -13,6 +12,7 @@ from blastrace.formats.readers.format import (
     find_routine,
     record,
 )
+from blastrace.interfaces.cublas import compute_type, data_type
 from blastrace.routines import Role, Routine
 
 _HEADER = re.compile(r"cublas(\w{1,60})\(([^()]*)\)\s*called")

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from blastrace.formats import values
-from blastrace.formats.entries import Entry, Record, shape_key
+from blastrace.formats.entries import Entry, Record
 from blastrace.routines import Call, Precision, Role, Routine, logged_names
 from blastrace.routines.aliasing import aliased
 
@@ -39,7 +39,7 @@ class Format(NamedTuple):
 
 
 def record(call: Call, source: str, *notes: str, **fields: Any) -> Record:
-    return Record(call, source=source, notes=(*notes, *values.scalar_notes(call)), shape=shape_key(call), **fields)
+    return Record(call, source=source, notes=(*notes, *values.scalar_notes(call)), shape=call.shape, **fields)
 
 
 def call_from_texts(routine: Routine, precision: Precision | None, texts: Mapping[str, str]) -> Call:
@@ -54,15 +54,6 @@ def call_from_texts(routine: Routine, precision: Precision | None, texts: Mappin
             addresses[name] = address
     call = values.make_call(routine, precision, args)
     return aliased(call, addresses) if addresses else call
-
-
-def in_place(routine: Routine, fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Adds the output that Netlib's form of a routine lacks, since it overwrites an input."""
-    aliases = dict(routine.netlib_aliases)
-    aliases |= {f"stride_{name}": f"stride_{twin}" for name, twin in routine.netlib_aliases.items()}
-    if any(name in fields for name in aliases):
-        return dict(fields)
-    return {**fields, **{name: fields[twin] for name, twin in aliases.items() if twin in fields}}
 
 
 def find_routine(name: str) -> tuple[Routine, Precision] | None:

@@ -3,8 +3,9 @@
 import re
 
 from blastrace.formats.entries import Auxiliary, Entry, UnknownCall
-from blastrace.formats.readers.cuda_types import compute_type, data_type
 from blastrace.formats.readers.format import Context, Format, call_from_texts, record
+from blastrace.interfaces import row_major
+from blastrace.interfaces.cublas import compute_type, data_type
 from blastrace.routines import ROUTINES
 
 _MATMUL = re.compile(r"\[Trace\]\[\w{0,40}[Mm]atmul\]")
@@ -40,17 +41,12 @@ def _matmul(given: dict[str, str]) -> Entry:
     flags = {letter: compute.get("trans" + letter, "N").removeprefix("OP_") for letter in "ab"}
     texts = {"m": matrices["d"]["rows"], "n": matrices["d"]["cols"]}
     texts["k"] = matrices["a"]["cols" if flags["a"] == "N" else "rows"]
-    # A row-major matrix is the transpose of a column-major one, and a row-major D = A B is D^T = B^T A^T.
-    sources = "bacd" if orders["d"] == "ROW" else "abcd"
-    if orders["d"] == "ROW":
-        texts["m"], texts["n"] = texts["n"], texts["m"]
-    for letter, source in zip("abcd", sources, strict=True):
-        matrix = matrices[source]
-        texts[letter], texts[f"{letter}_type"] = given.get(source, "0"), data_type(matrix["type"])
+    for letter, matrix in matrices.items():
+        texts[letter], texts[f"{letter}_type"] = given.get(letter, "0"), data_type(matrix["type"])
         texts[f"ld{letter}"], texts[f"stride_{letter}"] = matrix["ld"], matrix.get("stridedbatchoffset", "0")
-        if source in flags:
-            flipped = "T" if flags[source] == "N" else "N"
-            texts[f"trans{letter}"] = flags[source] if orders[source] == orders["d"] else flipped
+    for letter, flag in flags.items():
+        flipped = "T" if flag == "N" else "N"  # in the other order, a matrix is its transpose
+        texts[f"trans{letter}"] = flag if orders[letter] == orders["d"] else flipped
     texts["compute_type"], notes = compute_type(compute["computetype"], texts["a_type"])
     texts |= {name: given[name] for name in ("alpha", "beta") if name in given}
     texts["batch_count"] = matrices["d"].get("batchcount", "1")
@@ -59,6 +55,8 @@ def _matmul(given: dict[str, str]) -> Entry:
     if any(key.endswith("scalepointer") for key in compute):
         notes.append("the scale factors of a matmul's matrices are left out")
     routine = ROUTINES["gemm_ex" if texts["batch_count"] == "1" else "gemm_strided_batched_ex"]
+    if orders["d"] == "ROW":
+        texts = row_major.column_major(routine, texts)
     return record(call_from_texts(routine, None, texts), "lt", *notes)
 
 

@@ -9,9 +9,9 @@ from blastrace.formats.readers.format import (
     call_from_texts,
     cut_off,
     find_routine,
-    in_place,
     record,
 )
+from blastrace.interfaces import netlib, row_major
 from blastrace.routines import Role, Routine
 
 _CALL = re.compile(r"MKL_VERBOSE\s+([\w:]{1,80})(?:\[\w*\]|<[\w<>: ]*>)?\(")
@@ -19,7 +19,6 @@ _ARGUMENTS = re.compile(r"((?:[^()]|\([^()]*+\))*+)\)\s*(?:(\d{1,9}\.?\d*)([num]
 _ARGUMENT = re.compile(r"(\([^()]*\)|[^,]*),")
 _UNITS = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
 _EXTENSIONS = re.compile(r"gemm|gem2v|axpby|matcopy|matadd|(?:axpy|copy|gemv|dgmm|trsm|syrk)_batch")
-_OPPOSITES = {"U": "L", "L": "U"}, {"L": "R", "R": "L"}
 
 
 def _read(text: str, context: Context) -> Entry | None:
@@ -44,13 +43,13 @@ def _read(text: str, context: Context) -> Entry | None:
     read = _cpp_arguments if "::" in start[1] else _fortran_arguments
     texts, notes = read(routine, name, fields)
     seconds = float(rest[2] or 0) * _UNITS[rest[3] or ""]  # 0 where MKL did not time the call
-    call = call_from_texts(routine, precision, in_place(routine, texts))
+    call = call_from_texts(routine, precision, netlib.with_outputs(routine, texts))
     return record(call, "mkl", *notes, seconds=seconds or None)
 
 
 def _fortran_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[dict[str, str], list[str]]:
-    params = routine.netlib_params
-    if "result" in routine.operands and len(fields) == len(params) + 1:  # a complex result's address, first or last
+    params = netlib.params(routine)
+    if routine.result and len(fields) == len(params) + 1:  # a complex result's address, first or last
         fields = fields[1:] if fields[0].startswith("0x") else fields[:-1]
     if len(fields) != len(params):
         raise cut_off(name.upper(), len(fields), len(params))
@@ -59,7 +58,7 @@ def _fortran_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[
 
 def _cpp_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[dict[str, str], list[str]]:
     """A queue and a layout come first, and flags are words. Addresses may be of buffer objects, so they are dropped."""
-    params = routine.netlib_params
+    params = netlib.params(routine)
     layout = [field for field in fields[:2] if field.endswith("Major")]
     fields = fields[1 + len(layout) :]
     if len(fields) < len(params):
@@ -69,27 +68,10 @@ def _cpp_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[dict
         for param, text in zip(params, fields, strict=False)
         if param not in routine.operands
     }
-    if layout == ["RowMajor"] and routine.level > 1:
+    if layout == ["RowMajor"] and routine.has_matrix:
         note = "a row-major call is read as the column-major call on the transposed matrices"
-        return _transposed(routine, texts), [note]
+        return row_major.column_major(routine, texts), [note]
     return texts, []
-
-
-def _transposed(routine: Routine, texts: dict[str, str]) -> dict[str, str]:
-    swaps = [("m", "n"), ("kl", "ku")]
-    if {"transb", "k"} <= texts.keys():
-        swaps += [("transa", "transb"), ("lda", "ldb"), ("stride_a", "stride_b")]
-    elif "transa" in texts and not {"side", "transb"} & texts.keys():
-        texts["transa"] = routine.complex_transposes[1] if texts["transa"] == "N" else "N"
-    elif "m" in texts:
-        swaps += [("incx", "incy")]
-    for first, second in swaps:
-        if first in texts and second in texts:
-            texts[first], texts[second] = texts[second], texts[first]
-    for flag, opposites in zip(("uplo", "side"), _OPPOSITES, strict=True):
-        if flag in texts:
-            texts[flag] = opposites.get(texts[flag], texts[flag])
-    return texts
 
 
 FORMAT = Format(

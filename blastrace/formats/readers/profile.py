@@ -6,8 +6,9 @@ from blastrace.formats import values
 from blastrace.formats.entries import Entry, UnknownCall
 from blastrace.formats.quirks import options, quirks
 from blastrace.formats.readers import flow
-from blastrace.formats.readers.format import Context, Format, in_place, record
+from blastrace.formats.readers.format import Context, Format, record
 from blastrace.formats.readers.names import resolve
+from blastrace.interfaces import netlib
 from blastrace.routines import ROUTINES, Mode, Role, Routine
 
 _FUNCTION = r"""(?:rocblas|blastrace)_function["']?\s*:"""
@@ -41,7 +42,7 @@ def _read(text: str, context: Context) -> Entry:
         if args.get(param) is not None and (imaginary := given.get(param + "i")):
             args[param] += 1j * (values.parsed(param + "i", values.number, imaginary) or 0)
     mode = Mode(given.get("atomics_mode") == "atomics_allowed", name.ilp64)
-    call = values.make_call(routine, name.precision, in_place(routine, args), mode)
+    call = values.make_call(routine, name.precision, netlib.with_outputs(routine, args), mode)
     if "call_count" not in given:
         return record(call, "profile", defaulted=frozenset({"call_count"}))
     vague = frozenset(param for param in routine.scalars if call.args[param] == 2)

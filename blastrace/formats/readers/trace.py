@@ -8,10 +8,11 @@ from operator import itemgetter
 from typing import Any
 
 from blastrace.formats import values
-from blastrace.formats.entries import Auxiliary, Entry, Record, UnknownCall, shape_key
+from blastrace.formats.entries import Auxiliary, Entry, Record, UnknownCall
 from blastrace.formats.quirks import quirks
-from blastrace.formats.readers.format import Context, Ending, Format, cut_off, in_place
+from blastrace.formats.readers.format import Context, Ending, Format, cut_off
 from blastrace.formats.readers.names import Name, is_auxiliary, is_foreign, resolve
+from blastrace.interfaces import netlib
 from blastrace.routines import ROUTINES, Call, Mode, Ref, Role, logged_names
 from blastrace.routines.aliasing import aliaser
 
@@ -41,7 +42,7 @@ class _Shape:
             if param not in moving
         }
         self.call = values.make_call(routine, name.precision, fixed, Mode(bool(atomics), name.ilp64))
-        self.key, self.native = shape_key(self.call), name.native
+        self.key, self.native = self.call.shape, name.native
         self.defaulted = _NO_ATOMICS if atomics is None else _NOTHING
         of = self.call.precision.of
         self.halves = any(of[param] == "f16_r" for param in routine.scalars)
@@ -83,7 +84,9 @@ class _Layout:
     def __init__(self, name: Name, fields: Sequence[str], atomics: bool | None) -> None:
         routine = name.routine
         self.name, self.atomics = name, atomics
-        self.order = in_place(routine, {param: index for index, param in enumerate(fields, 1) if param != "-"})
+        self.order = netlib.with_outputs(
+            routine, {param: index for index, param in enumerate(fields, 1) if param != "-"}
+        )
         moving = (*routine.scalars, *routine.operands)
         self.fixed = itemgetter(0, *(index for param, index in self.order.items() if param not in moving))
         self.superseded = quirks(routine).traced_twice and tuple(fields) != routine.params

@@ -50,7 +50,7 @@ def plans_for(device: Device, call: Call) -> list[Plan]:
         raise UnsupportedError(f"blastrace has no OpenCL kernels for {call.name}")
     if call.precision.compute.startswith("f64") and not device.has_fp64:
         raise UnsupportedError(f"{call.name} needs fp64, which the device {device.name} lacks")
-    if call.batch_count == 0 or (call.empty and "result" not in call.routine.operands):
+    if call.does_nothing:
         return []
     strides = {name: _regular_stride(call, name) for name in call.routine.operands}
     if None in strides.values():

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Protocol
 
+from blastrace.operands import Memory
 from blastrace.routines import Call
-from blastrace.verify import Memory
 
 if TYPE_CHECKING:
     from blastrace.kernels.runtime.engine import Note

@@ -8,24 +8,16 @@ import numpy as np
 import pyopencl as cl
 
 from blastrace.blas.invocation import library_of
+from blastrace.interfaces import cblas, netlib
 from blastrace.kernels.runtime.engine import Engine
+from blastrace.operands import Memory, scatter
 from blastrace.replay.backends.netlib import c_scalar, problems
 from blastrace.replay.backends.opencl import DeviceJob
 from blastrace.routines import Call, Role
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import DeviceError, SettingError, UnsupportedError
 from blastrace.routines.types import is_integer
-from blastrace.verify import Memory, scatter
 
-_COLUMN_MAJOR = 102
-_TRANSPOSES = {"N": 111, "T": 112, "C": 113}
-_ENUMS = {
-    "transa": _TRANSPOSES,
-    "transb": _TRANSPOSES,
-    "uplo": {"U": 121, "L": 122},
-    "diag": {"N": 131, "U": 132},
-    "side": {"L": 141, "R": 142},
-}
 _LACKS = {-1024: "has not implemented", -2044: "has no fp64 for", -1023: "refuses", -1017: "refuses"}
 
 
@@ -47,7 +39,7 @@ class CLBlast:
         whole = call.routine.batching == "strided_batched" and hasattr(self._shared_object, _symbol(call))
         calls = [call] if whole and call.precision.types[0] != "f16_r" else list(problems(call, memory, "CLBlast"))
         function = getattr(self._shared_object, _symbol(calls[0]), None)
-        if function is None or (call.routine.level == 1 and not increments):  # its rotg and rotmg are stubs
+        if function is None or (call.routine.elementwise and not increments):  # its rotg and rotmg are stubs
             raise UnsupportedError(f"CLBlast has no {calls[0].name}")
         job = _Job(self._engine, call, memory)
         argument_lists = [self._arguments(each, job, member) for member, each in enumerate(calls)]
@@ -64,12 +56,12 @@ class CLBlast:
         return job
 
     def _arguments(self, call: Call, job: "_Job", member: int) -> list[Any]:
-        arguments: list[Any] = [_COLUMN_MAJOR] if call.routine.level > 1 else []
-        for name in call.routine.netlib_params:
+        arguments: list[Any] = [cblas.ENUMS["layout"]["C"]] if call.routine.has_matrix else []
+        for name in netlib.params(call.routine):
             value = call.args[name]
             match call.routine.roles[name]:
                 case Role.FLAG:
-                    arguments.append(_ENUMS[name][value])
+                    arguments.append(cblas.ENUMS[name][value])
                 case Role.SCALAR:
                     arguments.append(c_scalar(call.precision.of[name], value))
                 case Role.OPERAND:

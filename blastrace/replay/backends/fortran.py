@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from blastrace.interfaces import netlib
+from blastrace.operands import Array, Memory
 from blastrace.replay.backends.netlib import C_TYPES, c_scalar, problems
 from blastrace.routines import Call, Role
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import SettingError, UnsupportedError
-from blastrace.verify import Array, Memory
 
 # The spellings of a symbol, each with the width of its integers. NumPy's and SciPy's wheels use the prefix.
 _SPELLINGS = {"{}_": 32, "{}_64_": 64, "scipy_{}_": 32, "scipy_{}_64_": 64}
@@ -31,7 +32,7 @@ class Fortran:
 
     def _step(self, call: Call, memory: Memory, original: Call) -> tuple[Any, list[Any], Array | None]:
         function, bits = self._function(call)
-        arguments = [self._argument(call, name, memory, bits) for name in call.routine.netlib_params]
+        arguments = [self._argument(call, name, memory, bits) for name in netlib.params(call.routine)]
         arguments += [ctypes.c_size_t(1)] * len(call.routine.named(Role.FLAG))  # Fortran's hidden string lengths
         function.restype, result = None, None
         if "result" in call.routine.operands:

@@ -7,8 +7,8 @@ import pyopencl as cl
 
 from blastrace.blas.invocation import library_of, seconds_of
 from blastrace.kernels.runtime.engine import Engine, Note
+from blastrace.operands import Memory
 from blastrace.routines import Call
-from blastrace.verify import Memory
 
 
 class DeviceJob:

@@ -1,10 +1,14 @@
 """Descriptions of the matrix-vector routines."""
 
+from functools import partial
 from typing import Any
 
 from blastrace.routines.layout import Structure
-from blastrace.routines.routine import Routine, Typing, describe, typed
-from blastrace.routines.shapes import Choice, Operand, Storage, band, matrix, square, vector
+from blastrace.routines.operand import Choice, Operand, Storage, band, matrix, square, vector
+from blastrace.routines.precision import Typing, typed
+from blastrace.routines.routine import Routine, describe
+
+_describe = partial(describe, family="Level 2", skips_zeros=True)
 
 # How each storage appears in a parameter list: the sizes, then the matrix.
 _PARAMS = {"dense": ("n", "a lda"), "band": ("n k", "a lda"), "packed": ("n", "a")}
@@ -40,7 +44,7 @@ def _product(typings: list[Typing], structure: Structure, storage: Storage) -> R
     }
     params = f"uplo {sizes} alpha {a} x incx beta y incy"
     name = typings[0].name[1:]
-    return describe(name, 2, "y = alpha A x + beta y", params, typings, operands, _product_flops)
+    return _describe(name, "y = alpha A x + beta y", params, typings, operands, _product_flops)
 
 
 def _product_flops(v: Any) -> float:
@@ -51,20 +55,26 @@ def _triangular(name: str, summary: str, storage: Storage) -> Routine:
     sizes, a = _PARAMS[storage]
     operands = {"a": square("triangular", storage), "x": vector().updated()}
     params = f"uplo transa diag {sizes} {a} x incx"
-    return describe(name, 2, summary, params, typed("{}" + name), operands, lambda v: 2 * _beside_diagonal(v) + v.n)
+    return _describe(name, summary, params, typed("{}" + name), operands, lambda v: 2 * _beside_diagonal(v) + v.n)
 
 
-def _outer(name: str, letters: str, summary: str) -> Routine:
+def _outer(name: str, letters: str, summary: str, **traits: Any) -> Routine:
     operands = {"x": vector("m").times("alpha"), "y": vector().times("alpha"), "a": matrix("m", "n").updated()}
     params = "m n alpha x incx y incy a lda"
-    return describe(name, 2, summary, params, typed("{}" + name, letters), operands, lambda v: 2 * v.m * v.n)
+    return _describe(name, summary, params, typed("{}" + name, letters), operands, lambda v: 2 * v.m * v.n, **traits)
 
 
 def _update(typings: list[Typing], summary: str, structure: Structure, storage: Storage, vectors: str) -> Routine:
     operands = {name: vector().times("alpha") for name in vectors} | {"a": square(structure, storage).updated()}
     params = f"uplo n alpha {' '.join(f'{name} inc{name}' for name in vectors)} {_PARAMS[storage][1]}"
-    return describe(
-        typings[0].name[1:], 2, summary, params, typings, operands, lambda v: len(vectors) * v.n * (v.n + 2)
+    return _describe(
+        typings[0].name[1:],
+        summary,
+        params,
+        typings,
+        operands,
+        lambda v: len(vectors) * v.n * (v.n + 2),
+        conjugate_outer=structure == "hermitian",
     )
 
 
@@ -74,12 +84,12 @@ _MULTIPLY, _SOLVE = "x = op(A) x", "x = the solution of op(A) x = x"
 
 # fmt: off
 LEVEL_2 = [
-    describe("gemv", 2, "y = alpha op(A) x + beta y", "transa m n alpha a lda x incx beta y incy",
-             typed("{}gemv") + _HALF_GEMV, _general_product(matrix("m", "n")),
-             lambda v: 2 * v.m * v.n + 2 * (v.m if v.transa == "N" else v.n)),
-    describe("gbmv", 2, "y = alpha op(A) x + beta y", "transa m n kl ku alpha a lda x incx beta y incy",
-             typed("{}gbmv"), _general_product(band("m", "n", "kl", "ku")),
-             lambda v: 2 * min(v.m * v.n, min(v.m, v.n) * (v.kl + v.ku + 1))),
+    _describe("gemv", "y = alpha op(A) x + beta y", "transa m n alpha a lda x incx beta y incy",
+              typed("{}gemv") + _HALF_GEMV, _general_product(matrix("m", "n")),
+              lambda v: 2 * v.m * v.n + 2 * (v.m if v.transa == "N" else v.n)),
+    _describe("gbmv", "y = alpha op(A) x + beta y", "transa m n kl ku alpha a lda x incx beta y incy",
+              typed("{}gbmv"), _general_product(band("m", "n", "kl", "ku")),
+              lambda v: 2 * min(v.m * v.n, min(v.m, v.n) * (v.kl + v.ku + 1))),
     _product(typed("{}symv", netlib="s d"), "symmetric", "dense"),
     _product(typed("{}sbmv", "s d"), "symmetric", "band"),
     _product(typed("{}spmv", "s d"), "symmetric", "packed"),
@@ -94,7 +104,7 @@ LEVEL_2 = [
     _triangular("tpsv", _SOLVE, "packed"),
     _outer("ger", "s d", "A = alpha x y^T + A"),
     _outer("geru", "c z", "A = alpha x y^T + A"),
-    _outer("gerc", "c z", "A = alpha x y^H + A"),
+    _outer("gerc", "c z", "A = alpha x y^H + A", conjugate_outer=True),
     _update(typed("{}syr", netlib="s d"), _SYR, "symmetric", "dense", "x"),
     _update(typed("{}spr", netlib="s d"), _SYR, "symmetric", "packed", "x"),
     _update(typed("{}syr2", netlib="s d"), _SYR2, "symmetric", "dense", "xy"),

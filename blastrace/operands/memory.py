@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from blastrace.operands import Array, Memory, Snapshot, gather, scatter
 from blastrace.routines import Call, Ref, refs_of
 from blastrace.routines.defaults import placed
 from blastrace.routines.types import real_of
-from blastrace.verify import Array, Memory, Snapshot, gather, scatter
 
 _GUARD = 256  # bytes around each run of operands; moves are multiples of it, so that alignment is kept
 
@@ -132,6 +132,6 @@ def _in_place(call: Call, first: str, second: str) -> bool:
         for measure in (call.layout, call.stride)
     ):
         return False
-    elementwise = call.routine.level == 1 and call.layout(first).row_stride != 0
+    elementwise = call.routine.elementwise and call.layout(first).row_stride != 0
     mixes = len(call.routine.outputs) > 1 and call.flops > 0
     return first in operands[second].may_be or second in operands[first].may_be or (elementwise and not mixes)

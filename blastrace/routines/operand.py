@@ -50,6 +50,22 @@ class Operand:
     factor: str | None = None  # the scalar that, when zero, keeps this operand from being read
     may_be: tuple[str, ...] = ()  # inputs that this output may overwrite in place
     step: str | None = None  # the name of its increment or leading dimension
+    returned: bool = False  # the routine's value, and not one of its parameters
+    type: str | None = None  # its own, whatever the routine's precision
+    after: "Operand | None" = None  # what it holds once the routine has run, where that has another shape
+
+    @property
+    def is_matrix(self) -> bool:
+        return self.storage not in ("cells", "vector")
+
+    def stepped(self, step: str) -> "Operand":
+        return replace(self, step=step, after=self.after and self.after.stepped(step))
+
+    def holding(self, type_name: str) -> "Operand":
+        return replace(self, type=type_name)
+
+    def becoming(self, after: "Operand") -> "Operand":
+        return replace(self, writes=True, after=after.updated())
 
     def times(self, scalar: str) -> "Operand":
         return replace(self, factor=scalar)
@@ -69,7 +85,7 @@ class Operand:
     def layout(self, args: Mapping[str, Any]) -> Layout:
         rows, cols = size_of(self.rows, args), size_of(self.cols, args)
         step = args[self.step] if self.step else 1
-        if self.storage in ("cells", "vector"):
+        if not self.is_matrix:
             rows = 0 if self.forward_only and step <= 0 else rows
             return dense(rows, 1, step, 0, start=max((1 - rows) * step, 0))._replace(structure=self.structure)
         layout = dense(rows, cols, 1, step)
@@ -87,8 +103,8 @@ class Operand:
         return layout._replace(below=min(below, layout.below), above=min(above, layout.above))
 
 
-def cells(count: int = 1, structure: Structure = "general") -> Operand:
-    """A few adjacent numbers."""
+def cells(count: Size = 1, structure: Structure = "general") -> Operand:
+    """Adjacent numbers."""
     return Operand("cells", count, structure=structure)
 
 

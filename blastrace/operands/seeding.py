@@ -3,11 +3,11 @@
 import numpy as np
 import xxhash
 
+from blastrace.operands import Array, Snapshot
+from blastrace.operands.elements import coordinates, in_use
 from blastrace.routines import Call
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.types import is_complex, is_integer, real_of
-from blastrace.verify import Array, Snapshot
-from blastrace.verify.elements import coordinates, in_use
 
 
 def seeded(call: Call, *, lenient: bool = False) -> Snapshot:

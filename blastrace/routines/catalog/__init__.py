@@ -2,10 +2,11 @@
 
 from functools import cache
 
-from blastrace.routines.level1 import LEVEL_1
-from blastrace.routines.level2 import LEVEL_2
-from blastrace.routines.level3 import LEVEL_3
-from blastrace.routines.routine import Precision, Routine
+from blastrace.routines.catalog.blas1 import LEVEL_1
+from blastrace.routines.catalog.blas2 import LEVEL_2
+from blastrace.routines.catalog.blas3 import LEVEL_3
+from blastrace.routines.precision import Precision
+from blastrace.routines.routine import Routine
 
 ROUTINES: dict[str, Routine] = {
     form.name: form

@@ -1,0 +1,1 @@
+"""How other libraries are called: a module for each convention. The recorder, backends and readers share them."""
