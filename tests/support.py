@@ -10,13 +10,13 @@ from functools import cache
 from pathlib import Path
 
 from blastrace import Handle
+from blastrace.backends.case import Case, run_case
+from blastrace.backends.opencl import OpenCL
 from blastrace.blas.handle import new_queue
 from blastrace.kernels.runtime.device import Device
 from blastrace.kernels.runtime.engine import Engine
-from blastrace.replay import sweep
-from blastrace.replay.backends.opencl import OpenCL
-from blastrace.replay.trial import Trial, attempt
 from blastrace.routines import logged_names, validate
+from blastrace.verify import sweep
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -46,7 +46,7 @@ def make_call(name, types=None, seed=0, **fixed):
 def check(call, inputs=None, **facts):
     """Runs the call with NaN in all memory that it must not read, and judges it against the reference."""
     validate(call)
-    outcome = attempt(OpenCL(engine(**facts)), Trial(call, inputs))
+    outcome = run_case(OpenCL(engine(**facts)), Case(call, inputs))
     assert outcome.status == "passed", f"{call.name} {dict(call.args)}: {outcome.reason}"
 
 

@@ -14,12 +14,12 @@ from benchmarks.blas import report
 from benchmarks.blas.cublas import CuBLAS
 from benchmarks.blas.measure import CLBLAST, OURS, PEER, measure
 from benchmarks.blas.rows import Row, call, label, log_row, standard_rows
+from blastrace.backends import Backend
+from blastrace.backends.clblast import CLBlast
+from blastrace.backends.fortran import Fortran
+from blastrace.backends.opencl import OpenCL
 from blastrace.kernels.runtime.engine import Engine
 from blastrace.kernels.runtime.selection import choose, shared_context
-from blastrace.replay.backends import Backend
-from blastrace.replay.backends.clblast import CLBlast
-from blastrace.replay.backends.fortran import Fortran
-from blastrace.replay.backends.opencl import OpenCL
 from blastrace.routines.errors import Error
 
 FILE = click.Path(dir_okay=False, path_type=Path)

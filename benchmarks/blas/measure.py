@@ -6,9 +6,9 @@ from statistics import median
 
 import numpy as np
 
+from blastrace.backends import Backend, Job
 from blastrace.operands import Array, Memory, snapshot
 from blastrace.operands.memory import aligned_bytes, compacted
-from blastrace.replay.backends import Backend, Job
 from blastrace.routines import Call, Ref, Role
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import DeviceError, UnsupportedError

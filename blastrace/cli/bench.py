@@ -20,10 +20,10 @@ def command(context: click.Context, flags: tuple[str, ...], backend: str, device
       -j N    runs before them (2)
       -v 1    judge the result against the reference
     """
-    from blastrace.replay.backends import open_backend
+    from blastrace.backends import open_backend
+    from blastrace.backends.case import Case, run_case
     from blastrace.replay.bench import csv_lines, timed
     from blastrace.replay.steps import Step
-    from blastrace.replay.trial import Trial, attempt
     from blastrace.routines.defaults import completed
 
     if not flags or "-h" in flags:
@@ -38,7 +38,7 @@ def command(context: click.Context, flags: tuple[str, ...], backend: str, device
     library = open_backend(backend, device)
     seconds = timed(library, call, bench.cold_iters, bench.iters)
     say("\n".join(csv_lines(bench._replace(call=call), seconds)))
-    if bench.verify and (outcome := attempt(library, Trial(call))).status != "passed":
+    if bench.verify and (outcome := run_case(library, Case(call))).status != "passed":
         warn(outcome.reason, label=outcome.status)
         return 1
     return 0

@@ -16,7 +16,7 @@ def fill(routines: frozenset[str] | None, device: str | None) -> None:
     """Compile the kernels of every routine and precision."""
     from blastrace.blas.handle import new_queue
     from blastrace.kernels.runtime.engine import Engine
-    from blastrace.replay.warming import calls_for_every_kernel, run_once
+    from blastrace.tune.warming import calls_for_every_kernel, run_once
 
     engine = Engine(new_queue(device))
     calls = calls_for_every_kernel(engine.device, routines)

@@ -21,10 +21,10 @@ from blastrace.routines.errors import LogError, SettingError
 @_options.timeout
 def command(capture: str, output: Path, backend: str, device: str | None, repeat: int, timeout: float | None) -> None:
     """Shrink the first failure of a capture to a small reproducer."""
+    from blastrace.backends.worker import Worker
     from blastrace.replay import reproducer
     from blastrace.replay.reduce import Reducer
     from blastrace.replay.steps import open_steps
-    from blastrace.replay.worker import Worker
 
     files = [output / name for name in (reproducer.CAPTURE, reproducer.SCRIPT, reproducer.REPORT)]
     if Path(capture).resolve() == files[0].resolve():

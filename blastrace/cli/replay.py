@@ -18,7 +18,7 @@ from blastrace.routines.errors import LogError, SettingError
 
 if TYPE_CHECKING:
     from blastrace.replay.mpi import Ranks
-    from blastrace.replay.replayer import Result
+    from blastrace.replay.replayer import CallResult
 
 
 @click.command("replay")
@@ -53,7 +53,7 @@ def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, str
     options["verify"] |= mpi == "each"
     ranks = Ranks(mpi) if mpi else None
     speaks = ranks is None or ranks.leads
-    results: list[Result] = []
+    results: list[CallResult] = []
     bad = BadLines()
     run = partial(_replay, log, ranks, bad, **options)
     for result in ranks.gathered(run) if ranks else run():
@@ -72,12 +72,12 @@ def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, str
     return refused or int(any(result.status == "failed" for result in results))
 
 
-def _replay(log: str, ranks: "Ranks | None", bad: BadLines, **options: Any) -> Iterator["Result"]:
+def _replay(log: str, ranks: "Ranks | None", bad: BadLines, **options: Any) -> Iterator["CallResult"]:
+    from blastrace.backends.worker import Worker
     from blastrace.layers.session import Session
     from blastrace.layers.settings import Layer, read_settings
     from blastrace.replay.replayer import Options, replay
     from blastrace.replay.steps import open_steps, selected
-    from blastrace.replay.worker import Worker
 
     settings = read_settings({}, layers=options["layer"])
     if Layer.CAPTURE in settings.layers:

@@ -19,9 +19,9 @@ from blastrace.routines.errors import UnsupportedError
 @_options.timeout
 def command(routines: frozenset[str] | None, backend: str, device: str | None, timeout: float | None) -> int:
     """Sweep a device or another BLAS against the reference."""
-    from blastrace.replay.sweep import sweep
-    from blastrace.replay.trial import Trial
-    from blastrace.replay.worker import Worker
+    from blastrace.backends.case import Case
+    from blastrace.backends.worker import Worker
+    from blastrace.verify.sweep import sweep
 
     calls = [
         call
@@ -38,7 +38,7 @@ def command(routines: frozenset[str] | None, backend: str, device: str | None, t
             counts: Counter[str] = Counter()
             failures = []
             for call in group:
-                outcome = worker.attempt(Trial(call))
+                outcome = worker.run(Case(call))
                 counts[outcome.status] += 1
                 failures += [_failure(call, outcome.reason, flags)] if outcome.status == "failed" else []
                 advance(total.total() + counts.total())

@@ -18,11 +18,11 @@ def command(log: str | None, budget: float, device: str | None) -> int:
 
     Each candidate's result is verified. Later runs on this device and driver use the winners.
     """
+    from blastrace.backends.opencl import OpenCL
     from blastrace.blas.handle import new_queue
     from blastrace.kernels.gemm import tuning
     from blastrace.kernels.runtime.engine import Engine
-    from blastrace.replay.backends.opencl import OpenCL
-    from blastrace.replay.tune import default_records, products_of, spelled, tune
+    from blastrace.tune.search import default_records, products_of, spelled, tune
 
     backend, bad = OpenCL(Engine(new_queue(device))), BadLines()
     facts = backend.engine.device

@@ -1,9 +1,9 @@
 """Times one call and reports it as rocblas-bench does."""
 
+from blastrace.backends import Backend
 from blastrace.formats import Bench
 from blastrace.operands.memory import laid_out
 from blastrace.operands.seeding import seeded
-from blastrace.replay.backends import Backend
 from blastrace.routines import Call, Role
 
 _TITLES = {"transa": "transA", "transb": "transB", "m": "M", "n": "N", "k": "K", "kl": "KL", "ku": "KU"}

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from blastrace.backends.case import Case
+from blastrace.backends.worker import Worker
 from blastrace.formats import call_from_json
-from blastrace.replay.trial import Trial
-from blastrace.replay.worker import Worker
 from blastrace.routines import logged_names, validate
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import ArgumentError
@@ -50,6 +50,6 @@ class Checker:
             mismatch = judge(call, operands(args), operands(recorded))
             print(f"{name}, as recorded: {f'failed: {mismatch}' if mismatch else 'passed'}")
             self.failed |= mismatch is not None
-        outcome = self._worker.attempt(Trial(call, operands(args), repeat=self._repeat))
+        outcome = self._worker.run(Case(call, operands(args), repeat=self._repeat))
         print(f"{name}: {outcome.status}" + (f": {outcome.reason}" if outcome.reason else ""))
         self.failed |= outcome.status == "failed"

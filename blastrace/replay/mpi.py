@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from typing import Any
 
-from blastrace.replay.replayer import Result
+from blastrace.replay.replayer import CallResult
 from blastrace.replay.steps import Step
 from blastrace.routines.errors import Error, SettingError
 
@@ -24,9 +24,9 @@ class Ranks:
     def share(self, steps: Iterable[Step]) -> Iterable[Step]:
         return islice(steps, self._world.rank, None, self._world.size) if self._split else steps
 
-    def gathered(self, work: Callable[[], Iterable[Result]]) -> list[Result]:
+    def gathered(self, work: Callable[[], Iterable[CallResult]]) -> list[CallResult]:
         """One result for each call, on every rank. If a rank meets an error all raise it, and none is left waiting."""
-        mine: list[Result] | Exception
+        mine: list[CallResult] | Exception
         try:
             mine = [result._replace(runner=f"rank {self._world.rank} on {result.runner}") for result in work()]
         except Error as error:
@@ -44,7 +44,7 @@ class Ranks:
         return [_agreed(results) for results in zip(*shares, strict=True)]
 
 
-def _agreed(results: Iterable[Result]) -> Result:
+def _agreed(results: Iterable[CallResult]) -> CallResult:
     """The call fails if it does on any rank, and the reason names each such rank's host and device."""
     results = sorted(results, key=lambda result: ("failed", "passed", "skipped").index(result.status))
     if results[0].status != "failed":

@@ -5,18 +5,18 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
+from blastrace.backends.case import Case
+from blastrace.backends.worker import Worker
 from blastrace.operands import Snapshot
 from blastrace.operands.seeding import seeded
 from blastrace.replay.replayer import recorded_verdict
 from blastrace.replay.shrink import shrunk
 from blastrace.replay.steps import Step
-from blastrace.replay.trial import Trial
-from blastrace.replay.worker import Worker
 
 
 class Reduction(NamedTuple):
     steps: list[Step]  # as they were in the capture; the last one fails
-    trials: list[Trial]
+    cases: list[Case]
     reason: str
     recorded: Snapshot | None = None  # the wrong output, if only the recorded run fails
 
@@ -32,33 +32,33 @@ class Reducer:
         for runs in dict.fromkeys((1, repeat)):
             self._worker.stop()
             for position, step in enumerate(steps):
-                if reason := self._failure([_trial(step, runs)], fresh=False):
-                    return self._shrink(self._fewest(list(steps[:position]), _trial(step, runs)), step, runs, reason)
+                if reason := self._failure([_case(step, runs)], fresh=False):
+                    return self._shrink(self._fewest(list(steps[:position]), _case(step, runs)), step, runs, reason)
         for step in steps:
             verdict = recorded_verdict(step, step.inputs())
             if verdict and verdict.status == "failed":
-                return Reduction([step], [_trial(step)], verdict.reason, step.outputs())
+                return Reduction([step], [_case(step)], verdict.reason, step.outputs())
         return None
 
-    def _failure(self, trials: Iterable[Trial], *, fresh: bool = True) -> str | None:
+    def _failure(self, cases: Iterable[Case], *, fresh: bool = True) -> str | None:
         """Why the last of them fails, if it does."""
         if fresh:
             self._worker.stop()
         self._tried()
-        for trial in trials:
-            if Step(0, "", trial.call).obstacle():
+        for case in cases:
+            if Step(0, "", case.call).obstacle():
                 return None
-            outcome = self._worker.attempt(trial)
+            outcome = self._worker.run(case)
         return outcome.reason if outcome.status == "failed" else None
 
-    def _fewest(self, earlier: list[Step], last: Trial) -> list[Step]:
+    def _fewest(self, earlier: list[Step], last: Case) -> list[Step]:
         """Drops ever smaller runs of the earlier calls."""
         piece = len(earlier)
         while piece and earlier:
             start = 0
             while start < len(earlier):
                 kept = earlier[:start] + earlier[start + piece :]
-                if self._failure(chain(map(_trial, kept), [last])):
+                if self._failure(chain(map(_case, kept), [last])):
                     earlier = kept
                 else:
                     start += piece
@@ -66,20 +66,20 @@ class Reducer:
         return earlier
 
     def _shrink(self, earlier: list[Step], last: Step, runs: int, reason: str) -> Reduction:
-        whole = [*map(_trial, earlier), _trial(last, runs)]
+        whole = [*map(_case, earlier), _case(last, runs)]
         # A lone call is first shrunk in one process, which is far quicker, and the result checked in a new one.
         for fresh in (True,) if earlier else (False, True):
-            trials = list(whole)
-            for position in reversed(range(len(trials))):
-                trials[position] = shrunk(trials[position], partial(self._fails_with, trials, position, fresh))
-            if confirmed := self._failure(trials):
-                return Reduction([*earlier, last], trials, confirmed)
+            cases = list(whole)
+            for position in reversed(range(len(cases))):
+                cases[position] = shrunk(cases[position], partial(self._fails_with, cases, position, fresh))
+            if confirmed := self._failure(cases):
+                return Reduction([*earlier, last], cases, confirmed)
         return Reduction([*earlier, last], whole, reason)
 
-    def _fails_with(self, trials: list[Trial], position: int, fresh: bool, candidate: Trial) -> bool:
-        return bool(self._failure([*trials[:position], candidate, *trials[position + 1 :]], fresh=fresh))
+    def _fails_with(self, cases: list[Case], position: int, fresh: bool, candidate: Case) -> bool:
+        return bool(self._failure([*cases[:position], candidate, *cases[position + 1 :]], fresh=fresh))
 
 
-def _trial(step: Step, repeat: int = 1) -> Trial:
+def _case(step: Step, repeat: int = 1) -> Case:
     assert step.call
-    return Trial(step.call, step.inputs() or seeded(step.call), repeat=repeat)
+    return Case(step.call, step.inputs() or seeded(step.call), repeat=repeat)

@@ -4,13 +4,13 @@ import platform
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from blastrace.backends.case import Case, Outcome, Status
+from blastrace.backends.worker import Worker
 from blastrace.formats import bench_line
 from blastrace.layers.inspection import this_machine
 from blastrace.layers.session import Session
 from blastrace.operands import Snapshot
 from blastrace.replay.steps import Step, Warn
-from blastrace.replay.trial import Outcome, Status, Trial
-from blastrace.replay.worker import Worker
 from blastrace.routines import Call, Role
 from blastrace.routines.defaults import placed
 from blastrace.verify import judge
@@ -22,7 +22,7 @@ class Options(NamedTuple):
     max_gflop: float | None = None
 
 
-class Result(NamedTuple):
+class CallResult(NamedTuple):
     number: int
     routine: str
     summary: str  # such as "sgemm NT m=3 n=2 k=1"
@@ -45,7 +45,7 @@ def summary_of(call: Call) -> str:
 
 def replay(
     steps: Iterable[Step], worker: Worker, options: Options, warn: Warn, session: Session | None = None
-) -> Iterator[Result]:
+) -> Iterator[CallResult]:
     """`session` logs the calls that run."""
     said: set[str] = set()
     runner = f"{platform.node()}, {worker.library.get('device', worker.library['library'])}"
@@ -53,7 +53,7 @@ def replay(
         call = step.call
         obstacle = step.obstacle(options.max_gflop, verify=options.verify)
         if obstacle or call is None:
-            yield Result(
+            yield CallResult(
                 step.number,
                 step.routine,
                 summary_of(call) if call else step.name,
@@ -68,11 +68,11 @@ def replay(
                 warn(note)
         inputs = step.inputs()
         recorded = recorded_verdict(step, inputs) if options.verify else None
-        here = _logged_attempt(worker, Trial(call, inputs, options.verify, options.repeat), session)
+        here = _logged_run(worker, Case(call, inputs, options.verify, options.repeat), session)
         status, reason = _both(recorded, here)
         context = _context(step, worker.library) if status == "failed" else ()
         verdicts = (recorded and recorded.status, here.status)
-        yield Result(
+        yield CallResult(
             step.number,
             step.routine,
             summary_of(call),
@@ -94,12 +94,12 @@ def recorded_verdict(step: Step, inputs: Snapshot | None) -> Outcome | None:
     return Outcome("failed", str(mismatch)) if mismatch else Outcome("passed")
 
 
-def _logged_attempt(worker: Worker, trial: Trial, session: Session | None) -> Outcome:
+def _logged_run(worker: Worker, case: Case, session: Session | None) -> Outcome:
     if session is None:
-        return worker.attempt(trial)
-    call = placed(trial.call)
+        return worker.run(case)
+    call = placed(case.call)
     session.logger(call)(call.args)
-    outcome = worker.attempt(trial)
+    outcome = worker.run(case)
     if session.events:
         session.events.write(call, {"device_seconds": outcome.seconds, "outcome": outcome.reason or "ok"})
     return outcome

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from blastrace.backends.case import Case
 from blastrace.formats import call_to_json, trace_line
 from blastrace.formats.capture_writer import CaptureWriter
 from blastrace.kernels.runtime import info
@@ -15,7 +16,6 @@ from blastrace.layers.inspection import this_machine
 from blastrace.operands import Array
 from blastrace.replay.reduce import Reduction
 from blastrace.replay.replayer import differences, summary_of
-from blastrace.replay.trial import Trial
 from blastrace.routines.defaults import placed
 
 CAPTURE, SCRIPT, REPORT, OPERANDS = "reproducer.btrace", "reproduce.py", "report.md", "operands.npz"
@@ -52,7 +52,7 @@ def explanation(reduction: Reduction) -> str:
             "unshrunk, since only the machine that recorded it can tell whether a smaller call fails."
         )
     earlier = ", ".join(str(step.number) for step in reduction.steps[:-1])
-    calls = "; then ".join(summary_of(trial.call) for trial in reduction.trials)
+    calls = "; then ".join(summary_of(case.call) for case in reduction.cases)
     return f"Call {last.number}, {last.name}, fails{f' after call {earlier}' if earlier else ''}. Reduced to: {calls}."
 
 
@@ -63,9 +63,9 @@ def _write_capture(path: Path, reduction: Reduction, library: Mapping[str, str])
     with path.open("wb") as file:
         writer = CaptureWriter(file.fileno(), machine)
         writer.start()
-        for step, trial in zip(reduction.steps, reduction.trials, strict=True):
+        for step, case in zip(reduction.steps, reduction.cases, strict=True):
             site = step.captured.site if step.captured else None
-            writer.write_call(step.number, placed(trial.call), trial.inputs, site, {})
+            writer.write_call(step.number, placed(case.call), case.inputs, site, {})
             writer.write_return(step.number, reduction.recorded, "ok", None)
 
 
@@ -79,15 +79,15 @@ def _script(folder: Path, reduction: Reduction, backend: str) -> str:
         return f"data[{key!r}]"
 
     calls = []
-    for trial in reduction.trials:
-        arguments = _arguments(trial) | {name: literal(data) for name, data in (trial.inputs or {}).items()}
+    for case in reduction.cases:
+        arguments = _arguments(case) | {name: literal(data) for name, data in (case.inputs or {}).items()}
         if reduction.recorded is not None:
             arguments["recorded"] = "{" + ", ".join(f"{k!r}: {literal(v)}" for k, v in reduction.recorded.items()) + "}"
         lines = "".join(f"        {name}={text},\n" for name, text in arguments.items() if text)
-        calls.append(f"    blas.check(\n        {trial.call.name!r},\n{lines}    )")
+        calls.append(f"    blas.check(\n        {case.call.name!r},\n{lines}    )")
     if large:
         np.savez_compressed(folder / OPERANDS, **large)
-    repeat = reduction.trials[-1].repeat
+    repeat = reduction.cases[-1].repeat
     return _SCRIPT.format(
         imports="from pathlib import Path\n\nimport numpy as np\n" if large else "",
         loading=f"data = np.load(Path(__file__).with_name({OPERANDS!r}))\n" if large else "",
@@ -96,8 +96,8 @@ def _script(folder: Path, reduction: Reduction, backend: str) -> str:
     )
 
 
-def _arguments(trial: Trial) -> dict[str, str]:
-    call, routine = trial.call, trial.call.routine
+def _arguments(case: Case) -> dict[str, str]:
+    call, routine = case.call, case.call.routine
     texts = {name: "" if name in routine.operands else _number(call.args[name]) for name in routine.params}
     names = call_to_json(call)["args"]
     places = {name: names[name] for name in routine.params if name in routine.operands and names[name]}
@@ -111,7 +111,7 @@ def _number(value: Any) -> str:
 
 
 def _report(reduction: Reduction, backend: str, library: Mapping[str, str], script: str) -> str:
-    last, repeat = reduction.steps[-1], reduction.trials[-1].repeat
+    last, repeat = reduction.steps[-1], reduction.cases[-1].repeat
     command = [
         "blastrace",
         "replay",
@@ -121,7 +121,7 @@ def _report(reduction: Reduction, backend: str, library: Mapping[str, str], scri
         backend,
         *(["--repeat", str(repeat)] * (repeat > 1)),
     ]
-    calls = [trace_line(placed(trial.call), "native") for trial in reduction.trials]
+    calls = [trace_line(placed(case.call), "native") for case in reduction.cases]
     sections = [
         f"# {last.name} fails",
         explanation(reduction),

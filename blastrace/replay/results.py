@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from blastrace.replay.replayer import Result
+from blastrace.replay.replayer import CallResult
 
 HEADER = f"{'call':>6}  {'':<52} {'time, us':>12} {'GFLOP/s':>9}"
 
 
-def as_text(result: Result, verified: bool) -> str:
+def as_text(result: CallResult, verified: bool) -> str:
     timing = f"{result.seconds * 1e6:12.1f} {result.flops / result.seconds / 1e9:9.2f}" if result.seconds else " " * 22
     word = {"passed": "ok" if verified else "", "failed": "FAILED", "skipped": f"skipped: {result.reason}"}
     details = [*result.reason.splitlines(), *result.context] if result.status == "failed" else []
@@ -17,14 +17,14 @@ def as_text(result: Result, verified: bool) -> str:
     return "\n        ".join([row, *details])
 
 
-def closing_line(results: Sequence[Result]) -> str:
+def closing_line(results: Sequence[CallResult]) -> str:
     summary = as_json(results, details=False)
     line = "{calls} calls: {passed} passed, {failed} failed, {skipped} skipped, in {seconds:.3g} s".format(**summary)
     first = summary["first_failure"]
     return f"{line}. The first failure is call {first['index']}, {first['routine']}." if first else line
 
 
-def as_json(results: Sequence[Result], *, details: bool = True) -> dict[str, Any]:
+def as_json(results: Sequence[CallResult], *, details: bool = True) -> dict[str, Any]:
     counts = Counter(result.status for result in results)
     first = next((result for result in results if result.status == "failed"), None)
     return {
@@ -36,12 +36,12 @@ def as_json(results: Sequence[Result], *, details: bool = True) -> dict[str, Any
     }
 
 
-def _entry(result: Result) -> dict[str, Any]:
+def _entry(result: CallResult) -> dict[str, Any]:
     fields = result._asdict()
     return {"index": fields.pop("number"), "call": fields.pop("summary"), **fields}
 
 
-def as_timeline(results: Sequence[Result]) -> dict[str, Any]:
+def as_timeline(results: Sequence[CallResult]) -> dict[str, Any]:
     """In the Trace Event format that Perfetto opens. The calls lie end to end, on a track for each runner."""
     clocks: dict[str, float] = {}
     events: list[dict[str, Any]] = []

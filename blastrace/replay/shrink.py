@@ -5,53 +5,53 @@ from typing import Any
 
 import numpy as np
 
+from blastrace.backends.case import Case
 from blastrace.operands import Array
 from blastrace.operands.elements import coordinates
-from blastrace.replay.trial import Trial
 from blastrace.routines import Call, Ref, Role
 from blastrace.routines.defaults import completed
 from blastrace.routines.operand import size_name
 from blastrace.routines.types import cast
 
-Fails = Callable[[Trial], bool]
+Fails = Callable[[Case], bool]
 
 
-def shrunk(trial: Trial, fails: Fails) -> Trial:
+def shrunk(case: Case, fails: Fails) -> Case:
     """The simplest version found that still fails."""
-    routine = trial.call.routine
-    trial = _first_of(trial, [trial._replace(call=trial.call.changed(**dict.fromkeys(routine.operands)))], fails)
+    routine = case.call.routine
+    case = _first_of(case, [case._replace(call=case.call.changed(**dict.fromkeys(routine.operands)))], fails)
     before = None
-    while before != (before := trial.call.shape_and_scalars):
+    while before != (before := case.call.shape_and_scalars):
         for name in routine.named(Role.BATCH_COUNT, Role.SIZE):
-            trial = _narrowed(trial, name, fails)
+            case = _narrowed(case, name, fails)
         for name in routine.named(Role.INCREMENT, Role.LEADING, Role.STRIDE):
-            trial = _first_of(trial, _tightened(trial, name), fails)
+            case = _first_of(case, _tightened(case, name), fails)
     for name in routine.scalars:
-        plain = [cast(trial.call.precision.of[name], value) for value in (1, 0, 2)]
-        if trial.call.args[name] not in plain:
-            trial = _first_of(trial, [trial._replace(call=trial.call.changed(**{name: x})) for x in plain], fails)
-    for name in trial.inputs or {}:
-        trial = _first_of(trial, _plainer(trial, name), fails)
-    return trial
+        plain = [cast(case.call.precision.of[name], value) for value in (1, 0, 2)]
+        if case.call.args[name] not in plain:
+            case = _first_of(case, [case._replace(call=case.call.changed(**{name: x})) for x in plain], fails)
+    for name in case.inputs or {}:
+        case = _first_of(case, _plainer(case, name), fails)
+    return case
 
 
-def _first_of(trial: Trial, candidates: Iterable[Trial], fails: Fails) -> Trial:
-    return next(filter(fails, candidates), trial)
+def _first_of(case: Case, candidates: Iterable[Case], fails: Fails) -> Case:
+    return next(filter(fails, candidates), case)
 
 
-def _narrowed(trial: Trial, name: str, fails: Fails) -> Trial:
+def _narrowed(case: Case, name: str, fails: Fails) -> Case:
     """Cuts ever smaller pieces off either end of a dimension, so that one bad element is kept wherever it lies."""
-    piece = trial.call.args[name] - 1
+    piece = case.call.args[name] - 1
     while piece > 0:
-        size = trial.call.args[name]
-        smaller = _first_of(trial, (_cropped(trial, name, start, size - piece) for start in (0, piece)), fails)
-        piece = (piece + 1) // 2 * (piece > 1) if smaller is trial else min(piece, size - piece - 1)
-        trial = smaller
-    return trial
+        size = case.call.args[name]
+        smaller = _first_of(case, (_cropped(case, name, start, size - piece) for start in (0, piece)), fails)
+        piece = (piece + 1) // 2 * (piece > 1) if smaller is case else min(piece, size - piece - 1)
+        case = smaller
+    return case
 
 
-def _cropped(trial: Trial, name: str, start: int, size: int) -> Trial:
-    old, routine = trial.call, trial.call.routine
+def _cropped(case: Case, name: str, start: int, size: int) -> Case:
+    old, routine = case.call, case.call.routine
     new = old.changed(**{name: size})
     for step in routine.named(Role.LEADING):
         operand = routine.operands[routine.owner_of(step)]
@@ -60,8 +60,8 @@ def _cropped(trial: Trial, name: str, start: int, size: int) -> Trial:
     members = slice(start, start + size) if name == "batch_count" else slice(None)
     places = {key: old.args[key] for key in routine.named(Role.OPERAND)}
     new = new.changed(**{key: refs[members] for key, refs in places.items() if refs and not isinstance(refs, Ref)})
-    inputs = {key: _window(old, new, key, name, start, data[members]) for key, data in (trial.inputs or {}).items()}
-    return trial._replace(call=new, inputs=inputs)
+    inputs = {key: _window(old, new, key, name, start, data[members]) for key, data in (case.inputs or {}).items()}
+    return case._replace(call=new, inputs=inputs)
 
 
 def _restrided(old: Call, new: Call) -> Call:
@@ -84,8 +84,8 @@ def _window(old: Call, new: Call, operand: str, dimension: str, start: int, data
     return data[:, found.clip(max=layout.stored - 1)]
 
 
-def _tightened(trial: Trial, name: str) -> Iterator[Trial]:
-    call, role = trial.call, trial.call.routine.roles[name]
+def _tightened(case: Case, name: str) -> Iterator[Case]:
+    call, role = case.call, case.call.routine.roles[name]
     if role is Role.INCREMENT:
         values = [1, 2, -1]
     else:
@@ -96,13 +96,13 @@ def _tightened(trial: Trial, name: str) -> Iterator[Trial]:
             return
         changed = call.changed(**{name: value})
         if all(changed.layout(key).stored == call.layout(key).stored for key in call.routine.operands):
-            yield trial._replace(call=changed if role is Role.STRIDE else _restrided(call, changed))
+            yield case._replace(call=changed if role is Role.STRIDE else _restrided(call, changed))
 
 
-def _plainer(trial: Trial, name: str) -> Iterator[Trial]:
+def _plainer(case: Case, name: str) -> Iterator[Case]:
     """With ones for all of an operand's values, for its finite ones, or with few digits."""
-    inputs: Any = trial.inputs
+    inputs: Any = case.inputs
     data = inputs[name]
     wide = data.astype(np.complex128 if np.iscomplexobj(data) else np.float64)
     for values in (np.ones_like(wide), np.where(np.isfinite(wide), 1, wide), wide.round(), wide.round(2)):
-        yield trial._replace(inputs={**inputs, name: values.astype(data.dtype)})
+        yield case._replace(inputs={**inputs, name: values.astype(data.dtype)})

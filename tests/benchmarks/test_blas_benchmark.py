@@ -5,7 +5,7 @@ import json
 import pytest
 from support import ROOT, engine, python
 
-from blastrace.replay.backends.opencl import OpenCL
+from blastrace.backends.opencl import OpenCL
 
 
 def test_a_log_becomes_a_row_of_its_distinct_shapes(tmp_path):

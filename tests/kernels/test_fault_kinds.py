@@ -10,10 +10,10 @@ import pytest
 from support import check, engine, make_call
 
 from blastrace import blas
+from blastrace.backends.case import Case, run_case
+from blastrace.backends.opencl import OpenCL
 from blastrace.kernels.mappings.registry import plans_for
 from blastrace.operands.seeding import seeded
-from blastrace.replay.backends.opencl import OpenCL
-from blastrace.replay.trial import Trial, attempt
 from blastrace.routines import ROUTINES, Role
 from blastrace.routines.defaults import placed
 
@@ -66,7 +66,7 @@ def test_scratch_memory_carries_nothing_over(name, is_gpu):
     poisoned = {
         operand: np.full_like(elements, np.nan) for operand, elements in seeded(call).items() if operand != "result"
     }
-    outcome = attempt(OpenCL(engine(is_gpu=is_gpu)), Trial(call, seeded(call) | poisoned, verify=False))
+    outcome = run_case(OpenCL(engine(is_gpu=is_gpu)), Case(call, seeded(call) | poisoned, verify=False))
     assert outcome.status == "passed"
     check(call, is_gpu=is_gpu)
 

@@ -12,9 +12,9 @@ from support import ROOT, engine
 
 from blastrace.kernels.mappings.registry import plans_for
 from blastrace.kernels.runtime.build import source_of
-from blastrace.replay.sweep import sweep
 from blastrace.routines import ROUTINES
 from blastrace.routines.defaults import placed
+from blastrace.verify.sweep import sweep
 
 SMALL = ["--max-wgsize", "64", "--local-mem-size", "16384"]
 DEVICES = {"cpu": ("cpu", SMALL), "gpu": ("gpu", []), "small gpu": ("gpu", SMALL)}

@@ -9,12 +9,12 @@ import pytest
 from support import ROOT, check, cli, engine, handle_with, make_call
 
 import blastrace
+from blastrace.backends.opencl import OpenCL
 from blastrace.formats import Record
 from blastrace.kernels.gemm import cpu as gemm_cpu
 from blastrace.kernels.gemm import tuning
 from blastrace.kernels.runtime import build
-from blastrace.replay import tune
-from blastrace.replay.backends.opencl import OpenCL
+from blastrace.tune import search
 
 EXAMPLE = {"name": "Example CPU", "driver": "1.0", "is_gpu": False, "vector_bytes": 16, "hides_avx512": False}
 GOLDEN = (ROOT / "golden" / "tuning-v1.json").read_text()
@@ -79,7 +79,7 @@ def test_shapes_are_ranked_by_their_work_in_all():
         Record(make_call("zgemm", transa="T", transb="T", m=10**7, n=10**7, k=10**7)),  # too large to run
         Record(make_call("sgemm", transa="N", transb="N", m=999, n=999, k=999, lda=1)),  # invalid
     ]
-    products = tune.products_of(engine(**EXAMPLE).device, records)
+    products = search.products_of(engine(**EXAMPLE).device, records)
     assert [(str(shape), work) for shape, work in products] == [
         ("f64_r NT 128x128x64 x1", 1000 * 100 * 100 * 60),
         ("f32_r NN 512x512x512 x1", 500**3),
@@ -88,7 +88,9 @@ def test_shapes_are_ranked_by_their_work_in_all():
 
 def search(facts, budget):
     backend = OpenCL(engine(**facts))
-    (result,) = tune.tune(backend, tune.products_of(backend.engine.device, [Record(CALL)]), budget, lambda done: None)
+    (result,) = search.tune(
+        backend, search.products_of(backend.engine.device, [Record(CALL)]), budget, lambda done: None
+    )
     return result
 
 

@@ -6,13 +6,13 @@ import sys
 import pyopencl as cl
 from support import make_call
 
+from blastrace.backends.case import Case, run_case
+from blastrace.backends.opencl import OpenCL
 from blastrace.kernels.gemm import tuning
 from blastrace.kernels.gemm.tiling import shipped
 from blastrace.kernels.mappings.registry import plans_for
 from blastrace.kernels.runtime.device import Device
 from blastrace.kernels.runtime.engine import DeviceScalar, Engine
-from blastrace.replay.backends.opencl import OpenCL
-from blastrace.replay.trial import Trial, attempt
 from blastrace.routines import ROUTINES
 from blastrace.routines.defaults import placed
 
@@ -45,7 +45,7 @@ def note(kind, facts):
 
 
 def run(call):
-    outcome = attempt(OpenCL(engine, note), Trial(call))
+    outcome = run_case(OpenCL(engine, note), Case(call))
     assert outcome.status == "passed", f"{call.name} {call.args}: {outcome.reason}"
 
 

@@ -51,7 +51,7 @@ def test_every_routine_gets_through_as_the_process_itself_would_log_it(run, scri
         import numpy as np
         import blastrace
         from blastrace.blas.invocation import Invocation
-        from blastrace.replay.sweep import make_call
+        from blastrace.verify.sweep import make_call
         from blastrace.routines import ROUTINES, Role
         from blastrace.routines.dtypes import DTYPES
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from support import REFERENCE_BLAS, make_call
 
+from blastrace.backends import open_backend
+from blastrace.backends.case import Case, run_case
 from blastrace.operands.elements import in_use
 from blastrace.operands.seeding import seeded
-from blastrace.replay.backends import open_backend
-from blastrace.replay.sweep import sweep
-from blastrace.replay.trial import Trial, attempt
 from blastrace.routines import ROUTINES, logged_names
 from blastrace.routines.dtypes import DTYPES
 from blastrace.verify import judge
+from blastrace.verify.sweep import sweep
 
 NETLIB = {p.name: (routine, p) for routine in ROUTINES.values() for p in routine.precisions if p.netlib}
 NAN, INF = float("nan"), float("inf")
@@ -32,7 +32,7 @@ def test_netlib_passes_and_one_wrong_element_fails(name):
         routine, precision = logged_names()[f"{name}_strided_batched"]
     for call in sweep(routine, precision):
         inputs = seeded(call)
-        outcome = attempt(backend, Trial(call, inputs, keep_outputs=True))
+        outcome = run_case(backend, Case(call, inputs, keep_outputs=True))
         assert outcome.status == "passed", (call.args, outcome.reason)
         small = all(call.args.get(size, 0) < 200 for size in "mn")
         if small and not any(call.args.get(operand) for operand in call.routine.operands):

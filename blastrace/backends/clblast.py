@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from blastrace.backends.netlib import c_scalar, problems
+from blastrace.backends.opencl import DeviceJob
 from blastrace.blas.invocation import library_of
 from blastrace.interfaces import cblas, netlib
 from blastrace.kernels.runtime.engine import Engine
 from blastrace.operands import Memory, scatter
-from blastrace.replay.backends.netlib import c_scalar, problems
-from blastrace.replay.backends.opencl import DeviceJob
 from blastrace.routines import Call, Role
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import DeviceError, SettingError, UnsupportedError

@@ -3,15 +3,15 @@
 from collections.abc import Container, Hashable
 from contextlib import suppress
 
+from blastrace.backends.case import Case, run_case
+from blastrace.backends.opencl import OpenCL
 from blastrace.kernels.mappings.registry import plans_for
 from blastrace.kernels.runtime.device import Device
 from blastrace.kernels.runtime.engine import Engine
-from blastrace.replay.backends.opencl import OpenCL
-from blastrace.replay.sweep import sweep
-from blastrace.replay.trial import Trial, attempt
 from blastrace.routines import ROUTINES, Call
 from blastrace.routines.defaults import placed
 from blastrace.routines.errors import DeviceError, UnsupportedError
+from blastrace.verify.sweep import sweep
 
 
 def calls_for_every_kernel(device: Device, names: Container[str] | None = None) -> list[Call]:
@@ -31,6 +31,6 @@ def calls_for_every_kernel(device: Device, names: Container[str] | None = None) 
 
 
 def run_once(engine: Engine, call: Call) -> None:
-    outcome = attempt(OpenCL(engine), Trial(call, verify=False))
+    outcome = run_case(OpenCL(engine), Case(call, verify=False))
     if outcome.status == "failed":
         raise DeviceError(outcome.reason)

@@ -32,13 +32,13 @@ class Backend(Protocol):
 def open_backend(name: str = "opencl", device: str | None = None, note: "Note | None" = None) -> Backend:
     """`name` is opencl, clblast, or the path of a Fortran BLAS library."""
     if name not in ("opencl", "clblast"):
-        from blastrace.replay.backends.fortran import Fortran
+        from blastrace.backends.fortran import Fortran
 
         return Fortran(name)
+    from blastrace.backends.clblast import CLBlast
+    from blastrace.backends.opencl import OpenCL
     from blastrace.blas.handle import new_queue
     from blastrace.kernels.runtime.engine import Engine
-    from blastrace.replay.backends.clblast import CLBlast
-    from blastrace.replay.backends.opencl import OpenCL
 
     engine = Engine(new_queue(device))
     return CLBlast(engine) if name == "clblast" else OpenCL(engine, note)

@@ -9,6 +9,9 @@ from random import Random
 from statistics import median
 from typing import Any, NamedTuple
 
+from blastrace.backends import Job
+from blastrace.backends.case import Case, run_case
+from blastrace.backends.opencl import OpenCL
 from blastrace.formats import Record
 from blastrace.kernels.gemm import tuning
 from blastrace.kernels.gemm.tuning import Parameters, Product, Question
@@ -17,13 +20,10 @@ from blastrace.kernels.runtime.device import Device
 from blastrace.kernels.runtime.plan import Launch
 from blastrace.operands.memory import laid_out
 from blastrace.operands.seeding import seeded
-from blastrace.replay.backends import Job
-from blastrace.replay.backends.opencl import OpenCL
-from blastrace.replay.sweep import make_call
-from blastrace.replay.trial import Trial, attempt
 from blastrace.routines import ROUTINES, Call, validate
 from blastrace.routines.defaults import completed, placed
 from blastrace.routines.errors import Error
+from blastrace.verify.sweep import make_call
 
 _MOST_CALLS = 200  # of a log's distinct calls, the heaviest
 _SHORTEST_SEARCH = 20  # seconds; it takes several builds to get anywhere
@@ -31,7 +31,7 @@ _GAIN = 1.03  # anything less may be noise
 _ROUNDS, _ROUND_SECONDS = 5, 0.02
 
 
-class Result(NamedTuple):
+class Tuned(NamedTuple):
     problem: str
     parameters: Parameters | None  # None if nothing gave the right answer
     gflops: float
@@ -77,7 +77,7 @@ def products_of(device: Device, records: Iterable[Record]) -> list[tuple[Product
 
 def tune(
     backend: OpenCL, products: list[tuple[Product, float]], budget: float, spent: Callable[[float], None]
-) -> Iterator[Result]:
+) -> Iterator[Tuned]:
     """Tunes the products in turn, until the budget's seconds are spent. Each winner is saved at once."""
     device, start = backend.engine.device, time.monotonic()
     table = dict(tuning.saved(device))
@@ -109,7 +109,7 @@ class _Search:
         self._seen: set[tuple[Launch, ...]] = set()
         self._faults: list[str] = []
 
-    def run(self, deadline: float, tick: Callable[[], None]) -> Result:
+    def run(self, deadline: float, tick: Callable[[], None]) -> Tuned:
         first = best = self._runner(self._start)
         candidates = _neighbours(self.question, self._start)
         while time.monotonic() < deadline and (parameters := next(candidates, None)):
@@ -118,13 +118,13 @@ class _Search:
                 best, candidates = rival, _neighbours(self.question, parameters)
             tick()
         if best is None:
-            return Result(self.question.problem, None, 0, 1, len(self._seen), self._faults)
+            return Tuned(self.question.problem, None, 0, 1, len(self._seen), self._faults)
         first = first or best
         seconds, before = map(median, _race(best, first))
         if best is first or _GAIN * seconds > before:  # a winner has to win twice
             best, seconds = first, before
         gflops = self._call.flops / seconds / 1e9
-        return Result(self.question.problem, best.parameters, gflops, before / seconds, len(self._seen), self._faults)
+        return Tuned(self.question.problem, best.parameters, gflops, before / seconds, len(self._seen), self._faults)
 
     def _runner(self, parameters: Parameters) -> _Runner | None:
         """None if the parameters come to launches that were tried before, or fail to build, launch or verify."""
@@ -133,7 +133,7 @@ class _Search:
             if launches in self._seen:
                 return None
             self._seen.add(launches)
-            outcome = attempt(self._backend, Trial(self._call, self._inputs))
+            outcome = run_case(self._backend, Case(self._call, self._inputs))
             if outcome.status != "passed":
                 self._faults.append(f"{spelled(parameters)}: {outcome.reason.splitlines()[0]}")
                 return None

@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, Self
 
+from blastrace.backends import open_backend
+from blastrace.backends.case import Case, Outcome, run_case
 from blastrace.formats import call_from_json, call_to_json
 from blastrace.layers.diagnostics import show_python_warnings
 from blastrace.layers.session import Session
 from blastrace.layers.settings import read_settings
-from blastrace.replay.backends import open_backend
-from blastrace.replay.trial import Outcome, Trial, attempt
 from blastrace.routines.errors import Error, SettingError
 
 _RUNNING, _RAN = "running", "ran"
@@ -24,7 +24,7 @@ _OPENCL_START_SECONDS, _START_SECONDS, _SLOWEST_RATE = 180, 20, 2e7
 
 
 class Worker:
-    """After a crash or a hang, the next trial starts a new process."""
+    """After a crash or a hang, the next case starts a new process."""
 
     def __init__(
         self, backend: str, device: str | None = None, *, timeout: float | None = None, internal: bool = False
@@ -47,13 +47,13 @@ class Worker:
             self._connection.close()
             self._process = None
 
-    def attempt(self, trial: Trial) -> Outcome:
+    def run(self, case: Case) -> Outcome:
         if self._process is None:
             self._start()
         start = _OPENCL_START_SECONDS if "device" in self.library else _START_SECONDS
-        limit = self._timeout or start + (trial.call.flops + trial.call.traffic) / _SLOWEST_RATE
+        limit = self._timeout or start + (case.call.flops + case.call.traffic) / _SLOWEST_RATE
         try:
-            self._connection.send((call_to_json(trial.call), *trial[1:]))
+            self._connection.send((call_to_json(case.call), *case[1:]))
             while not isinstance(message := self._receive(), Outcome):
                 if message == _RUNNING and not self._connection.poll(min(limit, 2**20)):
                     self.stop()
@@ -118,7 +118,7 @@ def serve(fd: int) -> None:
             connection.send(dict(backend.library))
             while True:
                 call, *rest = connection.recv()
-                connection.send(attempt(backend, Trial(call_from_json(call), *rest), running))
+                connection.send(run_case(backend, Case(call_from_json(call), *rest), running))
         except Error as error:
             connection.send(error)
         except Exception:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from blastrace.backends.netlib import C_TYPES, c_scalar, problems
 from blastrace.interfaces import netlib
 from blastrace.operands import Array, Memory
-from blastrace.replay.backends.netlib import C_TYPES, c_scalar, problems
 from blastrace.routines import Call, Role
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import SettingError, UnsupportedError
