@@ -1,0 +1,14 @@
+- { blastrace_function: "blastrace_dgemm", atomics_mode: atomics_not_allowed, transA: 'T', transB: 'N', M: 2, N: 3, K: 4, alpha: 2.0, lda: 5, ldb: 4, beta: -1.0, ldc: 2, call_count: 1 }
+- { blastrace_function: "blastrace_cgemv", atomics_mode: atomics_not_allowed, transA: 'C', M: 3, N: 2, lda: 3, incx: -2, incy: 1, call_count: 1 }
+- { blastrace_function: "blastrace_zherk", atomics_mode: atomics_not_allowed, uplo: 'L', transA: 'N', N: 2, K: 3, lda: 2, ldc: 2, call_count: 1 }
+- { blastrace_function: "blastrace_stbsv", atomics_mode: atomics_not_allowed, uplo: 'U', transA: 'N', diag: 'U', N: 3, K: 1, lda: 2, incx: 1, call_count: 1 }
+- { blastrace_function: "blastrace_dspr", atomics_mode: atomics_not_allowed, uplo: 'L', N: 3, incx: 1, call_count: 1 }
+- { blastrace_function: "blastrace_saxpy_batched", atomics_mode: atomics_not_allowed, N: 3, incx: 1, incy: 1, batch_count: 2, call_count: 1 }
+- { blastrace_function: "blastrace_zgemm_strided_batched", atomics_mode: atomics_not_allowed, transA: 'N', transB: 'C', M: 2, N: 2, K: 2, alpha: 2.0, lda: 2, stride_a: 4, ldb: 2, stride_b: 0, beta: 1.0, ldc: 2, stride_c: 4, batch_count: 3, call_count: 1 }
+- { blastrace_function: "blastrace_dgemv", atomics_mode: atomics_not_allowed, transA: 'N', M: 3, N: 2, lda: 1, incx: 1, incy: 1, call_count: 1 }
+- { blastrace_function: "blastrace_gemm_ex", atomics_mode: atomics_not_allowed, a_type: "bf16_r", b_type: "bf16_r", c_type: "f32_r", d_type: "f32_r", compute_type: "f32_r", transA: 'N', transB: 'N', M: 2, N: 2, K: 2, alpha: 1.0, lda: 2, ldb: 2, beta: 1.0, ldc: 2, ldd: 2, algo: 0, solution_index: 0, flags: 0, call_count: 1 }
+- { blastrace_function: "blastrace_haxpy", atomics_mode: atomics_not_allowed, N: 3, incx: 1, incy: 1, call_count: 1 }
+- { blastrace_function: "blastrace_csscal", atomics_mode: atomics_not_allowed, N: 2, incx: 1, call_count: 1 }
+- { blastrace_function: "blastrace_idamax", atomics_mode: atomics_not_allowed, N: 7, incx: 1, call_count: 1 }
+- { blastrace_function: "blastrace_ddot", atomics_mode: atomics_allowed, N: 3, incx: 1, incy: 2, call_count: 1 }
+- { blastrace_function: "blastrace_dscal_64", atomics_mode: atomics_not_allowed, N: 3, incx: 1, call_count: 1 }

@@ -1,0 +1,5 @@
+- { blastrace_function: "blastrace_dgemm", atomics_mode: atomics_not_allowed, transA: 'T', transB: 'N', M: 2, N: 2, K: 3, alpha: 2.0, lda: 3, ldb: 3, beta: 1.0, ldc: 2, call_count: 1 }
+- { blastrace_function: "blastrace_zgemv", atomics_mode: atomics_not_allowed, transA: 'N', M: 3, N: 2, lda: 3, incx: 1, incy: 1, call_count: 1 }
+- { blastrace_function: "blastrace_dgemv", atomics_mode: atomics_not_allowed, transA: 'N', M: 3, N: 2, lda: 1, incx: 1, incy: 1, call_count: 1 }
+- { blastrace_function: "blastrace_zdotc", atomics_mode: atomics_not_allowed, N: 3, incx: 2, incy: 1, call_count: 1 }
+- { blastrace_function: "blastrace_daxpy", atomics_mode: atomics_not_allowed, N: 3, incx: 1, incy: 1, call_count: 1 }
