@@ -14,7 +14,7 @@ from blastrace.formats import Record
 from blastrace.kernels.gemm import cpu as gemm_cpu
 from blastrace.kernels.gemm import tuning
 from blastrace.kernels.runtime import build
-from blastrace.tune import search
+from blastrace.tune import search as tune
 
 EXAMPLE = {"name": "Example CPU", "driver": "1.0", "is_gpu": False, "vector_bytes": 16, "hides_avx512": False}
 GOLDEN = (ROOT / "golden" / "tuning-v1.json").read_text()
@@ -79,7 +79,7 @@ def test_shapes_are_ranked_by_their_work_in_all():
         Record(make_call("zgemm", transa="T", transb="T", m=10**7, n=10**7, k=10**7)),  # too large to run
         Record(make_call("sgemm", transa="N", transb="N", m=999, n=999, k=999, lda=1)),  # invalid
     ]
-    products = search.products_of(engine(**EXAMPLE).device, records)
+    products = tune.products_of(engine(**EXAMPLE).device, records)
     assert [(str(shape), work) for shape, work in products] == [
         ("f64_r NT 128x128x64 x1", 1000 * 100 * 100 * 60),
         ("f32_r NN 512x512x512 x1", 500**3),
@@ -88,9 +88,7 @@ def test_shapes_are_ranked_by_their_work_in_all():
 
 def search(facts, budget):
     backend = OpenCL(engine(**facts))
-    (result,) = search.tune(
-        backend, search.products_of(backend.engine.device, [Record(CALL)]), budget, lambda done: None
-    )
+    (result,) = tune.tune(backend, tune.products_of(backend.engine.device, [Record(CALL)]), budget, lambda done: None)
     return result
 
 
