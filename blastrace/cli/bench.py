@@ -23,7 +23,7 @@ def command(context: click.Context, flags: tuple[str, ...], backend: str, device
     from blastrace.backends import open_backend
     from blastrace.backends.case import Case, run_case
     from blastrace.replay.bench import csv_lines, timed
-    from blastrace.replay.steps import Step
+    from blastrace.replay.steps import obstacle
     from blastrace.routines.defaults import completed
 
     if not flags or "-h" in flags:
@@ -33,8 +33,8 @@ def command(context: click.Context, flags: tuple[str, ...], backend: str, device
     for message in bench.messages:
         warn(message, label="info")
     call, _ = completed(bench.call)
-    if obstacle := Step(1, call.name, call).obstacle(verify=bench.verify):
-        raise UnsupportedError(obstacle)
+    if why := obstacle(call, verify=bench.verify):
+        raise UnsupportedError(why)
     library = open_backend(backend, device)
     seconds = timed(library, call, bench.cold_iters, bench.iters)
     say("\n".join(csv_lines(bench._replace(call=call), seconds)))

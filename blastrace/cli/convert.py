@@ -7,7 +7,7 @@ import click
 from blastrace.cli._logs import BadLines, strict_option
 from blastrace.cli._output import warn
 from blastrace.formats import Style, no_calls
-from blastrace.formats.conversion import Conversion, Target
+from blastrace.formats.write.conversion import Conversion, Target
 
 
 @click.command()

@@ -5,6 +5,7 @@ import click
 
 from blastrace.cli import _options
 from blastrace.cli._output import progress, say, warn
+from blastrace.formats import Record
 from blastrace.routines.errors import LogError, SettingError
 
 
@@ -24,7 +25,7 @@ def command(capture: str, output: Path, backend: str, device: str | None, repeat
     from blastrace.backends.worker import Worker
     from blastrace.replay import reproducer
     from blastrace.replay.reduce import Reducer
-    from blastrace.replay.steps import open_steps
+    from blastrace.replay.steps import obstacle, open_steps, refusal
 
     files = [output / name for name in (reproducer.CAPTURE, reproducer.SCRIPT, reproducer.REPORT)]
     if Path(capture).resolve() == files[0].resolve():
@@ -36,7 +37,7 @@ def command(capture: str, output: Path, backend: str, device: str | None, repeat
         Worker(backend, device, timeout=timeout) as worker,
         progress("reducing") as advance,
     ):
-        runnable = [step for step in steps if not step.obstacle()]
+        runnable = [step for step in steps if isinstance(step, Record) and not (refusal(step) or obstacle(step.call))]
         reduction = Reducer(worker, lambda: advance(next(experiments))).reduce(runnable, repeat)
     if reduction is None:
         raise LogError(

@@ -44,12 +44,12 @@ def command(program: tuple[str, ...], layer: str | None, output: str | None, bac
 
 def _name_first_call(capture: Path) -> None:
     """Of a capture that keeps only the calls that returned NaN or infinity."""
-    from blastrace.formats.capture import CaptureReader
+    from blastrace.formats import Record, open_log
 
     if not capture.is_file():
         return
-    with capture.open("rb") as stream:
-        first = next(iter(CaptureReader(stream, str(capture))), None)
+    with open_log(capture) as log:
+        first = next((entry for entry in log if isinstance(entry, Record)), None)
     if first:
         named = f"call {first.number}, {first.call.name} at {first.site}"
         warn(f"{named}, is the first to return NaN or infinity; {capture} has its operands", label="numerics")

@@ -12,10 +12,7 @@ from blastrace.compare.changes import Change, Changes, net_change
 from blastrace.compare.matching import Criteria, paired_in_any_order, paired_in_order, sides
 from blastrace.compare.table import Table, fields_of
 from blastrace.compare.values import Values
-from blastrace.formats import Record
-from blastrace.formats.capture import CapturedCall, is_capture
-from blastrace.formats.capture_operands import Capture, open_capture
-from blastrace.formats.reading import entries, opened
+from blastrace.formats import BadLine, Record, UnknownCall, open_log
 from blastrace.routines import ROUTINES
 from blastrace.routines.errors import LogError, SettingError
 from blastrace.routines.filters import names_matching
@@ -85,16 +82,16 @@ def diff(a_path: str | Path, b_path: str | Path, criteria: Criteria, warn: Warn,
         pairs = paired_in_order(a_side, b_side) if ordered else paired_in_any_order(a_side, b_side)
         changes = Changes(a_side, b_side, pairs, criteria)
         listed = changes.listed
-        if a.capture and b.capture and not ordered:
+        if a.captured and b.captured and not ordered:
             warn("values are not compared, since the order of the calls does not count")
-        elif a.capture and b.capture:
-            values = Values(a.capture, b.capture, criteria)
+        elif a.captured and b.captured:
+            values = Values(criteria)
             numbers = zip(
                 a.table.numbers[pairs.a[changes.equal]].tolist(),
                 b.table.numbers[pairs.b[changes.equal]].tolist(),
                 strict=True,
             )
-            if change := values.first_change((i, a.calls[i - 1], b.calls[j - 1]) for i, j in numbers):
+            if change := values.first_change((i, a.captured[i - 1], b.captured[j - 1]) for i, j in numbers):
                 listed = [change, *listed]
             if values.lacking:
                 warn(f"the values of {values.lacking} calls are not compared, since a capture lacks their operands")
@@ -105,24 +102,24 @@ def diff(a_path: str | Path, b_path: str | Path, criteria: Criteria, warn: Warn,
 
 class _Log(NamedTuple):
     table: Table
-    capture: Capture | None = None
-    calls: Sequence[CapturedCall] = ()
+    captured: Sequence[Record | UnknownCall] | None = None
 
 
 def _read(stack: ExitStack, path: str | Path, criteria: Criteria, strict: bool) -> _Log:
-    stream = stack.enter_context(opened(path))
-    if not is_capture(stream):
-        return _Log(Table(entries(stream, path, text=True), path, criteria.routines, strict))
-    capture = stack.enter_context(open_capture(stream, str(path)))
-    calls = list(capture)
-    if capture.cut and strict:
-        raise LogError(capture.cut)
+    log = stack.enter_context(open_log(path, text=True))
+    if not log.capture_version:
+        return _Log(Table(log, path, criteria.routines, strict))
+    entries = list(log)
+    cut = [entry.reason for entry in entries if isinstance(entry, BadLine)]
+    if cut and strict:
+        raise LogError(cut[0])
+    calls = [entry for entry in entries if isinstance(entry, Record | UnknownCall)]
     # A capture with no call in it is still a log.
-    table = Table((Record(entry.call, native=True) for entry in calls), path, criteria.routines, strict=True)
-    table.warnings += filter(None, [capture.cut])
-    return _Log(table, capture, calls)
+    table = Table(calls, path, criteria.routines, strict=True)
+    table.warnings += cut
+    return _Log(table, calls)
 
 
 def _text_table(path: str | Path, criteria: Criteria, strict: bool) -> Table | None:
-    with opened(path) as stream:
-        return None if is_capture(stream) else Table(entries(stream, path, text=True), path, criteria.routines, strict)
+    with open_log(path, text=True) as log:
+        return None if log.capture_version else Table(log, path, criteria.routines, strict)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 import numpy as np
+import xxhash
 
 from blastrace.compare.changes import Change
 from blastrace.compare.matching import Criteria
-from blastrace.formats.capture import CapturedCall
-from blastrace.formats.capture_operands import Capture
+from blastrace.formats import Record, UnknownCall
 from blastrace.operands import Array, Snapshot
 from blastrace.operands.elements import in_use, stored_element_name
 from blastrace.routines import Call, validate
@@ -18,30 +18,30 @@ from blastrace.verify.verdict import leaves_output_alone
 
 
 class Values:
-    def __init__(self, a: Capture, b: Capture, criteria: Criteria) -> None:
-        self._captures, self._criteria = (a, b), criteria
+    def __init__(self, criteria: Criteria) -> None:
+        self._criteria = criteria
         # Pairs of data that came out of right calls. Cancellation may set them far apart, which is no change.
         self._explained: set[tuple[int, int]] = set()
         self.lacking = 0  # calls for which a capture has no data
 
-    def first_change(self, pairs: Iterable[tuple[int, CapturedCall, CapturedCall]]) -> Change | None:
+    def first_change(self, pairs: Iterable[tuple[int, Record | UnknownCall, Record | UnknownCall]]) -> Change | None:
         """Takes each call's number with its two records. What follows a difference differs too, so is not listed."""
-        for number, *entries in pairs:
-            if _comparable(entries[0].call, entries[1].call) and (text := self._difference(entries)):
-                return Change("value", entries[0].call.name, text, [number], 1)
+        for number, a, b in pairs:
+            if isinstance(a, UnknownCall) or isinstance(b, UnknownCall):
+                self.lacking += 1
+            elif _comparable(a.call, b.call) and (text := self._difference(a, b)):
+                return Change("value", a.name, text, [number], 1)
         return None
 
-    def _difference(self, entries: list[CapturedCall]) -> str | None:
-        a, b = entries
-        inputs = [capture.inputs(entry) for capture, entry in zip(self._captures, entries, strict=True)]
-        outputs = [capture.outputs(entry) for capture, entry in zip(self._captures, entries, strict=True)]
+    def _difference(self, a: Record, b: Record) -> str | None:
+        inputs, outputs = [a.inputs(), b.inputs()], [a.outputs(), b.outputs()]
         if (a.outcome is None) != (b.outcome is None):
             return f"it never returned in the {'first' if a.outcome is None else 'second'} capture"
         if inputs[0] is None or inputs[1] is None or outputs[0] is None or outputs[1] is None:
             self.lacking += a.outcome == "ok"
             return None
         read = [name for name in a.call.routine.operands if a.call.reads(name) and b.call.reads(name)]
-        new = [name for name in read if (a.inputs[name], b.inputs[name]) not in self._explained]
+        new = [name for name in read if _digests(name, inputs[0], inputs[1]) not in self._explained]
         if apart := self._apart(a.call, new, inputs[0], inputs[1], written=False):
             return f"its inputs differ, before any output does: {apart}"
         names = a.call.routine.outputs
@@ -57,7 +57,7 @@ class Values:
                     if fault
                 ]
                 return f"its inputs agree, but its outputs differ by more than rounding allows: {'; '.join(verdicts)}"
-        self._explained.update((a.outputs[name], b.outputs[name]) for name in names)
+        self._explained.update(_digests(name, outputs[0], outputs[1]) for name in names)
         return None
 
     def _apart(self, call: Call, names: Iterable[str], a: Snapshot, b: Snapshot, *, written: bool) -> str | None:
@@ -72,6 +72,10 @@ class Values:
                 index = int(distance.argmax())
                 return f"{stored_element_name(call, name, index)} {x.flat[index]:.17g} -> {y.flat[index]:.17g}"
         return None
+
+
+def _digests(name: str, a: Snapshot, b: Snapshot) -> tuple[int, int]:
+    return xxhash.xxh3_128_intdigest(a[name].tobytes()), xxhash.xxh3_128_intdigest(b[name].tobytes())
 
 
 def _distance(x: Array, y: Array) -> Array:

@@ -6,15 +6,17 @@ from blastrace.formats.entries import (
     BadLine,
     Echo,
     Entry,
+    Novelty,
     OtherCall,
     Record,
     Text,
     UnknownCall,
+    Unseen,
 )
 from blastrace.formats.json_call import call_from_json, call_to_json
-from blastrace.formats.reading import no_calls, read_log
+from blastrace.formats.log import Log, no_calls, open_log, read_log
 from blastrace.formats.spelling import Style, Template, scalar_class
-from blastrace.formats.writers import (
+from blastrace.formats.write.lines import (
     bench_line,
     bench_template,
     handle_line,
@@ -22,6 +24,8 @@ from blastrace.formats.writers import (
     profile_line,
     trace_line,
     trace_template,
+    unseen_comment,
+    unseen_event,
 )
 
 __all__ = [
@@ -30,18 +34,22 @@ __all__ = [
     "Bench",
     "Echo",
     "Entry",
+    "Log",
+    "Novelty",
     "OtherCall",
     "Record",
     "Style",
     "Template",
     "Text",
     "UnknownCall",
+    "Unseen",
     "bench_line",
     "bench_template",
     "call_from_json",
     "call_to_json",
     "handle_line",
     "no_calls",
+    "open_log",
     "parse_bench",
     "profile_key",
     "profile_line",
@@ -49,4 +57,6 @@ __all__ = [
     "scalar_class",
     "trace_line",
     "trace_template",
+    "unseen_comment",
+    "unseen_event",
 ]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from blastrace.formats import values
 from blastrace.formats.quirks import opaque_scalars, options, quirks, type_options
-from blastrace.formats.writers import flag_of
+from blastrace.formats.write.lines import flag_of
 from blastrace.routines import ROUTINES, Call, Mode, Precision, Role, Routine
 from blastrace.routines.errors import SettingError
 

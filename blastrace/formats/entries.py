@@ -1,8 +1,21 @@
 """What a reader finds in a log. Every entry has the number of the line on which it begins."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 from blastrace.routines import Call
+
+Operands = dict[str, Any]  # a NumPy array of each operand's stored elements, with a row for each member of the batch
+Loader = Callable[[Call], Operands]
+
+
+class Novelty(IntEnum):
+    """Whether the first release would have seen a call. Goldens that it wrote lack the others."""
+
+    KNOWN = 0
+    LOOKED_UP = 1  # reached through dlsym, which it saw only for global lookups
+    NEW = 2  # an entry point that it did not intercept
 
 
 class Record(NamedTuple):
@@ -19,6 +32,28 @@ class Record(NamedTuple):
     shape: str = ""  # `call.shape`, where the reader has it at hand
     native: bool = False  # in blastrace's own spelling, whose scalars keep all their digits
     consecutive: int | None = None  # where lines were folded: the calls that came right after one of this shape
+    # What only a capture holds.
+    number: int = 0  # in the run, of which the capture may hold only a part
+    site: str | None = None
+    outcome: str | None = "ok"  # or an error's text, or None if the call never returned
+    machine: Mapping[str, str] = {}
+    novelty: Novelty = Novelty.KNOWN
+    load_inputs: Loader | None = None
+    load_outputs: Loader | None = None
+
+    @property
+    def name(self) -> str:
+        return self.call.precision.name
+
+    def inputs(self) -> Operands | None:
+        """The operands before a valid call, or None unless the log has all that it reads. The log must be open."""
+        loaded = self.load_inputs(self.call) if self.load_inputs else {}
+        needed = filter(self.call.reads, self.call.routine.operands)
+        return loaded if loaded and all(name in loaded for name in needed) else None
+
+    def outputs(self) -> Operands | None:
+        loaded = self.load_outputs(self.call.afterwards) if self.load_outputs else {}
+        return loaded if all(name in loaded for name in self.call.routine.outputs) else None
 
 
 class UnknownCall(NamedTuple):
@@ -29,6 +64,16 @@ class UnknownCall(NamedTuple):
     count: int = 1  # type: ignore[assignment]
     line: int = 0
     source: str = ""
+    number: int = 0
+    outcome: str | None = "ok"
+
+
+class Unseen(NamedTuple):
+    """Something that the recording missed. It is a fact of the run, which every reader shows."""
+
+    kind: str  # a short word, such as "onednn", "gpu" or "incomplete"
+    text: str  # a sentence for the user
+    line: int = 0
 
 
 class OtherCall(NamedTuple):
@@ -67,4 +112,9 @@ class Text(NamedTuple):
     text: str
 
 
-Entry = Record | UnknownCall | OtherCall | Auxiliary | Echo | BadLine | Text
+Entry = Record | UnknownCall | Unseen | OtherCall | Auxiliary | Echo | BadLine | Text
+
+
+def one_line(value: object) -> str:
+    """So that text from a file cannot pass for another row of a table or a log."""
+    return " ".join(str(value).splitlines())

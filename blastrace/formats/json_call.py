@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from blastrace.formats import spelling, values
+from blastrace.formats.entries import UnknownCall
 from blastrace.routines import ROUTINES, Call, Mode, Role, Routine
 from blastrace.routines.errors import LogError
 from blastrace.routines.types import Number, is_complex, real_of
@@ -34,6 +35,12 @@ def _real(value: float, type_name: str) -> float | str:
     """With the fewest digits that give this value of the type again."""
     text = spelling.real_speller(type_name, "native")(value)
     return text if not math.isfinite(value) else type(value)(text)
+
+
+def unknown_call(data: Mapping[str, Any]) -> UnknownCall | None:
+    """If it is of a routine that only a later release has."""
+    name = str(data["routine"])
+    return None if name in ROUTINES else UnknownCall(spelling.word(name[:60]), "blastrace has no such routine")
 
 
 def call_from_json(data: Mapping[str, Any]) -> Call:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from typing import NamedTuple
 
-from blastrace.formats.capture_writer import CaptureWriter
+from blastrace.formats.capture.writer import CaptureWriter
 from blastrace.layers.diagnostics import report, warn
 from blastrace.layers.settings import Layer, Numerics, Settings
 from blastrace.layers.sinks import open_capture

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from typing import Any
 
+from blastrace.formats import Record, UnknownCall
 from blastrace.replay.replayer import CallResult
-from blastrace.replay.steps import Step
 from blastrace.routines.errors import Error, SettingError
 
 
@@ -21,7 +21,7 @@ class Ranks:
         self._split = mode == "split"
         self.leads = self._world.rank == 0
 
-    def share(self, steps: Iterable[Step]) -> Iterable[Step]:
+    def share(self, steps: Iterable[Record | UnknownCall]) -> Iterable[Record | UnknownCall]:
         return islice(steps, self._world.rank, None, self._world.size) if self._split else steps
 
     def gathered(self, work: Callable[[], Iterable[CallResult]]) -> list[CallResult]:

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from blastrace.backends.case import Case
 from blastrace.backends.worker import Worker
+from blastrace.formats import Record
 from blastrace.operands import Snapshot
 from blastrace.operands.seeding import seeded
 from blastrace.replay.replayer import recorded_verdict
 from blastrace.replay.shrink import shrunk
-from blastrace.replay.steps import Step
+from blastrace.replay.steps import obstacle
 
 
 class Reduction(NamedTuple):
-    steps: list[Step]  # as they were in the capture; the last one fails
+    steps: list[Record]  # as they were in the capture; the last one fails
     cases: list[Case]
     reason: str
     recorded: Snapshot | None = None  # the wrong output, if only the recorded run fails
@@ -27,7 +28,7 @@ class Reducer:
     def __init__(self, worker: Worker, tried: Callable[[], None] = lambda: None) -> None:
         self._worker, self._tried = worker, tried
 
-    def reduce(self, steps: Sequence[Step], repeat: int) -> Reduction | None:
+    def reduce(self, steps: Sequence[Record], repeat: int) -> Reduction | None:
         """`repeat` runs of each call are tried only if single ones find nothing."""
         for runs in dict.fromkeys((1, repeat)):
             self._worker.stop()
@@ -46,12 +47,12 @@ class Reducer:
             self._worker.stop()
         self._tried()
         for case in cases:
-            if Step(0, "", case.call).obstacle():
+            if obstacle(case.call):
                 return None
             outcome = self._worker.run(case)
         return outcome.reason if outcome.status == "failed" else None
 
-    def _fewest(self, earlier: list[Step], last: Case) -> list[Step]:
+    def _fewest(self, earlier: list[Record], last: Case) -> list[Record]:
         """Drops ever smaller runs of the earlier calls."""
         piece = len(earlier)
         while piece and earlier:
@@ -65,7 +66,7 @@ class Reducer:
             piece = min(piece, len(earlier) + 1) // 2
         return earlier
 
-    def _shrink(self, earlier: list[Step], last: Step, runs: int, reason: str) -> Reduction:
+    def _shrink(self, earlier: list[Record], last: Record, runs: int, reason: str) -> Reduction:
         whole = [*map(_case, earlier), _case(last, runs)]
         # A lone call is first shrunk in one process, which is far quicker, and the result checked in a new one.
         for fresh in (True,) if earlier else (False, True):
@@ -80,6 +81,5 @@ class Reducer:
         return bool(self._failure([*cases[:position], candidate, *cases[position + 1 :]], fresh=fresh))
 
 
-def _case(step: Step, repeat: int = 1) -> Case:
-    assert step.call
+def _case(step: Record, repeat: int = 1) -> Case:
     return Case(step.call, step.inputs() or seeded(step.call), repeat=repeat)

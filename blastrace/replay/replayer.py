@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from blastrace.backends.case import Case, Outcome, Status
 from blastrace.backends.worker import Worker
-from blastrace.formats import bench_line
+from blastrace.formats import Record, UnknownCall, bench_line
 from blastrace.layers.inspection import this_machine
 from blastrace.layers.session import Session
 from blastrace.operands import Snapshot
-from blastrace.replay.steps import Step, Warn
+from blastrace.replay.steps import Warn, obstacle, refusal
 from blastrace.routines import Call, Role
 from blastrace.routines.defaults import placed
 from blastrace.verify import judge
@@ -44,23 +44,18 @@ def summary_of(call: Call) -> str:
 
 
 def replay(
-    steps: Iterable[Step], worker: Worker, options: Options, warn: Warn, session: Session | None = None
+    steps: Iterable[Record | UnknownCall], worker: Worker, options: Options, warn: Warn, session: Session | None = None
 ) -> Iterator[CallResult]:
     """`session` logs the calls that run."""
     said: set[str] = set()
     runner = f"{platform.node()}, {worker.library.get('device', worker.library['library'])}"
     for step in steps:
+        if isinstance(step, UnknownCall):
+            yield CallResult(step.number, step.name, step.name, "skipped", step.reason, runner=runner)
+            continue
         call = step.call
-        obstacle = step.obstacle(options.max_gflop, verify=options.verify)
-        if obstacle or call is None:
-            yield CallResult(
-                step.number,
-                step.routine,
-                summary_of(call) if call else step.name,
-                "skipped",
-                str(obstacle),
-                runner=runner,
-            )
+        if why := refusal(step) or obstacle(call, options.max_gflop, verify=options.verify):
+            yield CallResult(step.number, call.routine.name, summary_of(call), "skipped", why, runner=runner)
             continue
         for note in step.notes:
             if note not in said:
@@ -74,7 +69,7 @@ def replay(
         verdicts = (recorded and recorded.status, here.status)
         yield CallResult(
             step.number,
-            step.routine,
+            call.routine.name,
             summary_of(call),
             status,
             reason,
@@ -86,9 +81,9 @@ def replay(
         )
 
 
-def recorded_verdict(step: Step, inputs: Snapshot | None) -> Outcome | None:
+def recorded_verdict(step: Record, inputs: Snapshot | None) -> Outcome | None:
     """Was the original run wrong? None if the step has no recorded output."""
-    if step.call is None or inputs is None or (after := step.outputs()) is None:
+    if inputs is None or (after := step.outputs()) is None:
         return None
     mismatch = judge(step.call, inputs, after)
     return Outcome("failed", str(mismatch)) if mismatch else Outcome("passed")
@@ -115,12 +110,11 @@ def _both(recorded: Outcome | None, here: Outcome) -> tuple[Status, str]:
     )
 
 
-def _context(step: Step, library: Mapping[str, str]) -> tuple[str, ...]:
-    assert step.call
+def _context(step: Record, library: Mapping[str, str]) -> tuple[str, ...]:
     lines = [str(bench_line(step.call, "native"))]
-    if step.captured:
-        lines += [f"called at {step.captured.site}"] if step.captured.site else []
-        lines += differences(step.captured.machine, {**this_machine(), **library})
+    if step.source == "capture":
+        lines += [f"called at {step.site}"] if step.site else []
+        lines += differences(step.machine, {**this_machine(), **library})
     return tuple(lines)
 
 

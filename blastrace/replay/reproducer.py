@@ -10,7 +10,7 @@ import numpy as np
 
 from blastrace.backends.case import Case
 from blastrace.formats import call_to_json, trace_line
-from blastrace.formats.capture_writer import CaptureWriter
+from blastrace.formats.capture.writer import CaptureWriter
 from blastrace.kernels.runtime import info
 from blastrace.layers.inspection import this_machine
 from blastrace.operands import Array
@@ -58,14 +58,12 @@ def explanation(reduction: Reduction) -> str:
 
 def _write_capture(path: Path, reduction: Reduction, library: Mapping[str, str]) -> None:
     """Only an output that was really recorded goes in, so that a shrunk call passes on a library that is right."""
-    captured = reduction.steps[-1].captured
-    machine = captured.machine if captured and reduction.recorded is not None else {**this_machine(), **library}
+    machine = reduction.steps[-1].machine if reduction.recorded is not None else {**this_machine(), **library}
     with path.open("wb") as file:
         writer = CaptureWriter(file.fileno(), machine)
         writer.start()
         for step, case in zip(reduction.steps, reduction.cases, strict=True):
-            site = step.captured.site if step.captured else None
-            writer.write_call(step.number, placed(case.call), case.inputs, site, {})
+            writer.write_call(step.number, placed(case.call), case.inputs, step.site, {})
             writer.write_return(step.number, reduction.recorded, "ok", None)
 
 
@@ -131,9 +129,9 @@ def _report(reduction: Reduction, backend: str, library: Mapping[str, str], scri
         f"Or run `{SCRIPT}`:",
         _fenced(script, "python"),
     ]
-    if last.captured:
-        facts = [f"called at {last.captured.site}"] * bool(last.captured.site)
-        facts += differences(last.captured.machine, {**this_machine(), **library})
+    if last.source == "capture":
+        facts = [f"called at {last.site}"] * bool(last.site)
+        facts += differences(last.machine, {**this_machine(), **library})
         sections += ["## The recorded run", _fenced("\n".join(facts))]
     return "\n\n".join([*sections, "## blastrace info", _fenced(info.report())]) + "\n"
 

@@ -9,7 +9,7 @@ from support import ROOT, cli, make_call
 
 from blastrace.compare.align import Level, Span, aligned
 from blastrace.compare.diff import criteria, diff
-from blastrace.formats.capture_writer import CaptureWriter
+from blastrace.formats.capture.writer import CaptureWriter
 from blastrace.routines.defaults import placed
 from blastrace.routines.errors import Error, LogError
 

@@ -5,7 +5,7 @@ import pytest
 from support import cli
 
 from blastrace.formats import parse_bench
-from blastrace.formats.conversion import Conversion
+from blastrace.formats.write.conversion import Conversion
 from blastrace.routines.errors import LogError
 
 SAMPLES = Path(__file__).with_name("samples.log")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from blastrace.formats import BadLine, OtherCall, Record, UnknownCall, trace_line
-from blastrace.formats.conversion import Conversion
+from blastrace.formats.write.conversion import Conversion
 from blastrace.report import summarize, text
 from blastrace.routines.errors import LogError
 

@@ -15,7 +15,9 @@ from support import REFERENCE_BLAS, ROOT, cli
 
 import blastrace
 from blastrace import blas
-from blastrace.formats.capture_operands import Capture
+from blastrace.formats import Record
+from blastrace.formats.capture.framing import Frames
+from blastrace.formats.capture.ordering import entries
 from blastrace.routines.errors import LogError
 
 NAN = float("nan")
@@ -23,8 +25,8 @@ VERSION_1 = ROOT / "golden/capture-v1.btrace"
 
 
 def load(data):
-    capture = Capture(io.BytesIO(data), "c")
-    return capture, [(entry, capture.inputs(entry), capture.outputs(entry)) for entry in capture]
+    frames = Frames(io.BytesIO(data), "c")
+    return frames, [(entry, entry.inputs(), entry.outputs()) for entry in entries(frames) if isinstance(entry, Record)]
 
 
 def test_it_keeps_the_elements_that_a_call_may_touch(handle, tmp_path):

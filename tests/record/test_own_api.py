@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import cli, python
 
-from blastrace.formats.capture import CaptureReader
+from blastrace.formats import read_log
 from blastrace.record.client import under_run, watching
 from blastrace.routines import ROUTINES
 from blastrace.routines.errors import LogError
@@ -71,10 +71,7 @@ def test_every_routine_gets_through_as_the_process_itself_would_log_it(run, scri
     assert Path("run.csv").read_text().splitlines()[1:] == Path("own.csv").read_text().splitlines()
 
     def contents(path):
-        with Path(path).open("rb") as stream:
-            entries = list(CaptureReader(stream, path))
-        data = Path(path).read_bytes()
-        return [(e.call, {name: data[at : at + 20] for name, at in e.inputs.items()}) for e in entries]  # checksums
+        return [(e.call, {name: data.tobytes() for name, data in (e.inputs() or {}).items()}) for e in read_log(path)]
 
     assert contents("run.btrace") == contents("own.btrace")
     assert [call.routine.name for call, inputs in contents("run.btrace") if inputs] == list(ROUTINES)

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from conformance import REFERENCE
 
-from blastrace.formats.capture import CaptureReader
+from blastrace.formats import read_log
 
 BY_RING_AND_BY_SOCKET = pytest.mark.parametrize("capture", [(), ("-o", "c.btrace")], ids=["ring", "socket"])
 
@@ -29,8 +29,7 @@ def by_caller(lines):
 
 
 def captured():
-    with Path("c.btrace").open("rb") as stream:
-        return list(CaptureReader(stream, "c.btrace"))
+    return list(read_log("c.btrace"))
 
 
 @pytest.mark.parametrize(("options", "count"), [((), 3000), (("-o", "c.btrace"), 100), (("--backend", "opencl"), 50)])

@@ -14,7 +14,7 @@ from support import OPENBLAS, REFERENCE_BLAS, ROOT, cli, handle_with, python
 import blastrace
 from blastrace import blas
 from blastrace.formats import read_log
-from blastrace.formats.capture_writer import CaptureWriter
+from blastrace.formats.capture.writer import CaptureWriter
 from blastrace.routines.defaults import placed
 
 

@@ -11,7 +11,7 @@ from blastrace.formats.quirks import opaque_scalars, options, quirks, type_optio
 from blastrace.formats.readers import shell
 from blastrace.formats.readers.format import Context, Ending, Format, record
 from blastrace.formats.readers.names import is_foreign
-from blastrace.formats.writers import flag_of
+from blastrace.formats.write.lines import flag_of
 from blastrace.routines import Call, Role
 
 _MARKER = re.compile(

@@ -3,11 +3,11 @@
 import json
 import re
 
-from blastrace.formats import spelling, values
-from blastrace.formats.entries import Entry, UnknownCall
-from blastrace.formats.json_call import call_from_json
+from blastrace.formats import values
+from blastrace.formats.entries import Entry
+from blastrace.formats.json_call import call_from_json, unknown_call
 from blastrace.formats.readers.format import Context, Format, record
-from blastrace.routines import ROUTINES, Mode
+from blastrace.routines import Mode
 from blastrace.routines.errors import LogError
 
 _decode = json.JSONDecoder().raw_decode
@@ -29,8 +29,8 @@ def _read(text: str, context: Context) -> Entry | None:
         ours |= {"mode"} if isinstance(mode, dict) and tuple(mode) == Mode._fields else set()
         data = {key: value for key, value in data.items() if key in ours}
     count = values.parsed("count", values.count, str(data.get("count", 1)))
-    if (name := str(data["routine"])) not in ROUTINES:
-        return UnknownCall(spelling.word(name[:60]), "blastrace has no such routine", count, source=source)
+    if unknown := unknown_call(data):
+        return unknown._replace(count=count, source=source)
     try:
         call = call_from_json(data)
     except LogError as error:

@@ -17,8 +17,6 @@ from blastrace.routines import ROUTINES, Call, Mode, Ref, Role, logged_names
 from blastrace.routines.aliasing import aliaser
 
 _ATOMICS = {"atomics_allowed": True, "atomics_not_allowed": False}
-_NO_ATOMICS = frozenset({"atomics"})
-_NOTHING: frozenset[str] = frozenset()
 _ATOMICS_FIELD = re.compile(r"atomics_(?:not_)?allowed(?!\W{1,4}atomics_)", re.IGNORECASE)
 _FIELD = re.compile(r"\([^()]*\)|[^,]+")
 _MARKER = re.compile(
@@ -28,6 +26,7 @@ _MARKER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _new = tuple.__new__  # a NamedTuple's own constructor costs as much as the rest of a line
+_CALL, _LINE, _NOTES = map(Record._fields.index, ("call", "line", "notes"))
 
 
 class _Shape:
@@ -42,8 +41,9 @@ class _Shape:
             if param not in moving
         }
         self.call = values.make_call(routine, name.precision, fixed, Mode(bool(atomics), name.ilp64))
-        self.key, self.native = self.call.shape, name.native
-        self.defaulted = _NO_ATOMICS if atomics is None else _NOTHING
+        defaulted = frozenset({"atomics"} if atomics is None else ())
+        model = Record(self.call, source="trace", defaulted=defaulted, shape=self.call.shape, native=name.native)
+        self.record_fields: list[Any] = list(model)
         of = self.call.precision.of
         self.halves = any(of[param] == "f16_r" for param in routine.scalars)
         self.parsers = [(param, order[param], values.scalar(of[param])) for param in routine.scalars if param in order]
@@ -73,9 +73,9 @@ class _Shape:
             args.update(self.refs_at(addresses))
         call = _new(Call, (routine, precision, args, mode))
         notes = values.scalar_notes(call) if self.halves else ()
-        return _new(
-            Record, (call, 1, line, None, "trace", notes, _NOTHING, self.defaulted, self.key, self.native, None)
-        )
+        record = self.record_fields.copy()
+        record[_CALL], record[_LINE], record[_NOTES] = call, line, notes
+        return _new(Record, record)
 
 
 class _Layout:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from blastrace.formats.entries import BadLine, Entry, Record, Text
-from blastrace.formats.folding import folded
-from blastrace.formats.lines import TOO_LONG
 from blastrace.formats.readers import trace
 from blastrace.formats.readers.format import Context, Ending, Format
-from blastrace.formats.starts import Start, find_starts
+from blastrace.formats.readers.scanning.blocks import TOO_LONG
+from blastrace.formats.readers.scanning.folding import folded
+from blastrace.formats.readers.scanning.markers import Start, find_starts
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)|[\0\ufeff]")
 _TYPOGRAPHY = {0xA0: " ", 0x2212: "-", 0x2013: "-", 0x2014: "--"}  # as web pages and word processors leave it

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from blastrace.formats.entries import Auxiliary, BadLine, Echo, Entry, Record, UnknownCall
 from blastrace.formats.quirks import options, quirks
-from blastrace.formats.writers import flag_of
+from blastrace.formats.write.lines import flag_of
 
 _LAYERS = {"trace": 0, "bench": 1, "events": 2, "profile": 3}
 _MOST_SHAPES = 100_000  # past this, each new shape takes the place of the last one

@@ -1,8 +1,10 @@
 """A call as a line of a trace, bench or profile log. Lines have no newline."""
 
+import json
 from collections.abc import Hashable
 
 from blastrace.formats import spelling
+from blastrace.formats.entries import Unseen, one_line
 from blastrace.formats.quirks import opaque_scalars, options, quirks, type_options
 from blastrace.formats.spelling import Speller, Style, Template
 from blastrace.routines import Call, Mode, Role
@@ -17,6 +19,15 @@ def handle_line(name: str, value: int | str | None, mode: Mode, style: Style) ->
     """The trace line of a call on the handle itself, such as "set_pointer_mode"."""
     values = [] if value is None else [spelling.word(value)]
     return ",".join([spelling.PREFIXES[style] + name, *values, spelling.atomics(mode)])
+
+
+def unseen_comment(unseen: Unseen) -> str:
+    """For a trace, bench or profile log. Shells and YAML pass over it."""
+    return f"# blastrace unseen: {spelling.word(unseen.kind)}: {one_line(unseen.text)}"
+
+
+def unseen_event(unseen: Unseen) -> str:
+    return json.dumps({"event": "blas_unseen", "kind": unseen.kind, "text": unseen.text})
 
 
 def trace_template(call: Call, style: Style) -> Template:

@@ -7,7 +7,7 @@ from typing import Any
 import msgpack
 import xxhash
 
-from blastrace.formats.capture import HEAD, HEAD_CHECKSUM, MAGIC, PREAMBLE, VERSION, Kind, checksum
+from blastrace.formats.capture.framing import HEAD, HEAD_CHECKSUM, MAGIC, PREAMBLE, VERSION, Kind, checksum
 from blastrace.formats.json_call import call_to_json
 from blastrace.routines import Call
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import repeat
 from typing import Literal
 
-from blastrace.formats import writers
 from blastrace.formats.entries import Entry, OtherCall, Record, UnknownCall
 from blastrace.formats.json_call import call_to_json
 from blastrace.formats.quirks import quirks
 from blastrace.formats.spelling import Style
+from blastrace.formats.write import lines
 from blastrace.routines import Call, Role
 from blastrace.routines.defaults import completed, placed
 from blastrace.routines.errors import LogError
@@ -32,8 +32,8 @@ class Conversion:
     def lines(self, entries: Iterable[Entry]) -> Iterator[str]:
         records = self._records(entries)
         if self._target == "profile":
-            for record in _merged(records, writers.profile_key):
-                yield writers.profile_line(record.call, record.count, self._style)
+            for record in _merged(records, lines.profile_key):
+                yield lines.profile_line(record.call, record.count, self._style)
         elif self._target == "json":
             yield from map(
                 _json_line, _merged(records, lambda call: call.shape_and_scalars) if self._unique else records
@@ -80,14 +80,14 @@ class Conversion:
         if self._style == "rocblas":  # it can spell an unknown scalar, as an address, but no other unknown value
             unknown = [name for name in call.routine.scalars if call.args[name] is None]
             call = self._completed(call.changed(**dict.fromkeys(unknown, 0))).changed(**dict.fromkeys(unknown))
-        return writers.trace_line(call, self._style)
+        return lines.trace_line(call, self._style)
 
     def _bench_line(self, call: Call, count: int) -> str | None:
         call = self._completed(call)
         if self._style == "rocblas" and (reason := _refusal(call)):
             self._left_out[f"{call.name}: rocblas-bench refuses {reason}"] += count
             return None
-        return writers.bench_line(call, self._style)
+        return lines.bench_line(call, self._style)
 
     def _completed(self, call: Call) -> Call:
         call, assumed = completed(call)

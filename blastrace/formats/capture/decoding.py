@@ -1,0 +1,75 @@
+"""What a capture's records say."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgpack
+
+from blastrace.formats.capture.framing import Frames, Kind
+from blastrace.formats.entries import Loader, Operands, Record, UnknownCall, one_line
+from blastrace.formats.json_call import call_from_json, unknown_call
+from blastrace.routines import Call
+from blastrace.routines.defaults import completed
+from blastrace.routines.errors import LogError
+
+
+class Return(NamedTuple):
+    number: int
+    outcome: str
+    seconds: float | None
+    load_outputs: Loader | None
+    position: int  # of its record
+
+
+def decoded(frames: Frames) -> Iterator[Record | UnknownCall | Return]:
+    """Each call as it stood when it began, and each return."""
+    machine: dict[str, str] = {}
+    for position, kind, payload in frames:
+        try:
+            fields = msgpack.unpackb(payload)
+            if kind == Kind.MACHINE:
+                machine = {one_line(key): one_line(value) for key, value in fields.items()}
+            elif kind == Kind.CALL:
+                yield _call(fields, machine, _loader(frames, fields["operands"], position))
+            elif kind == Kind.RETURN:
+                seconds = None if fields["seconds"] is None else float(fields["seconds"])
+                if seconds is not None and not 0 <= seconds < 1e9:
+                    raise ValueError(f"a call cannot take {seconds} seconds")
+                loader = _loader(frames, fields["operands"], position)
+                yield Return(int(fields["number"]), one_line(fields["outcome"]), seconds, loader, position)
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, LogError) as error:
+            raise frames.damaged(position, f"its fields make no sense ({error!r:.200})") from None
+
+
+def _call(fields: Mapping[str, Any], machine: Mapping[str, str], loader: Loader | None) -> Record | UnknownCall:
+    number = int(fields["number"])
+    if unknown := unknown_call(fields["call"]):
+        return unknown._replace(source="capture", number=number, outcome=None)
+    call, _ = completed(call_from_json(fields["call"]))
+    site = one_line(fields["site"]) if fields["site"] else None
+    return Record(
+        call, source="capture", native=True, number=number, site=site, outcome=None, machine=machine, load_inputs=loader
+    )
+
+
+def _loader(frames: Frames, operands: Mapping[str, Any], limit: int) -> Loader | None:
+    positions = {name: int(position) for name, position in operands.items()}
+    if not all(0 < position < limit for position in positions.values()):
+        raise ValueError("an operand's data does not come earlier")
+    return partial(_load, frames, positions, limit) if positions else None
+
+
+def _load(frames: Frames, positions: Mapping[str, int], limit: int, call: Call) -> Operands:
+    import numpy as np  # only here, since it takes longer to import than a small log takes to read
+
+    from blastrace.routines.dtypes import DTYPES
+
+    loaded = {}
+    for name, position in positions.items():
+        if name not in call.routine.operands:
+            raise frames.damaged(limit, f"{call.name} has no operand {name!r:.40}")
+        dtype, stored = DTYPES[call.precision.of[name]], call.layout(name).stored
+        data = frames.data(position, call.batch_count * stored * dtype.itemsize, limit)
+        loaded[name] = np.frombuffer(data, dtype).reshape(call.batch_count, stored)
+    return loaded

@@ -1,0 +1,106 @@
+"""A capture's preamble, and the heads and checksums around its records, whatever those hold."""
+
+import io
+import struct
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import IO
+
+import xxhash
+
+from blastrace.routines.errors import LogError
+
+MAGIC = b"\x89BTRACE\n"
+VERSION = 1
+PREAMBLE = struct.Struct("<8sI")
+HEAD = struct.Struct("<IQQ")  # kind, the payload's length, the payload's checksum
+HEAD_CHECKSUM = struct.Struct("<I")
+HEAD_SIZE = HEAD.size + HEAD_CHECKSUM.size
+_LARGEST_DATA, _LARGEST_OTHER = 2**40, 2**26
+_CHUNK = 2**22
+
+
+class Kind(IntEnum):
+    MACHINE = 1
+    DATA = 2
+    CALL = 3
+    RETURN = 4
+
+
+def is_capture(stream: io.BufferedReader) -> bool:
+    """By its first bytes, however few are left of it."""
+    head = stream.peek()[: len(MAGIC)]
+    return bool(head) and MAGIC.startswith(head)
+
+
+def checksum(payload: bytes | bytearray) -> int:
+    return xxhash.xxh3_128_intdigest(payload) % 2**64
+
+
+class Frames:
+    """The records of a seekable stream. Once they have been read, `cut` says whether the file ends inside one."""
+
+    def __init__(self, stream: IO[bytes], name: str) -> None:
+        self._stream, self._name = stream, name
+        self.cut: str | None = None
+        self.version = VERSION
+        if len(preamble := stream.read(PREAMBLE.size)) < PREAMBLE.size:
+            self._end_inside(0)
+        elif (version := PREAMBLE.unpack(preamble)[1]) in range(1, VERSION + 1):
+            self.version = version
+        else:
+            raise LogError(f"{name} has format version {version}, but this blastrace reads up to version {VERSION}")
+
+    def __iter__(self) -> Iterator[tuple[int, int, bytes]]:
+        """The position, kind and payload of each record but DATA, which is only checked. Passes may be nested."""
+        stream, position = self._stream, PREAMBLE.size
+        stream.seek(position)
+        while head := stream.read(HEAD_SIZE):
+            if len(head) < HEAD_SIZE:
+                return self._end_inside(position)
+            kind, length, wanted = self._head(position, head)
+            digest, chunks = xxhash.xxh3_128(), []
+            for start in range(0, length, _CHUNK):
+                chunk = stream.read(size := min(_CHUNK, length - start))
+                if len(chunk) < size:
+                    return self._end_inside(position)
+                digest.update(chunk)
+                if kind != Kind.DATA:
+                    chunks.append(chunk)
+            if digest.intdigest() % 2**64 != wanted:
+                raise self.damaged(position, "its checksum is wrong")
+            if kind != Kind.DATA:
+                yield position, kind, b"".join(chunks)
+                stream.seek(position + HEAD_SIZE + length)  # the caller may have read elsewhere
+            position += HEAD_SIZE + length
+        return None
+
+    def data(self, position: int, size: int, limit: int) -> bytearray:
+        """The payload of a DATA record, which must end before the position `limit`."""
+        self._stream.seek(position)
+        kind, length, wanted = self._head(position, self._stream.read(HEAD_SIZE))
+        if (kind, length) != (Kind.DATA, size):
+            raise self.damaged(position, f"a call needs {size:,} bytes of data here, but finds {length:,}")
+        if position + length > limit:
+            raise self.damaged(position, "it claims more bytes than lie before the call that uses it")
+        payload = bytearray(size)
+        self._stream.readinto(payload)  # type: ignore[attr-defined]
+        if checksum(payload) != wanted:
+            raise self.damaged(position, "its checksum is wrong")
+        return payload
+
+    def damaged(self, position: int, reason: str) -> LogError:
+        return LogError(f"{self._name} is damaged in the record at byte {position}: {reason}")
+
+    def _head(self, position: int, head: bytes) -> tuple[int, int, int]:
+        fields = head[: HEAD.size]
+        if head[HEAD.size :] != HEAD_CHECKSUM.pack(xxhash.xxh32_intdigest(fields)):
+            raise self.damaged(position, "the checksum of its head is wrong")
+        kind, length, payload_checksum = HEAD.unpack(fields)
+        limit = _LARGEST_DATA if kind == Kind.DATA else _LARGEST_OTHER
+        if length > limit:
+            raise self.damaged(position, f"it claims {length:,} bytes, and the limit is {limit:,}")
+        return kind, length, payload_checksum
+
+    def _end_inside(self, position: int) -> None:
+        self.cut = f"{self._name} is cut off inside the record at byte {position}; the records before it are whole"

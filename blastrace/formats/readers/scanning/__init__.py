@@ -1,0 +1,1 @@
+"""Finds the records of every text format among a program's other output."""

@@ -1,0 +1,1 @@
+"""Writes calls as lines of text."""
