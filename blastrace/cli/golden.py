@@ -14,7 +14,7 @@ from blastrace.routines.errors import Error, LogError
 @click.command("golden")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.argument("program", nargs=-1, required=True, metavar="-- PROGRAM [ARGS]...")
-@click.option("--update", is_flag=True, help="Write the golden, unless it already passes.")
+@click.option("--update", is_flag=True, help="Write the golden, unless it passes and covers every call.")
 @_options.comparison
 @_options.as_json
 def command(file: Path, program: tuple[str, ...], update: bool, as_json: bool, **options: Any) -> int:
@@ -40,6 +40,8 @@ def command(file: Path, program: tuple[str, ...], update: bool, as_json: bool, *
             raise LogError("; ".join([f"{file} was neither checked nor updated", *notes[:1]]))
         if update:
             say(f"{file} was written." if golden.update(file, obtained, criteria) else f"{file} is up to date.")
+            for unseen in golden.unseen_in(obtained):
+                say(str(unseen))
             return 0
         differs = show(golden.check(file, obtained, criteria, warn), as_json)
     if differs:

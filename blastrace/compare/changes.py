@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from blastrace.compare.matching import Criteria, Pairs, Side, scalars_agree
-from blastrace.compare.table import UNKNOWN, Form, Table, fields_of
-from blastrace.formats.spelling import real_speller
+from blastrace.compare.table import Fields, Table
+from blastrace.formats.spelling import real_speller, scalar_speller
 from blastrace.routines import Role
 from blastrace.routines.types import real_of
 
@@ -30,21 +30,28 @@ class Change:
     calls: list[int]  # the first few, as the first log numbers them; for an added call, as the second does
     count: int
 
+    def __str__(self) -> str:
+        verb = f"{self.kind} " if self.kind in ("added", "removed") else ""
+        line = f"call {self.calls[0]}, {self.routine}: {verb}{self.text}".rstrip()
+        later = ", ".join(map(str, self.calls[1:]))
+        also = f", also call {later}{', ...' if self.count > len(self.calls) else ''}" if later else ""
+        return f"{line} ({self.count} times{also})" if self.count > 1 else line
+
 
 class Changes:
     """Lists the first MOST_CHANGES kinds of difference, and counts the calls that show others."""
 
     def __init__(self, a: Side, b: Side, pairs: Pairs, criteria: Criteria) -> None:
         self._a, self._b, self._ignore = a, b, criteria.ignore
-        self._fields_changed = cache(self._compare_forms)
+        self._fields_changed = cache(self._compare_fields)
         both = np.flatnonzero((pairs.a >= 0) & (pairs.b >= 0))
         agree = np.ones((len(pairs.a), a.scalars.shape[1]), bool)
         agree[both] = scalars_agree(a, b, pairs.a[both], pairs.b[both])
-        same_form = np.zeros(len(pairs.a), bool)
-        numbers = {form: number for number, form in enumerate(b.table.forms)}
-        twins = np.array([numbers.get(form, -1) for form in a.table.forms], np.int64)
-        same_form[both] = twins[a.table.form[pairs.a[both]]] == b.table.form[pairs.b[both]]
-        self.equal = same_form & agree.all(axis=1)  # for each pair
+        same_fields = np.zeros(len(pairs.a), bool)
+        b_indexes = {fields: index for index, fields in enumerate(b.table.fields)}
+        index_in_b = np.array([b_indexes.get(fields, -1) for fields in a.table.fields], np.int64)[a.table.fields_index]
+        same_fields[both] = index_in_b[pairs.a[both]] == b.table.fields_index[pairs.b[both]]
+        self.equal = same_fields & agree.all(axis=1)  # for each pair
         self.unlisted = 0
         self._folded: dict[Hashable, Change] = {}
         for index in np.flatnonzero(~self.equal).tolist():
@@ -56,55 +63,53 @@ class Changes:
         self.listed = list(self._folded.values())
 
     def _add(self, i: int, j: int, count: int, agree: tuple[bool, ...]) -> bool:
-        side, row = (self._a, i) if i >= 0 else (self._b, j)
-        form = side.table.forms[side.table.form[row]]
-        if i < 0 or j < 0:
-            key: Hashable = (i < 0, form)
-        else:
-            fields = self._fields_changed(self._a.table.form[i], self._b.table.form[j])
-            if not fields and all(agree):
-                return False
-            key = (form.name, fields, agree)
+        """Returns whether the rows differ after all. One of them is -1 if the other has no partner."""
+        a, b = self._a.table, self._b.table
+        table, row = (a, i) if i >= 0 else (b, j)
+        fields = table.fields_at(row)
+        kind: Kind = "added" if i < 0 else "removed" if j < 0 else "changed"
+        changed = self._fields_changed(a.fields_index[i], b.fields_index[j]) if kind == "changed" else ()
+        if kind == "changed" and not changed and all(agree):
+            return False
+        key = (fields.name, changed, agree) if kind == "changed" else (kind, fields)
         if key not in self._folded:
             if len(self._folded) == MOST_CHANGES:
                 self.unlisted += count
                 return True
-            kind: Kind = "added" if i < 0 else "removed" if j < 0 else "changed"
-            text = ", ".join([*fields, *self._scalar_changes(form, i, j, agree)]) if kind == "changed" else _sizes(form)
-            self._folded[key] = Change(kind, form.name, text, [], 0)
+            text = ", ".join([*changed, *self._scalar_changes(i, j, agree)]) if kind == "changed" else _sizes(fields)
+            self._folded[key] = Change(kind, fields.name, text, [], 0)
         change = self._folded[key]
         change.count += count
         if len(change.calls) < _NUMBERS_KEPT:
-            change.calls.append(int(side.table.numbers[row]))
+            change.calls.append(int(table.numbers[row]))
         return True
 
-    def _compare_forms(self, a_number: int, b_number: int) -> tuple[str, ...]:
-        a, b = self._a.table.forms[a_number], self._b.table.forms[b_number]
-        theirs = dict(zip(fields_of(b.routine), b.values, strict=True))
-        values: list[tuple[str, Any, Any]] = [("routine", a.name, b.name)]
-        values += [(name, value, theirs.get(name)) for name, value in zip(fields_of(a.routine), a.values, strict=True)]
-        held = [(name, old, new) for name, old, new in values if None not in (old, new) and name not in self._ignore]
-        return tuple(f"{name} {old} -> {new}" for name, old, new in held if old != new)
+    def _compare_fields(self, a_index: int, b_index: int) -> tuple[str, ...]:
+        a, b = self._a.table.fields[a_index], self._b.table.fields[b_index]
+        old, new = {"routine": a.name, **a.by_name()}, {"routine": b.name, **b.by_name()}
+        held = [name for name in old if None not in (old[name], new.get(name)) and name not in self._ignore]
+        return tuple(f"{name} {old[name]} -> {new[name]}" for name in held if old[name] != new[name])
 
-    def _scalar_changes(self, form: Form, i: int, j: int, agree: tuple[bool, ...]) -> list[str]:
-        other = self._b.table.forms[self._b.table.form[j]]
+    def _scalar_changes(self, i: int, j: int, agree: tuple[bool, ...]) -> list[str]:
+        routine = self._a.table.fields_at(i).routine
         return [
-            f"{name} {_spelled(form, name, self._a.table.scalars[i, column])} -> "
-            f"{_spelled(other, name, self._b.table.scalars[j, column])}"
-            for column, name in enumerate(form.routine.scalars if form.routine else ())
+            f"{name} {_spelled(self._a.table, i, column)} -> {_spelled(self._b.table, j, column)}"
+            for column, name in enumerate(routine.scalars if routine else ())
             if not agree[column]
         ]
 
 
-def _spelled(form: Form, name: str, value: Any) -> str:
-    assert form.precision
-    spell, number = real_speller(real_of(form.precision.of[name]), "native"), complex(value)
-    imaginary = f"{'+' * (not number.imag < 0)}{spell(number.imag)}j" if number.imag else ""
-    return "?" if number == UNKNOWN else spell(number.real) + imaginary
+def _spelled(table: Table, row: int, column: int) -> str:
+    call, value = table.fields_at(row).call(), complex(table.scalars[row, column])
+    assert call
+    type_name = call.precision.of[call.routine.scalars[column]]
+    if value.imag:
+        return scalar_speller(type_name, "native")(value)
+    return real_speller(real_of(type_name), "native")(value.real)
 
 
-def _sizes(form: Form) -> str:
-    call = form.call()
+def _sizes(fields: Fields) -> str:
+    call = fields.call()
     if call is None:
         return ""
     names = call.routine.named(Role.FLAG, Role.SIZE, Role.BATCH_COUNT, Role.TYPE)
@@ -113,15 +118,15 @@ def _sizes(form: Form) -> str:
 
 def net_change(a: Table, b: Table) -> dict[str, dict[str, float]]:
     """By routine, how many more calls and flops the second log has, where that is not zero."""
-    times: Counter[Form] = Counter()
+    times: Counter[Fields] = Counter()
     for table, sign in ((a, -1), (b, 1)):
-        totals = np.bincount(table.form, np.array(table.counts, np.float64), len(table.forms))
-        for form, total in zip(table.forms, totals.tolist(), strict=True):
-            times[form] += sign * int(total)
+        totals = np.bincount(table.fields_index, np.array(table.counts, np.float64), len(table.fields))
+        for fields, total in zip(table.fields, totals.tolist(), strict=True):
+            times[fields] += sign * int(total)
     net: dict[str, dict[str, float]] = {}
-    for form, count in times.items():
+    for fields, count in times.items():
         if count:
-            call, row = form.call(), net.setdefault(form.name, {"calls": 0, "flops": 0.0})
+            call, row = fields.call(), net.setdefault(fields.name, {"calls": 0, "flops": 0.0})
             row["calls"] += count
             row["flops"] += count * call.flops if call else 0
     return {name: row for name, row in sorted(net.items()) if any(row.values())}

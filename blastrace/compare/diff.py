@@ -1,7 +1,7 @@
 """Compares two logs of any formats."""
 
 import multiprocessing
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from blastrace.compare.changes import Change, Changes, net_change
 from blastrace.compare.matching import Criteria, paired_in_any_order, paired_in_order, sides
-from blastrace.compare.table import Table, fields_of
+from blastrace.compare.table import Table, field_names
 from blastrace.compare.values import Values
-from blastrace.formats import BadLine, Record, UnknownCall, open_log
+from blastrace.formats import open_log
 from blastrace.routines import ROUTINES
-from blastrace.routines.errors import LogError, SettingError
+from blastrace.routines.errors import SettingError
 from blastrace.routines.filters import names_matching
 
 Warn = Callable[[str], None]
@@ -27,6 +27,12 @@ class Difference(NamedTuple):
     unlisted: int  # calls that differ in further ways
     net: dict[str, dict[str, float]]
     calls: tuple[int, int]
+    unseen: list[dict[str, str]]  # the kind and text of what the recordings missed, and which log says so
+    uncovered: int  # calls that were left out, since the golden is older than the means to see them
+
+    @property
+    def differing(self) -> int:
+        return self.unlisted + sum(change.count for change in self.changes)
 
     @property
     def equal(self) -> bool:
@@ -35,21 +41,28 @@ class Difference(NamedTuple):
     def as_json(self) -> dict[str, Any]:
         return {"equal": self.equal, **self._asdict(), "changes": [asdict(change) for change in self.changes]}
 
+    def caveats(self) -> Iterator[str]:
+        """What could not be compared."""
+        for note in self.unseen:
+            where = "both logs" if note["log"] == "both" else f"the {note['log']} log"
+            yield f"Unseen in {where} ({note['kind']}): {note['text']}"
+        if self.uncovered:
+            cause = "since the release that wrote the golden did not see such calls"
+            yield f"{self.uncovered} calls were left out, {cause}. --update (in pytest, --golden-update) covers them."
+
     def lines(self) -> Iterator[tuple[str, str]]:
         """Each line of the report, with the kind of change that it tells of."""
-        if self.equal:
-            yield "", f"No difference in {self.calls[0]} calls."
-            return
         for change in self.changes[:_SHOWN]:
-            verb = {"added": "added ", "removed": "removed "}.get(change.kind, "")
-            later = ", ".join([*map(str, change.calls[1:]), *["..."] * (change.count > len(change.calls) > 1)])
-            repeats = f" ({change.count} times{f', also call {later}' if later else ''})" if change.count > 1 else ""
-            yield change.kind, f"call {change.calls[0]}, {change.routine}: {verb}{change.text}".rstrip() + repeats
+            yield change.kind, str(change)
         if more := self.unlisted + sum(change.count for change in self.changes[_SHOWN:]):
             yield "", f"... and {more} more calls differ"
-        yield "", f"Net change, from {self.calls[0]} calls to {self.calls[1]}:{'' if self.net else ' none'}"
-        for name, row in self.net.items():
-            yield "", f"  {name:<28} {row['calls']:>+9} calls {row['flops']:>+12.4g} flops"
+        if self.equal:
+            yield "", f"No difference in {self.calls[0]} calls."
+        else:
+            yield "", f"Net change, from {self.calls[0]} calls to {self.calls[1]}:{'' if self.net else ' none'}"
+            for name, row in self.net.items():
+                yield "", f"  {name:<28} {row['calls']:>+9} calls {row['flops']:>+12.4g} flops"
+        yield from (("", caveat) for caveat in self.caveats())
 
 
 def criteria(
@@ -57,7 +70,7 @@ def criteria(
 ) -> Criteria:
     """From the options as users give them."""
     fields = frozenset(",".join([ignore] if isinstance(ignore, str) else ignore).lower().replace(",", " ").split())
-    known = {name for routine in ROUTINES.values() for name in (*fields_of(routine), *routine.scalars)}
+    known = {name for routine in ROUTINES.values() for name in (*field_names(routine), *routine.scalars)}
     if unknown := fields - known:
         raise SettingError(f"cannot ignore {min(unknown)!r}; the fields are {', '.join(sorted(known))}")
     if rtol is not None and not rtol >= 0:
@@ -73,53 +86,37 @@ def diff(a_path: str | Path, b_path: str | Path, criteria: Criteria, warn: Warn,
         if Path(b_path).is_file() and Path(b_path).stat().st_size > _LARGE_FILE:
             pool = stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("fork")))
             early = pool.submit(_text_table, b_path, criteria, strict)
-        a = _read(stack, a_path, criteria, strict)
-        b = _Log(table) if early and (table := early.result()) is not None else _read(stack, b_path, criteria, strict)
-        for warning in (*a.table.warnings, *b.table.warnings):
+        a_log = stack.enter_context(open_log(a_path, text=True))
+        a = Table(a_log, criteria.routines, criteria.covered, strict, keep=bool(a_log.capture_version))
+        b = early.result() if early else None
+        if b is None:
+            b_log = stack.enter_context(open_log(b_path, text=True))
+            b = Table(b_log, criteria.routines, criteria.covered, strict, bool(a.records and b_log.capture_version))
+        for warning in (*a.warnings, *b.warnings):
             warn(warning)
-        a_side, b_side = sides(a.table, b.table, criteria)
-        ordered = a.table.ordered and b.table.ordered and not criteria.unordered
+        a_side, b_side = sides(a, b, criteria)
+        ordered = a.ordered and b.ordered and not criteria.unordered
         pairs = paired_in_order(a_side, b_side) if ordered else paired_in_any_order(a_side, b_side)
         changes = Changes(a_side, b_side, pairs, criteria)
         listed = changes.listed
-        if a.captured and b.captured and not ordered:
+        if b.records and not ordered:
             warn("values are not compared, since the order of the calls does not count")
-        elif a.captured and b.captured:
+        elif b.records:
             values = Values(criteria)
-            numbers = zip(
-                a.table.numbers[pairs.a[changes.equal]].tolist(),
-                b.table.numbers[pairs.b[changes.equal]].tolist(),
-                strict=True,
-            )
-            if change := values.first_change((i, a.captured[i - 1], b.captured[j - 1]) for i, j in numbers):
+            rows = zip(pairs.a[changes.equal].tolist(), pairs.b[changes.equal].tolist(), strict=True)
+            if change := values.first_change((int(a.numbers[i]), a.records[i], b.records[j]) for i, j in rows):
                 listed = [change, *listed]
             if values.lacking:
                 warn(f"the values of {values.lacking} calls are not compared, since a capture lacks their operands")
-    return Difference(
-        listed, changes.unlisted, net_change(a.table, b.table), (sum(a.table.counts), sum(b.table.counts))
-    )
+    calls = (sum(a.counts), sum(b.counts))
+    return Difference(listed, changes.unlisted, net_change(a, b), calls, _unseen(a, b), b.uncovered)
 
 
-class _Log(NamedTuple):
-    table: Table
-    captured: Sequence[Record | UnknownCall] | None = None
-
-
-def _read(stack: ExitStack, path: str | Path, criteria: Criteria, strict: bool) -> _Log:
-    log = stack.enter_context(open_log(path, text=True))
-    if not log.capture_version:
-        return _Log(Table(log, path, criteria.routines, strict))
-    entries = list(log)
-    cut = [entry.reason for entry in entries if isinstance(entry, BadLine)]
-    if cut and strict:
-        raise LogError(cut[0])
-    calls = [entry for entry in entries if isinstance(entry, Record | UnknownCall)]
-    # A capture with no call in it is still a log.
-    table = Table(calls, path, criteria.routines, strict=True)
-    table.warnings += cut
-    return _Log(table, calls)
+def _unseen(a: Table, b: Table) -> list[dict[str, str]]:
+    logs = dict.fromkeys(a.unseen, "first") | {note: "both" if note in a.unseen else "second" for note in b.unseen}
+    return [{"kind": kind, "text": text, "log": log} for (kind, text), log in logs.items()]
 
 
 def _text_table(path: str | Path, criteria: Criteria, strict: bool) -> Table | None:
     with open_log(path, text=True) as log:
-        return None if log.capture_version else Table(log, path, criteria.routines, strict)
+        return None if log.capture_version else Table(log, criteria.routines, criteria.covered, strict, keep=False)

@@ -1,14 +1,22 @@
-"""Holds an obtained log against a golden file."""
+"""Holds an obtained log, of any format, against a golden file."""
 
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from blastrace.compare.diff import Difference, Warn, diff
 from blastrace.compare.matching import Criteria
-from blastrace.formats import Record, read_log
+from blastrace.formats import Auxiliary, BadLine, Novelty, Record, UnknownCall, Unseen, open_log, read_log
+from blastrace.formats.write.lines import trace_line, unseen_comment
 from blastrace.routines.errors import LogError
+
+_MARK = "# blastrace golden 2: covers BLAS calls through any entry point"
+# For each version of golden, the newest calls that it may hold. It passes if it does with one of these.
+_COVERED = {1: (Novelty.LOOKED_UP, Novelty.KNOWN), 2: (Novelty.NEW,)}
 
 
 def pins_values(golden: Path) -> bool:
@@ -20,22 +28,63 @@ def has_calls(obtained: Path) -> bool:
     return any(isinstance(entry, Record) for entry in read_log(obtained))
 
 
+def unseen_in(obtained: Path) -> list[Unseen]:
+    return [entry for entry in read_log(obtained, operands=False) if isinstance(entry, Unseen)]
+
+
 def check(golden: Path, obtained: Path, criteria: Criteria, warn: Warn) -> Difference:
-    return diff(golden, obtained, criteria, warn, strict=True)
+    differences = []
+    warn = cache(warn)  # each warning once
+    for covered in _COVERED[_version(golden)]:
+        differences.append(diff(golden, obtained, criteria._replace(covered=covered), warn, strict=True))
+        if differences[-1].equal:
+            break
+    return min(differences, key=lambda difference: difference.differing)
 
 
 def update(golden: Path, obtained: Path, criteria: Criteria) -> bool:
-    """Replaces the golden in one step, unless it already passes. Returns whether it did."""
-    try:
-        if check(golden, obtained, criteria, lambda text: None).equal:
+    """Replaces the golden in one step, unless it passes and covers every call. Returns whether it did."""
+    with suppress(LogError):  # a missing or damaged golden is what an update is for
+        difference = check(golden, obtained, criteria, lambda text: None)
+        if difference.equal and not difference.uncovered:
             return False
-    except LogError:
-        pass  # a missing or damaged golden is what an update is for
-    golden = golden.resolve()
-    golden.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".golden-", dir=golden.parent) as folder:
-        draft = shutil.copyfile(obtained, Path(folder, golden.name))
+    target = golden.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".golden-", dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        if pins_values(golden):
+            shutil.copyfile(obtained, draft)
+        else:
+            with draft.open("w", encoding="utf-8") as file:
+                file.writelines(line + "\n" for line in _text_lines(obtained))
         with draft.open("rb") as written:
             os.fsync(written.fileno())
-        draft.replace(golden)
+        draft.replace(target)
     return True
+
+
+def _version(golden: Path) -> int:
+    with open_log(golden) as log:
+        if log.capture_version:
+            return min(log.capture_version, max(_COVERED))
+        first = next(log.entries, None)
+    if not (isinstance(first, Auxiliary) and first.name.startswith("golden ")):
+        return 1
+    version = int(first.name.removeprefix("golden "))
+    if version not in _COVERED:
+        raise LogError(f"{golden} is a golden of version {version}, but this blastrace reads up to {max(_COVERED)}")
+    return version
+
+
+def _text_lines(obtained: Path) -> Iterator[str]:
+    yield _MARK
+    for entry in read_log(obtained):
+        match entry:
+            case Record():
+                yield from [trace_line(entry.call)] * entry.count
+            case Auxiliary() if entry.trace_line:
+                yield entry.trace_line
+            case Unseen():
+                yield unseen_comment(entry)
+            case BadLine() | UnknownCall():
+                raise LogError(f"the obtained log cannot become a golden, for its line {entry.line}: {entry.reason}")

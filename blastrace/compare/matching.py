@@ -1,14 +1,16 @@
 """Decides which call of one log stands for which of the other."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from blastrace.compare.align import Level, Span, aligned, hashed
-from blastrace.compare.table import UNKNOWN, Form, Table, fields_of
+from blastrace.compare.table import Fields, Table
+from blastrace.formats import Novelty
 from blastrace.operands import Array
+from blastrace.routines import Role
 from blastrace.routines.types import real_of
 
 # Rounding differences grow along a computation, so these are far above the roundoff of each type.
@@ -22,6 +24,7 @@ class Criteria(NamedTuple):
     ignore: frozenset[str] = frozenset()
     routines: frozenset[str] | None = None
     unordered: bool = False
+    covered: Novelty = max(Novelty)  # calls that are newer are left out
 
     def tolerance(self, type_name: str) -> float:
         return _TOLERANCES.get(real_of(type_name), 0) if self.rtol is None else self.rtol
@@ -41,63 +44,63 @@ class Side(NamedTuple):
     table: Table
     shape: Array  # equal where all fields agree that both logs always hold
     family: Array  # equal for the same routine, whatever its precision
-    scalars: Array
+    scalars: Array  # infinite where they do not count, so that those rows are sorted last
+    counted: Array  # for each scalar, whether the log holds it and the criteria keep it
     tolerance: Array
 
 
 def sides(a: Table, b: Table, criteria: Criteria) -> tuple[Side, Side]:
-    forms = (*a.forms, *b.forms)
-    unheld: dict[str, set[int]] = defaultdict(set)
-    for form in forms:
-        if None in form.values:
-            unheld[form.name].update(i for i, value in enumerate(form.values) if value is None)
-    kept = {
-        form.name: [
-            i
-            for i, name in enumerate(fields_of(form.routine))
-            if i not in unheld[form.name] and name not in criteria.ignore
-        ]
-        for form in {form.name: form for form in forms}.values()
-    }
+    left_out: dict[str, set[str]] = defaultdict(lambda: set(criteria.ignore))  # the fields of each routine
+    for fields in (*a.fields, *b.fields):
+        if None in fields.values:
+            left_out[fields.name].update(name for name, value in fields.by_name().items() if value is None)
 
     def side(table: Table) -> Side:
-        shapes = [hash((form.name, *[repr(form.values[i]) for i in kept[form.name]])) for form in table.forms]
-        families = [hash(form.routine.base.removesuffix("_ex") if form.routine else form.name) for form in table.forms]
-        scalars, tolerance = _scalars(table, a.vague | b.vague, criteria)
+        shapes, families = [], []
+        for fields in table.fields:
+            compared = [repr(value) for name, value in fields.by_name().items() if name not in left_out[fields.name]]
+            shapes.append(hash((fields.name, *compared)))
+            families.append(hash(fields.routine.base.removesuffix("_ex") if fields.routine else fields.name))
+        scalars, counted, tolerance = _scalars(table, a.vague | b.vague, criteria)
         if a.rounded or b.rounded:
             tolerance = np.maximum(tolerance, _SIX_DIGITS)
-            # rocBLAS may log alpha as 0 where nothing is multiplied by it.
-            scalars[np.array([form.multiplies_nothing for form in table.forms], bool)[table.form], 0] = UNKNOWN
-        shape, family = (np.array(keys, np.int64)[table.form] for keys in (shapes, families))
-        return Side(table, shape, family, scalars, tolerance)
+            # rocBLAS may log alpha, the first scalar, as 0 where nothing is multiplied by it.
+            counted[np.array([*map(_multiplies_nothing, table.fields)], bool)[table.fields_index], 0] = False
+        shape, family = (np.array(keys, np.int64)[table.fields_index] for keys in (shapes, families))
+        return Side(table, shape, family, np.where(counted, scalars, np.inf), counted, tolerance)
 
     return side(a), side(b)
 
 
-def _scalars(table: Table, vague: set[tuple[str, str]], criteria: Criteria) -> tuple[Array, Array]:
-    """Each row's scalars, as far as they count, and their tolerances."""
-    kinds: dict[Hashable, Form] = {form[:2]: form for form in table.forms}  # by name and types
-    numbers = {kind: number for number, kind in enumerate(kinds)}
-    kind_of_row = np.array([numbers[form[:2]] for form in table.forms], np.int64)[table.form]
-    scalars, tolerance = table.scalars.copy(), np.zeros(table.scalars.shape)
-    for number, form in enumerate(kinds.values()):
-        rows = np.flatnonzero(kind_of_row == number)
-        for column, name in enumerate(form.routine.scalars if form.routine else ()):
-            assert form.precision
-            tolerance[rows, column] = criteria.tolerance(form.precision.of[name])
-            if name in criteria.ignore:
-                scalars[rows, column] = UNKNOWN
-            elif (form.name, name) in vague:
-                scalars[rows[~np.isin(scalars[rows, column], (0, 1, -1, UNKNOWN))], column] = 2
-    return scalars, tolerance
+def _multiplies_nothing(fields: Fields) -> bool:
+    routine = fields.routine if 0 in fields.values else None
+    return bool(routine and routine.compute_bound and 0 in map(fields.by_name().get, routine.named(Role.SIZE)))
 
 
-def scalars_agree(a: Side, b: Side, a_rows: Array | slice | int, b_rows: Array | slice | int) -> Array:
+def _scalars(table: Table, vague: set[tuple[str, str]], criteria: Criteria) -> tuple[Array, Array, Array]:
+    """Each row's scalars, which of them count, and their tolerances."""
+    by_precision = defaultdict(list)
+    for index, fields in enumerate(table.fields):
+        by_precision[fields.name, fields.types].append(index)
+    scalars, counted, tolerance = table.scalars.copy(), table.held.copy(), np.zeros(table.scalars.shape)
+    for indexes in by_precision.values():
+        if (call := table.fields[indexes[0]].call()) is None:
+            continue
+        rows = np.flatnonzero(np.isin(table.fields_index, indexes))
+        for column, name in enumerate(call.routine.scalars):
+            tolerance[rows, column] = criteria.tolerance(call.precision.of[name])
+            counted[rows, column] &= name not in criteria.ignore
+            if (call.name, name) in vague:  # reduced to their classes, as a profile has them
+                scalars[rows[~np.isin(scalars[rows, column], (0, 1, -1))], column] = 2
+    return scalars, counted, tolerance
+
+
+def scalars_agree(a: Side, b: Side, a_rows: Array | int, b_rows: Array | int) -> Array:
     x, y = a.scalars[a_rows], b.scalars[b_rows]
     with np.errstate(all="ignore"):
         limit = np.maximum(a.tolerance[a_rows], b.tolerance[b_rows]) * np.maximum(abs(x), abs(y))
         near = (abs(x - y) <= limit) & np.isfinite(x) & np.isfinite(y)
-    agree: Array = near | (x == y) | (np.isnan(x) & np.isnan(y)) | (x == UNKNOWN) | (y == UNKNOWN)
+    agree: Array = near | (x == y) | (np.isnan(x) & np.isnan(y)) | ~(a.counted[a_rows] & b.counted[b_rows])
     return agree
 
 
@@ -158,14 +161,16 @@ def _merged(a: Side, b: Side, left: list[dict[int, int]], key: str, *, exact: bo
     i = j = 0
     while i < len(a_rows) and j < len(b_rows):
         x, y = a_rows[i], b_rows[j]
-        if a_keys[i] == b_keys[j] or (a_keys[i][0] == b_keys[j][0] and (not exact or scalars_agree(a, b, x, y).all())):
+        same_group = a_keys[i][0] == b_keys[j][0]
+        if same_group and (not exact or a_keys[i] == b_keys[j] or scalars_agree(a, b, x, y).all()):
             count = min(left[0][x], left[1][y])
             yield x, y, count
             for rows, row in zip(left, (x, y), strict=True):
                 rows[row] -= count
                 if rows[row] == 0:
                     del rows[row]
-            i, j = i + (x not in left[0]), j + (y not in left[1])
+            i = i if x in left[0] else i + 1
+            j = j if y in left[1] else j + 1
         elif a_keys[i] < b_keys[j]:
             i += 1
         else:

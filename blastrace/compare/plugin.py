@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _PASSED = pytest.StashKey[bool]()
 _USED, _WRITTEN = "blastrace_golden", "blastrace_golden_written"  # properties that reach xdist's controller
+_CAVEAT = "blastrace_golden_caveat"
 _LONGEST_NAME = 120
 
 
@@ -62,6 +63,7 @@ class BlasGolden:
             pytest.fail(f"the block made no BLAS call that could be logged; {hint}", pytrace=False)
         if self._item.config.getoption("golden_update"):
             self._updates.append((path, obtained, criteria))
+            self._item.user_properties += [(_CAVEAT, f"{path}: {unseen}") for unseen in golden.unseen_in(obtained)]
             return
         try:
             if not path.exists():
@@ -71,6 +73,7 @@ class BlasGolden:
             problem = str(error)
         else:
             if difference.equal:
+                self._item.user_properties += [(_CAVEAT, f"{path}: {caveat}") for caveat in difference.caveats()]
                 return
             problem = "\n".join([f"the BLAS calls differ from {path}", *(line for _, line in difference.lines())])
         advice = f"The obtained trace is {obtained}\nTo make it the golden, run pytest with --golden-update."
@@ -110,6 +113,8 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, exitstatu
     }
     for path in sorted(str(value) for key, value in properties if key == _WRITTEN):
         terminalreporter.line(f"golden written: {path}")
+    for caveat in sorted({str(text) for report in reports for key, text in report.user_properties if key == _CAVEAT}):
+        terminalreporter.line(caveat, yellow=True)
     if exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) and _ran_everything(terminalreporter, config):
         for unused in _unused(reports, {Path(str(value)) for _, value in properties}, config):
             terminalreporter.line(f"unused golden: {unused}", yellow=True)

@@ -1,134 +1,144 @@
 """A log as a compact table, so that millions of calls can be compared at once."""
 
-import math
 from array import array
-from collections.abc import Iterable
 from functools import cache, lru_cache
-from operator import itemgetter
-from pathlib import Path
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from blastrace.formats import BadLine, Entry, Record, Text, UnknownCall, no_calls
-from blastrace.routines import Call, Precision, Ref, Role, Routine, logged_names, refs_of
+from blastrace.formats import BadLine, Log, Novelty, Record, Text, UnknownCall, Unseen, no_calls
+from blastrace.routines import ROUTINES, Call, Ref, Routine, logged_names, refs_of
 from blastrace.routines.aliasing import aliased
 from blastrace.routines.errors import LogError
 
-MOST_SCALARS = 2
-UNKNOWN = complex(math.inf, -1234.5)  # stands for a scalar that the log does not hold
+_NO_SCALARS = (0,) * max(len(routine.scalars) for routine in ROUTINES.values())  # pads a row
 _MOST_WARNINGS = 5
-_SHORT_CUTS = 100_000
-_BUFFER = itemgetter(0)
+_MOST_SHORT_CUTS = 100_000
+_BUFFER = attrgetter("buffer")
 _CONFLICT_MARKERS = ("<<<<<<< ", ">>>>>>> ")
 
 
-class Form(NamedTuple):
-    """All that counts of a call, but for its scalars. It is plain data, which one process can send to another."""
+class Fields(NamedTuple):
+    """A call's shape and aliasing, field by field. It is plain data, which one process can send to another."""
 
     name: str
-    types: tuple[str, ...]  # empty if there is no such routine here
-    values: tuple[Any, ...]  # of `fields_of(routine)`; None where the log does not hold one
+    types: tuple[str, ...] = ()  # empty if there is no such routine here
+    values: tuple[Any, ...] = ()  # of `field_names(routine)`; None where the log does not hold one
 
     @property
     def routine(self) -> Routine | None:
         return logged_names()[self.name][0] if self.types else None
 
-    @property
-    def precision(self) -> Precision | None:
-        return self.routine.precision(self.types) if self.routine else None
-
-    @property
-    def multiplies_nothing(self) -> bool:
-        if 0 not in self.values or not (call := self.call()) or not call.routine.compute_bound:
-            return False
-        return any(call.args[name] == 0 for name in call.routine.named(Role.SIZE))
+    def by_name(self) -> dict[str, Any]:
+        return dict(zip(field_names(self.routine), self.values, strict=True))
 
     def call(self) -> Call | None:
-        if self.routine is None or self.precision is None:
+        precision = self.routine.precision(self.types) if self.routine else None
+        if self.routine is None or precision is None:
             return None
-        args = dict.fromkeys(self.routine.params) | dict(zip(fields_of(self.routine), self.values, strict=True))
-        return Call(self.routine, self.precision, args)
+        return Call(self.routine, precision, dict.fromkeys(self.routine.params) | self.by_name())
 
 
 @cache
-def fields_of(routine: Routine | None) -> tuple[str, ...]:
-    if routine is None:
-        return ()
-    return (*routine.shape_params, "aliasing")
+def field_names(routine: Routine | None) -> tuple[str, ...]:
+    return (*routine.shape_params, "aliasing") if routine else ()
 
 
 class Table:
-    """Row i is a record: `forms[form[i]]`, with `scalars[i]`, made `counts[i]` times."""
+    """Row i is call `numbers[i]` of the log, made `counts[i]` times. It has `fields[fields_index[i]]`, and
+    `scalars[i]` as far as `held[i]` says that the log holds them."""
 
-    def __init__(self, entries: Iterable[Entry], path: str | Path, names: frozenset[str] | None, strict: bool) -> None:
-        """Keeps the calls with these names. If `strict`, any line that is not understood is an error."""
-        self.path, self._strict = path, strict
+    def __init__(self, log: Log, names: frozenset[str] | None, covered: Novelty, strict: bool, keep: bool) -> None:
+        """Takes the calls with these names. If `strict`, any line that is not understood is an error."""
         self.rounded = False  # whether it is another library's, whose scalars may have only six digits
         self.ordered = True
         self.vague: set[tuple[str, str]] = set()  # the routines and scalars of which only a class is known
-        self._forms: dict[Form, int] = {}
-        self._known: dict[tuple[str, str | None], int] = {}  # a short cut to forms, by the reader's key
+        self.unseen: list[tuple[str, str]] = []
+        self.uncovered = 0  # calls that are left out for their novelty
+        self.records: list[Record | UnknownCall] = []  # of the rows, with `keep`
+        self._indexes: dict[Fields, int] = {}
+        self._short_cuts: dict[tuple[str, str | None], int] = {}  # to the same indexes, by shape and aliasing
         self._scalars: list[complex | None] = []
-        form, numbers, self.counts = array("q"), array("q"), []
+        fields_index, numbers, self.counts = array("q"), array("q"), []
         bad: list[BadLine] = []
-        number = auxiliaries = 0
-        for entry in entries:
+        number, is_log = 0, bool(log.capture_version)
+        for entry in log:
             if isinstance(entry, (Record, UnknownCall)):
                 number += 1
-                if names is None or (entry.call.name if isinstance(entry, Record) else entry.name) in names:
-                    form.append(self._add(entry))
-                    numbers.append(number)
-                    self.counts.append(entry.count)
+                if names is not None and entry.name not in names:
+                    continue
+                if entry.novelty > covered:
+                    self.uncovered += entry.count
+                    continue
+                fields_index.append(self._add(entry))
+                numbers.append(number)
+                self.counts.append(entry.count)
+                if keep:
+                    self.records.append(entry)
             elif isinstance(entry, BadLine):
                 bad.append(entry)
             elif isinstance(entry, Text):
-                self._refuse_text(entry)
+                _refuse_text(log, entry, strict)
             else:
-                auxiliaries += 1
-        # Other libraries' logs come cut and pasted, but ours are whole unless something is wrong.
-        if bad and (strict or not self.rounded):
-            raise LogError(f"{path}, line {bad[0].line}: {bad[0].reason}")
-        self.warnings = [f"{path}, line {line} is left out: {reason}" for line, reason in bad[:_MOST_WARNINGS]]
-        self.warnings += [f"so are {len(bad) - _MOST_WARNINGS} more lines"] * (len(bad) > _MOST_WARNINGS)
-        if not (number or auxiliaries or strict):
-            raise LogError(no_calls(str(path)))
-        self.forms = list(self._forms)
-        self.form, self.numbers = np.array(form, np.int64), np.array(numbers, np.int64)
-        known = [UNKNOWN if value is None else value for value in self._scalars]
-        self.scalars = np.array(known, np.complex128).reshape(-1, MOST_SCALARS)
+                is_log = True
+                if isinstance(entry, Unseen):
+                    self.unseen.append((entry.kind, entry.text))
+        self.warnings = self._warnings(log, bad, strict)
+        if not (number or is_log or strict):
+            raise LogError(no_calls(log.name))
+        self.fields = list(self._indexes)
+        self.fields_index, self.numbers = np.array(fields_index, np.int64), np.array(numbers, np.int64)
+        scalars = np.array(self._scalars, object).reshape(-1, len(_NO_SCALARS))
+        self.held = scalars != None  # noqa: E711 (element by element)
+        self.scalars = np.where(self.held, scalars, 0).astype(np.complex128)
         self.ordered &= set(self.counts) <= {1}
-        del self._forms, self._known, self._scalars
+        del self._indexes, self._short_cuts, self._scalars
 
     def __len__(self) -> int:
         return len(self.counts)
 
+    def fields_at(self, row: int) -> Fields:
+        fields: Fields = self.fields[self.fields_index[row]]
+        return fields
+
     def _add(self, entry: Record | UnknownCall) -> int:
-        """Keeps the row's scalars, and returns the number of its form."""
+        """Keeps the row's scalars, and returns the index of its fields."""
         if not isinstance(entry, Record):
-            self._scalars += (0, 0)
-            return self._forms.setdefault(Form(entry.name, (), ()), len(self._forms))
+            self._scalars += _NO_SCALARS
+            return self._indexes.setdefault(Fields(entry.name), len(self._indexes))
         call = entry.call
-        routine, _, args, _ = call
-        self._scalars += (*map(args.get, routine.scalars), 0, 0)[:MOST_SCALARS]
+        scalars = call.routine.scalars
+        self._scalars += map(call.args.get, scalars)
+        self._scalars += _NO_SCALARS[len(scalars) :]
         if not entry.native:
             self.rounded = True
             self.ordered &= entry.source != "profile"
         if entry.vague:
             self.vague.update((call.name, name) for name in entry.vague)
         aliasing = _aliasing(call)
-        found = self._known.get((entry.shape, aliasing))
-        if found is None:
-            found = self._forms.setdefault(_form_of(call, aliasing), len(self._forms))
-            if entry.shape and len(self._known) < _SHORT_CUTS:
-                self._known[entry.shape, aliasing] = found
-        return found
+        index = self._short_cuts.get((entry.shape, aliasing))
+        if index is None:
+            index = self._indexes.setdefault(_fields_of(call, aliasing), len(self._indexes))
+            if entry.shape and len(self._short_cuts) < _MOST_SHORT_CUTS:
+                self._short_cuts[entry.shape, aliasing] = index
+        return index
 
-    def _refuse_text(self, entry: Text) -> None:
-        if entry.text.startswith(_CONFLICT_MARKERS):
-            raise LogError(f"{self.path}, line {entry.line}: a merge conflict is not resolved")
-        if self._strict:
-            raise LogError(f"{self.path}, line {entry.line}: {entry.text[:60]!r} is not a call")
+    def _warnings(self, log: Log, bad: list[BadLine], strict: bool) -> list[str]:
+        # Other libraries' logs come cut and pasted, and a crash may cut a capture. Our text logs should be whole.
+        if bad and (strict or not (self.rounded or log.capture_version)):
+            raise LogError(bad[0].reason if log.capture_version else f"{log.name}, line {bad[0].line}: {bad[0].reason}")
+        if log.capture_version:
+            return [cut.reason for cut in bad]
+        shown = [f"{log.name}, line {line} is left out: {reason}" for line, reason in bad[:_MOST_WARNINGS]]
+        return [*shown, f"so are {len(bad) - len(shown)} more lines"] if len(bad) > len(shown) else shown
+
+
+def _refuse_text(log: Log, entry: Text, strict: bool) -> None:
+    if entry.text.startswith(_CONFLICT_MARKERS):
+        raise LogError(f"{log.name}, line {entry.line}: a merge conflict is not resolved")
+    if strict:
+        raise LogError(f"{log.name}, line {entry.line}: {entry.text[:60]!r} is not a call")
 
 
 def _aliasing(call: Call) -> str | None:
@@ -139,12 +149,12 @@ def _aliasing(call: Call) -> str | None:
         places = [refs_of(place)[0] for place in places]
     if len({*map(_BUFFER, places)}) == len(places):
         return "none" if len(places) > 1 else None
-    return _overlaps(_form_of(call, None), tuple(filter(args.get, routine.operands)), tuple(places))
+    return _overlaps(_fields_of(call, None), tuple(filter(args.get, routine.operands)), tuple(places))
 
 
 @lru_cache(10_000)
-def _overlaps(form: Form, names: tuple[str, ...], places: tuple[Ref, ...]) -> str:
-    call = form.call()
+def _overlaps(fields: Fields, names: tuple[str, ...], places: tuple[Ref, ...]) -> str:
+    call = fields.call()
     assert call
     addresses = {
         name: (ref.buffer << 80) + ref.offset * call.element_size(name) for name, ref in zip(names, places, strict=True)
@@ -159,5 +169,5 @@ def _overlaps(form: Form, names: tuple[str, ...], places: tuple[Ref, ...]) -> st
     return " ".join(overlaps) or "none"
 
 
-def _form_of(call: Call, aliasing: str | None) -> Form:
-    return Form(call.name, call.precision.types, (*map(call.args.get, fields_of(call.routine)[:-1]), aliasing))
+def _fields_of(call: Call, aliasing: str | None) -> Fields:
+    return Fields(call.name, call.precision.types, (*map(call.args.get, call.routine.shape_params), aliasing))

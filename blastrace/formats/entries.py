@@ -66,6 +66,7 @@ class UnknownCall(NamedTuple):
     source: str = ""
     number: int = 0
     outcome: str | None = "ok"
+    novelty: Novelty = Novelty.KNOWN
 
 
 class Unseen(NamedTuple):
@@ -74,6 +75,9 @@ class Unseen(NamedTuple):
     kind: str  # a short word, such as "onednn", "gpu" or "incomplete"
     text: str  # a sentence for the user
     line: int = 0
+
+    def __str__(self) -> str:
+        return f"Unseen ({self.kind}): {self.text}"
 
 
 class OtherCall(NamedTuple):
@@ -89,6 +93,7 @@ class Auxiliary(NamedTuple):
 
     name: str
     line: int = 0
+    trace_line: str = ""  # of a call on one of our handles
 
 
 class Echo(NamedTuple):

@@ -42,6 +42,7 @@ def page(summary: Summary, warnings: Sequence[str] = ()) -> str:
         intensity_chart=charts[1],
         shape_chart=charts[2],
         measure=measure,
+        unseen=_section("Missing from these figures", map(str, summary.unseen)),
         advice=_section("Advice", advice(summary)),
         notes=_section("Notes", [*remarks(summary), *warnings]),
         shape_count=f"{len(rows):,} of {len(ranked):,}",

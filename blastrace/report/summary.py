@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from blastrace.formats import Echo, Entry, OtherCall, Record, UnknownCall, bench_line
+from blastrace.formats import Echo, Entry, OtherCall, Record, UnknownCall, Unseen, bench_line
 from blastrace.formats.spelling import word
 from blastrace.routines import Call, Mode, Role, validate
 from blastrace.routines.defaults import completed
@@ -110,6 +110,7 @@ class Summary:
     others: Counter[str] = field(default_factory=Counter)  # LAPACK and FFT calls
     formats: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
+    unseen: dict[Unseen, None] = field(default_factory=dict)  # in order, each once
     dropped_shapes: int = 0
     _dropped: dict[str, Totals] = field(default_factory=dict)  # by routine
     _total: Totals | None = None
@@ -133,6 +134,7 @@ class Summary:
         self.others += own.others
         self.formats |= own.formats
         self.notes |= own.notes
+        self.unseen |= own.unseen
         self._make_room()
 
     def retime(self, seconds: Iterable[float | None]) -> None:
@@ -159,6 +161,8 @@ class Summary:
             elif type(entry) is UnknownCall or type(entry) is OtherCall:
                 names = self.unknown if type(entry) is UnknownCall else self.others
                 names[entry.name if entry.name in names or len(names) < _MOST_NAMES else "others"] += entry.count
+            elif type(entry) is Unseen:
+                self.unseen[entry._replace(line=0)] = None
 
     def _new_shape(self, record: Record) -> Shape:
         self._make_room()

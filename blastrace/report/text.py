@@ -84,7 +84,7 @@ def full(summary: Summary, top: int) -> str:
     shapes = [shape for shape, _ in ranked[:top]]
     measure = "time" if summary.by_time else "flops"
     sections = [
-        [f"{headline(summary)}; shares are of {measure}"],
+        [f"{headline(summary)}; shares are of {measure}", *map(str, summary.unseen)],
         _table(summary, "log", summary.logs) if len(summary.logs) > 1 else [],
         _table(summary, "routine", summary.routines()),
         _table(summary, f"shape ({len(shapes)} of {len(ranked):,})", [shape.totals(shape.label) for shape in shapes]),
@@ -115,6 +115,7 @@ def as_json(summary: Summary) -> dict[str, Any]:
             for shape, _ in summary.ranked()
         ],
         "others": dict(summary.others.most_common()),
+        "unseen": [{"kind": unseen.kind, "text": unseen.text} for unseen in summary.unseen],
         "advice": list(advice(summary)),
         "notes": list(remarks(summary)),
     }

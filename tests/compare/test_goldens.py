@@ -18,7 +18,7 @@ def test_the_command_makes_checks_and_guards_a_golden(tmp_path):
     path = tmp_path / "new/g.csv"
     assert "--update" in golden(path).stderr
     assert golden(path, "--update").returncode == 0
-    assert path.read_text().startswith("blastrace_dgemm,N,N,9,9,4,")
+    assert path.read_text().splitlines()[1].startswith("blastrace_dgemm,N,N,9,9,4,")
     stamp = path.stat().st_mtime_ns
     changed = golden(path, k=5)
     assert (changed.returncode, "call 1, dgemm: k 4 -> 5" in changed.stdout) == (1, True)
@@ -77,7 +77,7 @@ def test_a_missing_golden_fails_and_only_the_flag_writes_it(run, one, monkeypatc
     result.stdout.fnmatch_lines(["*there is no golden*", "*--golden-update*"])
     assert not one.parent.parent.exists()
     run("--golden-update").stdout.fnmatch_lines(["golden written: *test_one.csv"])
-    assert [line for line in one.read_text().splitlines() if "handle" not in line] == [LINE]
+    assert [line for line in one.read_text().splitlines()[1:] if "handle" not in line] == [LINE]
     run().assert_outcomes(passed=1)
     monkeypatch.setenv("N", "4")
     result = run()
@@ -93,6 +93,14 @@ def test_a_golden_saved_by_another_editor_passes_and_is_left_alone(run, one, tex
     run().assert_outcomes(passed=1)
     run("--golden-update").assert_outcomes(passed=1)
     assert one.read_bytes() == text.encode()
+
+
+def test_a_passing_test_says_what_was_not_seen(run, one):
+    one.parent.mkdir(parents=True)
+    one.write_text(f"{LINE}\n# blastrace unseen: gpu: cuBLAS was loaded\n")
+    result = run("-W", "error")
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["*test_one.csv: Unseen in the first log (gpu): cuBLAS was loaded"])
 
 
 @pytest.mark.parametrize("bad", ["<<<<<<< HEAD", "=======", "blastrace_dscal,3", "a stray remark"])
@@ -170,7 +178,7 @@ def test_one(blas_golden):
     pytester.makepyfile(test_it=TESTS + body)
     for options in (["--golden-update"], ["-n", "1"]):
         assert cli("run", "--", sys.executable, "-m", "pytest", *options, cwd=pytester.path).returncode == 0
-    lines = (pytester.path / "golden/test_it/test_one.csv").read_text().splitlines()
+    lines = (pytester.path / "golden/test_it/test_one.csv").read_text().splitlines()[1:]
     assert [line.split(",")[:4] for line in lines if "handle" not in line] == [
         ["blastrace_dgemm", "N", "N", "5"],
         ["blastrace_dscal", "3", "2", "b0"],

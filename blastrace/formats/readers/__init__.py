@@ -1,18 +1,6 @@
 """A module for each text format. To add one, define its `FORMAT` and list it here."""
 
-from blastrace.formats.readers import (
-    aocl,
-    bench,
-    bench_result,
-    cublas,
-    events,
-    hipblaslt,
-    lt,
-    mkl,
-    profile,
-    tensile_error,
-    trace,
-)
+from importlib import import_module
 
-_MODULES = (trace, bench, profile, events, tensile_error, mkl, cublas, lt, hipblaslt, aocl, bench_result)
-FORMATS = [module.FORMAT for module in _MODULES]
+_MODULES = "trace bench profile events tensile_error mkl cublas lt hipblaslt aocl bench_result comments"
+FORMATS = [import_module(f"{__name__}.{name}").FORMAT for name in _MODULES.split()]

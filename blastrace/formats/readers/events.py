@@ -4,7 +4,7 @@ import json
 import re
 
 from blastrace.formats import values
-from blastrace.formats.entries import Entry
+from blastrace.formats.entries import Entry, Unseen, one_line
 from blastrace.formats.json_call import call_from_json, unknown_call
 from blastrace.formats.readers.format import Context, Format, record
 from blastrace.routines import Mode
@@ -20,6 +20,8 @@ def _read(text: str, context: Context) -> Entry | None:
         raise ValueError("the JSON is nested too deeply") from None
     except ValueError as error:
         raise ValueError(f"the JSON is cut off or malformed: {error}") from None
+    if data.get("event") == "blas_unseen":
+        return Unseen(one_line(data.get("kind")), one_line(data.get("text")))
     if not {"routine", "args"} <= data.keys():
         return None
     source = "events" if "event" in data else "json"
@@ -44,7 +46,7 @@ def _read(text: str, context: Context) -> Entry | None:
 FORMAT = Format(
     "events",
     "blastrace events and JSON Lines",
-    ('"routine"', '"blas_call"'),
+    ('"routine"', '"blas_call"', '"blas_unseen"'),
     re.compile(r'\{\s*".*'),
     _read,
     lambda text: text.rstrip().endswith("}") and text.count("{") <= text.count("}"),

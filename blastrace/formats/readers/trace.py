@@ -141,7 +141,8 @@ def read_fields(fields: Sequence[str], line: int = 0) -> Entry | None:
     if failure:
         raise ValueError(f"{fields[0]}: {failure}")
     if is_auxiliary(fields[0]):
-        return Auxiliary(fields[0], line)
+        on_our_handle = fields[0].startswith("blastrace_") and atomics is not None
+        return Auxiliary(fields[0], line, ",".join(fields) if on_our_handle else "")
     if is_foreign(fields[0]) or atomics is not None:
         return UnknownCall(fields[0].removeprefix("rocblas_"), "blastrace has no such routine", 1, line, "trace")
     stem = fields[0].partition("_")[2]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import repeat
 from typing import Literal
 
-from blastrace.formats.entries import Entry, OtherCall, Record, UnknownCall
+from blastrace.formats.entries import Entry, OtherCall, Record, UnknownCall, Unseen
 from blastrace.formats.json_call import call_to_json
 from blastrace.formats.quirks import quirks
 from blastrace.formats.spelling import Style
@@ -26,6 +26,7 @@ class Conversion:
         self._target, self._style, self._unique = target, style, unique
         self.calls = 0
         self._left_out: Counter[str] = Counter()
+        self._unseen: list[Unseen] = []
         self._notes: dict[str, None] = {}
         self._assumed: dict[str, None] = {}
 
@@ -40,6 +41,7 @@ class Conversion:
             )
         else:
             yield from self._call_lines(records)
+        yield from map(lines.unseen_event if self._target == "json" else lines.unseen_comment, self._unseen)
 
     def _records(self, entries: Iterable[Entry]) -> Iterator[Record]:
         for entry in entries:
@@ -52,6 +54,8 @@ class Conversion:
                 self._left_out[f"{entry.name}: {entry.reason}"] += entry.count
             elif isinstance(entry, OtherCall):
                 self._left_out["LAPACK or FFT"] += entry.count
+            elif isinstance(entry, Unseen):
+                self._unseen.append(entry)
 
     def _call_lines(self, records: Iterable[Record]) -> Iterator[str]:
         seen: set[Hashable] = set()
@@ -100,7 +104,7 @@ class Conversion:
     def warnings(self) -> list[str]:
         assumed = [f"assumed where the log does not say: {', '.join(self._assumed)}"] if self._assumed else []
         left_out = [f"left out {count:,} calls ({why})" for why, count in self._left_out.most_common(_MOST_WARNINGS)]
-        return [*assumed, *left_out, *list(self._notes)[:_MOST_WARNINGS]]
+        return [*map(str, self._unseen), *assumed, *left_out, *list(self._notes)[:_MOST_WARNINGS]]
 
 
 def _refusal(call: Call) -> str | None:

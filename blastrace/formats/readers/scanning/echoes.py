@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from blastrace.formats.entries import Auxiliary, BadLine, Echo, Entry, Record, UnknownCall
+from blastrace.formats.entries import Auxiliary, BadLine, Echo, Entry, Record, UnknownCall, Unseen
 from blastrace.formats.quirks import options, quirks
 from blastrace.formats.write.lines import flag_of
 
@@ -14,6 +14,7 @@ def once(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Each trace line is held back until the next entry is known, which may be its bench line."""
     tallies = _Tallies()
     held: Record | None = None
+    noted: set[tuple[str, str]] = set()
     for entry in entries:
         source = entry.source if type(entry) is Record else None
         if held is not None:
@@ -28,8 +29,11 @@ def once(entries: Iterable[Entry]) -> Iterator[Entry]:
             held = None
         if source == "trace":
             held = entry  # type: ignore[assignment]
-        else:
+        elif not isinstance(entry, Unseen):
             yield tallies.fresh(entry) if isinstance(entry, Record | UnknownCall) else entry
+        elif (entry.kind, entry.text) not in noted:
+            noted.add((entry.kind, entry.text))
+            yield entry
     if held is not None:
         yield tallies.fresh(held)
 

@@ -7,7 +7,8 @@ from blastrace.formats.readers import FORMATS
 from blastrace.formats.readers.format import Format
 
 _HINTS = [(hint, form) for form in FORMATS for hint in form.hints]
-_COMMENT = re.compile(r"^\s*#(?!\d+ )|\s#\./")  # but not a root prompt, or the step numbers of a container build
+# But not a root prompt, the step numbers of a container build, or our own comments.
+_COMMENT = re.compile(r"^\s*#(?!\d+ | blastrace (?:unseen:|golden \d))|\s#\./")
 _COUNT = re.compile(r"[ `]*(\d{1,9}) +(?:- |blastrace |\[[-\d :]*\]|\S*/)?")  # as `uniq -c` writes it
 _MOST_RECORDS = 64  # on one line
 
