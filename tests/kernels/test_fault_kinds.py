@@ -144,6 +144,17 @@ def test_solves_divide_safely(either_handle, pivot, scale):
         np.testing.assert_allclose(x, (3 + 3j) / pivot, rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("pivot", [3 + 2j, 1 - 3j])
+def test_a_tiny_number_over_a_small_pivot_keeps_its_digits(either_handle, pivot, dtype):
+    kind, scale = np.finfo(dtype), 2.0**-60
+    a, tiny = np.array([pivot * scale], dtype), float(kind.smallest_subnormal)
+    x, b = np.full((2, 1), (5 + 7j) * tiny, dtype)
+    blas.trsv(either_handle, "U", "N", "N", 1, a, 1, x, 1)
+    blas.trsm(either_handle, "L", "U", "N", "N", 1, 1, 1, a, 1, b, 1)
+    np.testing.assert_allclose([x, b], (5 + 7j) / pivot * (tiny / scale), rtol=4 * kind.eps)
+
+
 def test_trsv_substitutes_where_an_inverse_would_overflow(either_handle):
     n = 300
     a = np.asfortranarray(np.eye(n) - 1024 * np.eye(n, k=-1), np.float32)

@@ -249,14 +249,14 @@ def test_the_portable_kernel_takes_over_when_the_probe_fails():
 
 
 def test_the_probe_tells_a_right_product_from_a_wrong_one(gpu):
-    def problem(alpha):
+    def fault(alpha):
         plan = Plan(gpu.device, "f32_r", 1)
-        return tensor_probe.problem(
+        return tensor_probe.fault(
             plan, "f32_r", lambda a, b, d: gemm_gpu.gemm(plan, Scalar(alpha), a, b.transposed(), Scalar(0), d, d)
         )
 
-    assert problem(1) is None
-    assert problem(1.001) == "a test product came out wrong"
+    assert fault(1) is None
+    assert fault(1.001) == "a test product came out wrong"
 
 
 @pytest.mark.skipif(not shutil.which("clang-15"), reason="needs clang-15")

@@ -125,8 +125,8 @@ def test_a_status_is_named_and_the_handle_lives_on(handle, monkeypatch, status, 
         raise cl.RuntimeError(cl._cl._ErrorRecord(msg="", code=code, routine="clEnqueueNDRangeKernel"))
 
     with monkeypatch.context() as patch:
-        patch.setattr(handle._engine.library, "kernel", lambda *args: refuse)
-        patch.setattr(handle._engine.library, "group_limit", lambda kernel: 1024)
+        patch.setattr(handle._engine.builder, "kernel", lambda *args: refuse)
+        patch.setattr(handle._engine.builder, "group_limit", lambda kernel: 1024)
         with pytest.raises(kind, match=message):
             doubled(handle, 7)
     assert doubled(handle)
@@ -143,7 +143,7 @@ def test_too_little_memory_gives_the_size_and_the_limit():
 
 
 def test_a_kernels_own_group_limit_is_kept(monkeypatch, tmp_path):
-    monkeypatch.setattr(build.Library, "group_limit", lambda self, kernel: 48)
+    monkeypatch.setattr(build.Builder, "group_limit", lambda self, kernel: 48)
     with handle_with(is_gpu=True, nvidia_capability=None) as handle:
         (launch,) = internal_lines(tmp_path, lambda: doubled(handle, 3000))
     assert "local=32x1x1" in launch
@@ -191,7 +191,7 @@ def test_contexts_are_used_in_turn_and_freed(handle):
         with Handle(cl.CommandQueue(cl.Context([handle.queue.device]))) as other:
             assert doubled(other)
             assert doubled(handle)
-            libraries.append(weakref.ref(other._engine.library))
+            libraries.append(weakref.ref(other._engine.builder))
     del other
     gc.collect()
     assert [library() for library in libraries] == [None] * 3

@@ -16,7 +16,24 @@
 
 #define IS_COMPLEX(type) ((type) == F32_C || (type) == F64_C)
 #define COMPLEX IS_COMPLEX(COMPUTE)
+#define PARTS (COMPLEX ? 2 : 1)
 #define DOUBLE (COMPUTE == F64_R || COMPUTE == F64_C)
+
+#ifdef ASK_FOR_AVX512
+#define FULL_WIDTH __attribute__((min_vector_width(512), target("avx512f")))
+#elif defined(__x86_64__)
+#define FULL_WIDTH __attribute__((min_vector_width(512)))  // or Clang splits AVX-512 vectors in two
+#else
+#define FULL_WIDTH
+#endif
+#define GROUP_KERNEL __kernel FULL_WIDTH __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#define INLINE static inline FULL_WIDTH __attribute__((always_inline))  // or arrays would leave the registers
+#define UNROLL _Pragma("unroll")
+
+// Some builds of PoCL inline no built-in function, so a CPU's hot loops do without min, max, fabs, vload and vstore.
+INLINE long lesser(long x, long y) { return x < y ? x : y; }
+INLINE long greater(long x, long y) { return x > y ? x : y; }
+INLINE long pieces(long total, long size) { return (total + size - 1) / size; }
 
 #if DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -35,6 +52,7 @@ typedef float2 Pair;
 typedef Pair T;
 #define from_real(x) ((T)((Real)(x), (Real)0))
 #define real_part(a) ((a).x)
+static inline bool is_real(T a) { return a.y == 0; }
 static inline bool is_zero(T a) { return a.x == 0 && a.y == 0; }
 static inline bool is_one(T a) { return a.x == 1 && a.y == 0; }
 static inline T conjugate(T a) { return (T)(a.x, -a.y); }
@@ -44,6 +62,7 @@ static inline T multiply_add(T a, T b, T c) { return a.y * (T)(-b.y, b.x) + (a.x
 typedef Real T;
 #define from_real(x) ((T)(x))
 #define real_part(a) (a)
+static inline bool is_real(T a) { return true; }
 static inline bool is_zero(T a) { return a == 0; }
 static inline bool is_one(T a) { return a == 1; }
 static inline T conjugate(T a) { return a; }
@@ -52,6 +71,9 @@ static inline T multiply_add(T a, T b, T c) { return a * b + c; }
 #endif
 
 static inline T conjugate_if(bool wanted, T a) { return wanted ? conjugate(a) : a; }
+
+// A real factor scales each part alone, so that an infinite part does not make a NaN of the other.
+INLINE T scaled(T factor, T a) { return is_real(factor) ? real_part(factor) * a : multiply(factor, a); }
 
 // A scalar argument is a value and a Cell, which is null unless the scalar lies on the device.
 typedef __global const T *Cell;

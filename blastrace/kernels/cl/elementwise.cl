@@ -4,7 +4,7 @@
 #define OWN_COLUMN(layout) column_of(layout, get_group_id(2), get_group_id(1))
 #define ADJACENT(a, b) ((a).row_stride == 1 && (b).row_stride == 1)
 
-static inline Wide term(T factor, Wide value) { return is_one(factor) ? value : wide_multiply(spread(factor), value); }
+static inline Wide weighted(T factor, Wide a) { return is_one(factor) ? a : wide_multiply(spread(factor), a); }
 
 // c = alpha a + beta b. An input whose factor is 0 is not read, and one whose factor is 1 is not multiplied.
 GROUP_KERNEL add_scaled(T alpha, Cell alpha_cell, __global const In *a, Layout as, T beta, Cell beta_cell,
@@ -12,8 +12,8 @@ GROUP_KERNEL add_scaled(T alpha, Cell alpha_cell, __global const In *a, Layout a
   alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
   Column a_column = OWN_COLUMN(as), b_column = OWN_COLUMN(bs), c_column = OWN_COLUMN(cs);
   EACH_WIDE(i, c_column, SPAN, ADJACENT(as, bs) && cs.row_stride == 1) {
-    Wide sum = is_zero(alpha) ? (Wide)0 : term(alpha, LOAD(a, a_column, i));
-    if (!is_zero(beta)) sum += term(beta, LOAD(b, b_column, i));
+    Wide sum = is_zero(alpha) ? (Wide)0 : weighted(alpha, LOAD(a, a_column, i));
+    if (!is_zero(beta)) sum += weighted(beta, LOAD(b, b_column, i));
     STORE(c, c_column, i, sum);
   }
 }
@@ -44,7 +44,9 @@ GROUP_KERNEL scal(T alpha, Cell alpha_cell, long alpha_is_real, __global Out *x,
   alpha = scalar(alpha, alpha_cell);
   if (is_one(alpha)) return;
   Column column = OWN_COLUMN(xs);
-  EACH_WIDE(i, column, SPAN, column.stride == 1) STORE(x, column, i, scaled(alpha, alpha_is_real, LOAD(x, column, i)));
+  EACH_WIDE(i, column, SPAN, column.stride == 1) {
+    STORE(x, column, i, wide_scaled_as(alpha_is_real, alpha, LOAD(x, column, i)));
+  }
 }
 
 GROUP_KERNEL swap(__global Out *x, Layout xs, __global Out *y, Layout ys) {
@@ -62,8 +64,8 @@ static inline void transform(__global Out *x, Layout xs, __global Out *y, Layout
   Column x_column = OWN_COLUMN(xs), y_column = OWN_COLUMN(ys);
   EACH_WIDE(i, y_column, SPAN, ADJACENT(xs, ys)) {
     Wide old_x = LOAD(x, x_column, i), old_y = LOAD(y, y_column, i);
-    STORE(y, y_column, i, h22 * old_y + scaled(h21, all_real, old_x));
-    STORE(x, x_column, i, h11 * old_x + scaled(h12, all_real, old_y));
+    STORE(y, y_column, i, h22 * old_y + wide_scaled_as(all_real, h21, old_x));
+    STORE(x, x_column, i, h11 * old_x + wide_scaled_as(all_real, h12, old_y));
   }
 }
 
@@ -95,8 +97,8 @@ GROUP_KERNEL rank_update(T alpha, Cell alpha_cell, __global const In *x, Layout 
   long j = get_group_id(1), member = get_group_id(2);
   bool hermitian = COMPLEX && as.structure == HERMITIAN;
   Column x_column = column_of(xs, member, 0), y_column = column_of(ys, member, 0), a_column = OWN_COLUMN(as);
-  T y_j = conjugate_if(ys.conjugated, read_in(y, y_column.start + j * y_column.stride));
-  T x_j = terms == 2 ? read_in(x, x_column.start + j * x_column.stride) : from_real(0);
+  T y_j = conjugate_if(ys.conjugated, read_in(y, row_at(y_column, j)));
+  T x_j = terms == 2 ? read_in(x, row_at(x_column, j)) : from_real(0);
   Wide x_factor = spread(multiply(alpha, y_j)), y_factor = spread(conjugate_if(hermitian, multiply(alpha, x_j)));
   y_column.conjugated = false;
   EACH_WIDE(i, a_column, SPAN, ADJACENT(xs, ys)) {

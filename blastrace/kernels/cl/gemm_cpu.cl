@@ -28,13 +28,13 @@ INLINE Factor in_place(__global const In *data, const Layout *m, Range rows, Ran
   return (Factor){(__global const T *)data + place(m, rows.start, cols.start), m->row_stride, m->col_stride};
 }
 
-INLINE Factor packed_columns(__global const In *data, const Layout *m, Range rows, Range cols, __global V *room) {
+INLINE Factor packed_columns(__global const In *data, const Layout *m, Range rows, Range cols, __global Wide *room) {
   int height = pieces(count(rows), LANES) + 1; // not a power of two, or the columns would share cache sets
   pack(data, m, rows.start, count(rows), cols.start, count(cols), room, height);
   return (Factor){(__global const T *)room, 1, height * LANES};
 }
 
-INLINE Factor packed_rows(__global const In *data, const Layout *m, Range rows, Range cols, __global V *room) {
+INLINE Factor packed_rows(__global const In *data, const Layout *m, Range rows, Range cols, __global Wide *room) {
   Layout turned = *m;
   turned.rows = m->cols, turned.cols = m->rows, turned.row_stride = m->col_stride, turned.col_stride = m->row_stride;
   Factor factor = packed_columns(data, &turned, cols, rows, room);
@@ -42,12 +42,16 @@ INLINE Factor packed_rows(__global const In *data, const Layout *m, Range rows, 
 }
 
 // Sums the products over `ks` for a block of d. They go to d if `finish` is set, and else stay in scratch.
-OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, bool finish, __global V *scratch) {
+OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, bool finish, __global Wide *scratch) {
   long tiles_high = pieces(count(rows), TILE_ROWS);
-  __global V *band_of_a = scratch + TILE, *sums = scratch + SUMS_START;
-  __global V *slice_of_b = sums + tiles_high * pieces(count(cols), TILE_COLS) * TILE;
-  long terms = greater(count(ks), 1), depth = pieces(terms, pieces(terms, DEPTH) * LANES) * LANES; // equal slices
+  __global Wide *band_of_a = scratch + TILE, *sums = scratch + SUMS_START;
+  __global Wide *slice_of_b = sums + tiles_high * pieces(count(cols), TILE_COLS) * TILE;
+  long terms = greater(count(ks), 1), slices = pieces(terms, DEPTH);
+  long depth = pieces(terms, slices * LANES) * LANES; // the same for each
   long band_rows = PANELS * DEPTH / depth * TILE_ROWS;
+
+  // Too few rows for a vector are multiplied as dot products. A factor is left unpacked if the other is thin, and b
+  // also if it lies as well as when packed: columns 4096 bytes apart would share a cache set.
   bool dots = COMPLEX ? false : count(rows) <= LANES / 2 && count(ks) >= 4 * LANES && p->as.structure == GENERAL;
   bool leave_a = is_readable(&p->as) && (dots ? p->as.col_stride == 1 : p->as.row_stride == 1 && count(cols) <= THIN);
   bool as_if_packed = p->bs.row_stride == 1 && (dots || p->bs.col_stride * sizeof(T) % 4096 != 0);
@@ -71,20 +75,21 @@ OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, 
       }
 
       for (long col = cols.start; col < cols.stop; col += TILE_COLS) {
-        __global V *kept = sums + ((col - cols.start) / TILE_COLS * tiles_high + (top - rows.start) / TILE_ROWS) * TILE;
-        Factor its_a = a;
-        for (long row = top; row < band.stop; row += TILE_ROWS, kept += TILE, its_a.at += panel) {
+        long tile_number = (col - cols.start) / TILE_COLS * tiles_high + (top - rows.start) / TILE_ROWS;
+        __global Wide *kept = sums + tile_number * TILE;
+        Factor tile_a = a;
+        for (long row = top; row < band.stop; row += TILE_ROWS, kept += TILE, tile_a.at += panel) {
           Tile tile;
           tile.rows = piece(band, row, TILE_ROWS), tile.cols = piece(cols, col, TILE_COLS);
-          Range all = needed(p, tile.rows, tile.cols, ks), now = overlap(all, slice);
+          Range all_ks = needed(p, tile.rows, tile.cols, ks), now = overlap(all_ks, slice);
           if (count(overlap(tile.cols, stored_in(&p->ds, tile.rows))) <= 0) continue;
           if (count(now) <= 0 && count(ks) > 0) continue;
 
-          bool last = finish && now.stop == all.stop;
+          bool last = finish && now.stop == all_ks.stop;
           tile.depth = count(now);
-          tile.a = from(its_a, 0, now.start - k);
+          tile.a = from(tile_a, 0, now.start - k);
           tile.b = from(b, now.start - k, col - cols.start);
-          tile.earlier = now.start == all.start ? 0 : kept;
+          tile.earlier = now.start == all_ks.start ? 0 : kept;
           tile.sums = !last ? kept : goes_straight(p, tile.rows, tile.cols) ? 0 : scratch;
           if (dots) {
             multiply_rows(&tile);
@@ -99,7 +104,7 @@ OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, 
   }
 }
 
-#define PRODUCT_PARAMETERS                                                                                             \
+#define PRODUCT_PARAMETERS \
   T alpha, Cell alpha_cell, __global const In *a, Layout as, __global const In *b, Layout bs, T beta, Cell beta_cell,  \
       __global const Out *c, Layout cs, __global Out *d, Layout ds
 #define PRODUCT {scalar(alpha, alpha_cell), scalar(beta, beta_cell), a, b, c, d, as, bs, cs, ds}
@@ -113,41 +118,42 @@ INLINE bool prepare(Product *p) {
 }
 
 // With `share` above 0, each worker sums that many terms for all of d, and add_shares has to follow.
-__kernel FULL_WIDTH void gemm(PRODUCT_PARAMETERS, __global V *scratch, Layout each, long block_rows, long block_cols,
+__kernel FULL_WIDTH void gemm(PRODUCT_PARAMETERS, __global Wide *scratch, Layout room, long block_rows, long block_cols,
                               long batch_count, long share) {
   Product p = PRODUCT;
   if (!prepare(&p)) return;
   long worker = get_global_id(0), workers = get_global_size(0);
-  __global V *own = scratch + worker * each.batch_stride / LANES;
+  __global Wide *own = scratch + worker * room.batch_stride / LANES;
   Range rows = {0, ds.rows}, cols = {0, ds.cols}, ks = {0, p.as.cols};
   if (share) {
     multiply_block(&p, rows, cols, piece(ks, lesser(worker * share, ks.stop), share), false, own);
     return;
   }
 
-  long high = pieces(ds.rows, block_rows), wide = pieces(ds.cols, block_cols), blocks = high * wide * batch_count;
+  long blocks_m = pieces(ds.rows, block_rows), blocks_n = pieces(ds.cols, block_cols);
+  long blocks = blocks_m * blocks_n * batch_count;
   for (long round = 0; round * workers < blocks; round++) {
     // Dealing the blocks back and forth evens out the work in a triangle.
-    long block = round * workers + (round % 2 ? workers - 1 - worker : worker), member = block / (high * wide);
+    long block = round * workers + (round % 2 ? workers - 1 - worker : worker), member = block / (blocks_m * blocks_n);
     if (block >= blocks) break;
     p.as.start = member_of(as, member).start, p.bs.start = member_of(bs, member).start;
     p.cs.start = member_of(cs, member).start, p.ds.start = member_of(ds, member).start;
-    Range its_rows = piece(rows, block % high * block_rows, block_rows);
-    Range its_cols = piece(cols, block / high % wide * block_cols, block_cols);
+    Range its_rows = piece(rows, block % blocks_m * block_rows, block_rows);
+    Range its_cols = piece(cols, block / blocks_m % blocks_n * block_cols, block_cols);
     its_cols = overlap(its_cols, stored_in(&p.ds, its_rows));
     if (count(its_cols) > 0) multiply_block(&p, its_rows, its_cols, ks, true, own);
   }
 }
 
 // Adds the workers' sums, in a fixed order, and writes d. A work-item takes a tile.
-__kernel FULL_WIDTH void add_shares(PRODUCT_PARAMETERS, __global V *scratch, Layout each, long workers) {
+__kernel FULL_WIDTH void add_shares(PRODUCT_PARAMETERS, __global Wide *scratch, Layout room, long workers) {
   Product p = PRODUCT;
   if (!prepare(&p)) return;
   Range rows = piece((Range){0, ds.rows}, get_global_id(0) * TILE_ROWS, TILE_ROWS);
   Range cols = piece((Range){0, ds.cols}, get_global_id(1) * TILE_COLS, TILE_COLS);
   if (count(overlap(cols, stored_in(&p.ds, rows))) <= 0) return;
-  __global V *sums = scratch + SUMS_START + (get_global_id(1) * get_global_size(0) + get_global_id(0)) * TILE;
+  __global Wide *sums = scratch + SUMS_START + (get_global_id(1) * get_global_size(0) + get_global_id(0)) * TILE;
   for (long worker = 1; worker < workers; worker++)
-    for (int i = 0; i < TILE; i++) sums[i] += sums[worker * each.batch_stride / LANES + i];
+    for (int i = 0; i < TILE; i++) sums[i] += sums[worker * room.batch_stride / LANES + i];
   store_tile(&p, rows, cols, sums);
 }

@@ -7,40 +7,42 @@
 // A_ALONG_K, B_ALONG_K  if ALIGNED, whether neighbours in memory are neighbours along k
 
 #if DOUBLE
-#define WIDTH (COMPLEX ? 1 : 2)
+#define RUN (COMPLEX ? 1 : 2)
 typedef double2 Bytes16;
 #elif COMPUTE == I32_R
-#define WIDTH 4
+#define RUN 4
 typedef int4 Bytes16;
 #else
-#define WIDTH (COMPLEX ? 2 : 4)
+#define RUN (COMPLEX ? 2 : 4)
 typedef float4 Bytes16;
 #endif
 
 typedef union {
   Bytes16 whole;
-  T parts[WIDTH];
+  T parts[RUN];
 } Run;
 
 // An item's rows, and its columns, come in runs that alternate with those of the other items. The items of a warp
-// form a rectangle, LANES high, so that they read few distinct runs from local memory.
+// form a rectangle, WARP_M high, so that they read few distinct runs from local memory.
 #define ITEMS_M (TILE_M / ITEM_M)
 #define ITEMS_N (TILE_N / ITEM_N)
-#define LANES (ITEMS_M < 8 ? ITEMS_M : 8)
-#define RUN_M (ITEM_M < WIDTH ? ITEM_M : WIDTH)
-#define RUN_N (ITEM_N < WIDTH ? ITEM_N : WIDTH)
+#define WARP_M (ITEMS_M < 8 ? ITEMS_M : 8)
+#define RUN_M (ITEM_M < RUN ? ITEM_M : RUN)
+#define RUN_N (ITEM_N < RUN ? ITEM_N : RUN)
 
 INLINE uint local_id(void) { return get_local_id(0); }
-INLINE int item_row(void) { return local_id() % LANES + local_id() / (LANES * ITEMS_N) * LANES; }
-INLINE int item_col(void) { return local_id() / LANES % ITEMS_N; }
-INLINE int spread(int index, int item, int items, int run) { return (index / run * items + item) * run + index % run; }
-INLINE int row_of(int sum) { return spread(sum % ITEM_M, item_row(), ITEMS_M, RUN_M); }
-INLINE int col_of(int sum) { return spread(sum / ITEM_M, item_col(), ITEMS_N, RUN_N); }
+INLINE int item_row(void) { return local_id() % WARP_M + local_id() / (WARP_M * ITEMS_N) * WARP_M; }
+INLINE int item_col(void) { return local_id() / WARP_M % ITEMS_N; }
+INLINE int interleaved(int index, int item, int items, int run) {
+  return (index / run * items + item) * run + index % run;
+}
+INLINE int row_of(int sum) { return interleaved(sum % ITEM_M, item_row(), ITEMS_M, RUN_M); }
+INLINE int col_of(int sum) { return interleaved(sum / ITEM_M, item_col(), ITEMS_N, RUN_N); }
 
 INLINE void write_run(__global Out *place, const T *values) {
 #if OUT_RUN > 1
   Run run;
-  UNROLLED for (int part = 0; part < WIDTH; part++) run.parts[part] = values[part];
+  UNROLL for (int part = 0; part < RUN; part++) run.parts[part] = values[part];
   *(__global Bytes16 *)place = run.whole;
 #else
   write_out(place, 0, *values);
@@ -49,14 +51,14 @@ INLINE void write_run(__global Out *place, const T *values) {
 
 // From global to local memory. There a column of the step takes PITCH(rows) elements: the padding staggers the banks.
 
-#define PITCH(rows) ((rows) + WIDTH)
-#define IN_RUN (ALIGNED ? WIDTH : 1)
+#define PITCH(rows) ((rows) + RUN)
+#define IN_RUN (ALIGNED ? RUN : 1)
 #define LOADS(rows) ((rows) * TILE_K / IN_RUN / GROUP)
 #define MOST_LOADS LOADS(TILE_M > TILE_N ? TILE_M : TILE_N)
-#define FOR_EACH(load, feed) UNROLLED for (int load = 0; load < MOST_LOADS; load++) if (load < LOADS(feed->rows))
+#define FOR_EACH(load, feed) UNROLL for (int load = 0; load < MOST_LOADS; load++) if (load < LOADS(feed->rows))
 
 typedef struct {
-  Bytes16 a[TILE_K * PITCH(TILE_M) / WIDTH], b[TILE_K * PITCH(TILE_N) / WIDTH];
+  Bytes16 a[TILE_K * PITCH(TILE_M) / RUN], b[TILE_K * PITCH(TILE_N) / RUN];
 } Step;
 
 // One item's share in copying a factor.
@@ -119,7 +121,7 @@ INLINE void stash(const Feed *feed, __local Bytes16 *step) {
     int2 place = place_in_step(feed, load);
     __local T *target = (__local T *)step + place.y * PITCH(feed->rows) + place.x;
     Run run;
-    UNROLLED for (int part = 0; part < IN_RUN; part++) {
+    UNROLL for (int part = 0; part < IN_RUN; part++) {
       run.parts[part] = conjugate_if(feed->layout.conjugated, feed->held[load].parts[part]);
       if (!ALIGNED || feed->along_k) target[part * PITCH(feed->rows)] = run.parts[part];
     }
@@ -134,12 +136,12 @@ typedef struct {
 } Column;
 
 INLINE void read_runs(T *values, int count, __local const T *column, int item, int items) {
-  UNROLLED for (int index = 0; index < ITEM_M + ITEM_N; index++) {
+  UNROLL for (int index = 0; index < ITEM_M + ITEM_N; index++) {
     if (index >= count) continue;  // some compilers unroll before they know the count
     Run run;
-    if (count < WIDTH) run.parts[index % WIDTH] = column[item * count + index];
-    else run.whole = ((__local const Bytes16 *)column)[index / WIDTH * items + item];
-    values[index] = run.parts[index % WIDTH];
+    if (count < RUN) run.parts[index % RUN] = column[item * count + index];
+    else run.whole = ((__local const Bytes16 *)column)[index / RUN * items + item];
+    values[index] = run.parts[index % RUN];
   }
 }
 
@@ -149,15 +151,15 @@ INLINE void read_column(Column *column, __local const Step *step, int k) {
 }
 
 INLINE void accumulate(T *sums, const Column *column) {
-  UNROLLED for (int j = 0; j < ITEM_N; j++) {
-    UNROLLED for (int turn = 0; turn < ITEM_M; turn++) {
+  UNROLL for (int j = 0; j < ITEM_N; j++) {
+    UNROLL for (int turn = 0; turn < ITEM_M; turn++) {
       int i = j % 2 ? ITEM_M - 1 - turn : turn;  // to and fro, so that each product shares a register with the last
       sums[j * ITEM_M + i] = multiply_add(column->a[i], column->b[j], sums[j * ITEM_M + i]);
     }
   }
 }
 
-KERNEL void gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, __global const In *b_data, Layout b,
+GROUP_KERNEL gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, __global const In *b_data, Layout b,
                  T beta, Cell beta_cell, __global const Out *c_data, Layout c, __global Out *d_data, Layout d,
                  long slices) {
   __local Step sides[2];
@@ -182,11 +184,11 @@ KERNEL void gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, 
   barrier(CLK_LOCAL_MEM_FENCE);
 
   T sums[SUMS];
-  UNROLLED for (int sum = 0; sum < SUMS; sum++) sums[sum] = from_real(0);
+  UNROLL for (int sum = 0; sum < SUMS; sum++) sums[sum] = from_real(0);
   Column columns[2];  // one is read while the other is multiplied
   read_column(&columns[0], &sides[0], 0);
   for (; steps > 0; steps--) {
-    UNROLLED for (int k = 1; k < TILE_K; k++) {
+    UNROLL for (int k = 1; k < TILE_K; k++) {
       read_column(&columns[k % 2], &sides[side], k);
       accumulate(sums, &columns[(k - 1) % 2]);
     }

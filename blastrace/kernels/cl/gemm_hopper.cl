@@ -100,7 +100,7 @@ INLINE void adopt(__global char *maps) {
 INLINE void request(__global char *maps, Tile tile, int step, uint target, uint full) {
   if (warp() == 0)
     __asm__ volatile(PTX("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;") ::"r"(full), "r"(STEP) : "memory");
-  UNROLLED for (int first = 0; first < STEP / BOX; first += WARPS) {
+  UNROLL for (int first = 0; first < STEP / BOX; first += WARPS) {
     int box = first + warp(), k = (int)tile.first_k + step * TILE_K;
     bool of_a = box < TILE_M / TILE_K, along_k = of_a ? A_ALONG_K : B_ALONG_K;
     int row = box * TILE_K + (of_a ? (int)tile.row : (int)tile.col - TILE_M);
@@ -119,7 +119,7 @@ INLINE void accumulate(T *sums, uint a_step, uint b_step);
 INLINE void finish(T *sums);
 #define LAG (DOUBLE ? 0 : 1)
 
-KERNEL void gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, __global const In *b_data, Layout b,
+GROUP_KERNEL gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, __global const In *b_data, Layout b,
                  T beta, Cell beta_cell, __global const Out *c_data, Layout c, __global Out *d_data, Layout d,
                  long slices, long members, __global char *maps, Layout maps_layout) {
   alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
@@ -145,7 +145,7 @@ KERNEL void gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, 
   }
 
   T sums[SUMS];
-  UNROLLED for (int sum = 0; sum < SUMS; sum++) sums[sum] = from_real(0);
+  UNROLL for (int sum = 0; sum < SUMS; sum++) sums[sum] = from_real(0);
 #pragma unroll 1
   for (int step = 0; step < steps; step++) {
     uint stage = (uint)step % STAGES, last = (uint)(step - 1) % STAGES;

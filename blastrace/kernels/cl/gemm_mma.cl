@@ -48,16 +48,16 @@ INLINE void multiply_block(T *sums, const T *a, const T *b) {
 
 INLINE void accumulate(T *sums, uint a_step, uint b_step) {
   uint a_boxes = a_step + warp_row() * LINE, b_boxes = b_step + warp_col() * LINE;
-  UNROLLED for (int n = 0; n < TILE_K / 4; n += 2) {
+  UNROLL for (int n = 0; n < TILE_K / 4; n += 2) {
     T a[2], b[BLOCKS_N][4];
-    UNROLLED for (int j = 0; j < BLOCKS_N; j++) {
-      UNROLLED for (int part = 0; part < 4; part++)
+    UNROLL for (int j = 0; j < BLOCKS_N; j++) {
+      UNROLL for (int part = 0; part < 4; part++)
         b[j][part] = conjugate_if(B_CONJUGATED, read_shared(b_boxes, B_ALONG_K, 16 * j + part % 2 * 8, n + part / 2));
     }
-    UNROLLED for (int i = 0; i < BLOCKS_M; i++) {
-      UNROLLED for (int part = 0; part < 2; part++)
+    UNROLL for (int i = 0; i < BLOCKS_M; i++) {
+      UNROLL for (int part = 0; part < 2; part++)
         a[part] = conjugate_if(A_CONJUGATED, read_shared(a_boxes, A_ALONG_K, 8 * i, n + part));
-      UNROLLED for (int j = 0; j < BLOCKS_N; j++) multiply_block(sums + 4 * (j * BLOCKS_M + i), a, b[j]);
+      UNROLL for (int j = 0; j < BLOCKS_N; j++) multiply_block(sums + 4 * (j * BLOCKS_M + i), a, b[j]);
     }
   }
   // The barrier that frees the stage does not wait for these reads, so the copy engine could overtake them.

@@ -5,7 +5,7 @@ INLINE int row_of(int sum) { return get_local_id(0) % TILE_M; }
 INLINE int col_of(int sum) { return get_local_id(0) / TILE_M; }
 INLINE void write_run(__global Out *place, const T *values) { write_out(place, 0, *values); }
 
-KERNEL void add_slices(T alpha, Cell alpha_cell, __global const T *products, Layout p, T beta, Cell beta_cell,
+GROUP_KERNEL add_slices(T alpha, Cell alpha_cell, __global const T *products, Layout p, T beta, Cell beta_cell,
                        __global const Out *c_data, Layout c, __global Out *d_data, Layout d, long slices) {
   beta = scalar(beta, beta_cell);
   Tile tile = find_tile(p, p, d, 1);

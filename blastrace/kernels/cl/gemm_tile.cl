@@ -9,9 +9,6 @@
 
 #define SUMS (TILE_M * TILE_N / GROUP)
 #define BAND 16  // tiles in a column before the next column starts, so that groups running together share the cache
-#define UNROLLED _Pragma("unroll")
-#define INLINE static inline __attribute__((always_inline))  // or arrays would leave the registers
-#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 
 // Each kernel says where in the tile this item's sums lie, and how to store OUT_RUN of them.
 INLINE int row_of(int sum);
@@ -23,8 +20,6 @@ typedef struct {
   uint member, d_member;  // of a and b, and of d
   long first_k, end_k;    // first_k is a multiple of TILE_K, and so is end_k unless it is k
 } Tile;
-
-INLINE long pieces(long total, long size) { return (total + size - 1) / size; }
 
 INLINE Tile find_tile(Layout a, Layout b, Layout d, uint slices) {
   uint down = pieces(d.rows, TILE_M), across = pieces(d.cols, TILE_N);
@@ -59,15 +54,6 @@ INLINE bool is_idle(Tile tile, bool has_product, T beta, __global const Out *c_d
   return outside || (!has_product && is_one(beta) && in_place);
 }
 
-// A real factor leaves the two parts of a value apart, so an infinity in one makes no NaN in the other.
-INLINE T scaled(T factor, T value) {
-#if COMPLEX
-  return factor.y == 0 ? factor.x * value : multiply(factor, value);
-#else
-  return factor * value;
-#endif
-}
-
 // The part of a tile that d stores, in numbers small enough for quick tests.
 typedef struct {
   int rows, cols, below, above;
@@ -90,16 +76,16 @@ INLINE void write_tile(Tile tile, T alpha, T *sums, T beta, __global const Out *
   d_data += member_of(d, tile.d_member).start + tile.row * d_step + tile.col * d.col_stride;
 
   if (tile.first_k < tile.end_k) {
-    UNROLLED for (int sum = 0; sum < SUMS; sum++) sums[sum] = scaled(alpha, sums[sum]);
+    UNROLL for (int sum = 0; sum < SUMS; sum++) sums[sum] = scaled(alpha, sums[sum]);
   }
   if (!is_zero(beta)) {
-    UNROLLED for (int sum = 0; sum < SUMS; sum++) {
+    UNROLL for (int sum = 0; sum < SUMS; sum++) {
       int first = sum - sum % OUT_RUN, i = row_of(first), j = col_of(first);
       T old = is_inside(window, i, j) ? read_out(c_data, i * c_step + j * c.col_stride + sum % OUT_RUN) : from_real(0);
       sums[sum] += scaled(beta, j - i == diagonal ? from_real(real_part(old)) : old);
     }
   }
-  UNROLLED for (int sum = 0; sum < SUMS; sum += OUT_RUN) {
+  UNROLL for (int sum = 0; sum < SUMS; sum += OUT_RUN) {
     int i = row_of(sum), j = col_of(sum);
     if (j - i == diagonal) sums[sum] = from_real(real_part(sums[sum]));
     if (is_inside(window, i, j)) write_run(d_data + (i * d_step + j * d.col_stride), sums + sum);

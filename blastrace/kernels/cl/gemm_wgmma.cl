@@ -29,7 +29,7 @@ INLINE ulong descriptor(uint boxes, bool along_k, int k) {
 
 INLINE void accumulate(T *sums, uint a_step, uint b_step) {
   __asm__ volatile(PTX("wgmma.fence.sync.aligned;") ::: "memory");
-  UNROLLED for (int k = 0; k < TILE_K; k += 16) {
+  UNROLL for (int k = 0; k < TILE_K; k += 16) {
     __asm__ volatile(PTX("wgmma.mma_async.sync.aligned.m64n" TEXT(TILE_M) "k16.f32." HALF "." HALF " " OPERANDS)
                  : ALL_SUMS
                  : "l"(descriptor(b_step + warp() / 4 * BOX, B_ALONG_K, k)), "l"(descriptor(a_step, A_ALONG_K, k)),

@@ -8,8 +8,8 @@
 // STRIP    the Wides of y that an item of combine_columns sums; it is 1 unless TEAM is
 
 #define TEAMS (GROUP / TEAM)
-#define EACH_COLUMN(c) _Pragma("unroll") for (int c = 0; c < COLUMNS; c++)
-#define PRODUCT_PARAMETERS                                                                             \
+#define EACH_COLUMN(c) UNROLL for (int c = 0; c < COLUMNS; c++)
+#define PRODUCT_PARAMETERS \
   T alpha, Cell alpha_cell, __global const In *a, Layout as, __global const In *x, Layout xs, T beta, \
       Cell beta_cell, __global Out *y, Layout ys, long depth
 
@@ -21,7 +21,7 @@ static inline void update(__global Out *y, long at, T alpha, T addend, T beta) {
   write_out(y, at, is_zero(alpha) ? value : value + addend);
 }
 
-static inline T times(T alpha, T sum) { return is_one(alpha) ? sum : multiply(alpha, sum); }
+static inline T weighted(T factor, T a) { return is_one(factor) ? a : multiply(factor, a); }
 
 // The rows that are stored in all COLUMNS columns from j on, and where each of those starts.
 static inline Column shared_rows(Layout as, long member, long j, long end, long *starts) {
@@ -37,7 +37,7 @@ static inline void load_columns(__global const In *row, Layout as, const long *s
   if (IN == COMPUTE && as.col_growth == 0 && as.col_stride % LANES == 0 && IS_ALIGNED(row + starts[0])) {
     EACH_COLUMN(c) values[c] = *(__global const Wide *)(row + starts[c]);
   } else {
-    EACH_COLUMN(c) values[c] = load_whole(row + starts[c]);
+    EACH_COLUMN(c) values[c] = load_wide(row + starts[c]);
   }
 }
 
@@ -55,7 +55,7 @@ GROUP_KERNEL combine_columns(PRODUCT_PARAMETERS) {
   long top = group_top + item % TEAM * LANES, bottom = min(top + STRIP * LANES, as.rows);
   long first = max(slice * depth, group_top - as.below);
   long end = is_zero(alpha) ? 0 : min(min((slice + 1) * depth, as.cols), bottom + as.above);
-  Column xc = column_of(xs, member, 0), yc = column_of(ys, member, slice);
+  Column x_column = column_of(xs, member, 0), y_column = column_of(ys, member, slice);
 
   Wide sums[STRIP];
 #define SUM_AT(i) sums[(ulong)((i) - top) / LANES % STRIP]
@@ -64,7 +64,7 @@ GROUP_KERNEL combine_columns(PRODUCT_PARAMETERS) {
     long starts[COLUMNS];
     Column shared = shared_rows(as, member, j, end, starts);
     Wide factors[COLUMNS], values[COLUMNS];
-    EACH_COLUMN(c) factors[c] = spread(read_in(x, xc.start + min(j + c, end - 1) * xc.stride));
+    EACH_COLUMN(c) factors[c] = spread(read_in(x, row_at(x_column, min(j + c, end - 1))));
     long last = min(bottom, j + COLUMNS + as.below);
     for (long i = max(top, (j - as.above) / LANES * LANES); i < last; i += LANES) {
       Wide sum = SUM_AT(i);
@@ -73,7 +73,7 @@ GROUP_KERNEL combine_columns(PRODUCT_PARAMETERS) {
         EACH_COLUMN(c) sum = wide_multiply_add(factors[c], wide_conjugate_if(as.conjugated, values[c]), sum);
       } else {
         for (long k = j; k < min(j + COLUMNS, end); k++) {
-          sum += stored_product(a, column_of(as, member, k), i, spread(read_in(x, xc.start + k * xc.stride)));
+          sum += stored_product(a, column_of(as, member, k), i, spread(read_in(x, row_at(x_column, k))));
         }
       }
       SUM_AT(i) = sum;
@@ -89,7 +89,7 @@ GROUP_KERNEL combine_columns(PRODUCT_PARAMETERS) {
   for (long i = top; i < bottom; i += LANES) {
     Lanes lanes = {SUM_AT(i)};
     EACH_LANE(lane) {
-      if (i + lane < bottom) update(y, yc.start + (i + lane) * yc.stride, alpha, times(alpha, lanes.lane[lane]), beta);
+      if (i + lane < bottom) update(y, row_at(y_column, i + lane), alpha, weighted(alpha, lanes.lane[lane]), beta);
     }
   }
 }
@@ -103,7 +103,7 @@ GROUP_KERNEL dot_columns(PRODUCT_PARAMETERS) {
   long j = (get_group_id(0) * (long)TEAMS + item / TEAM) * COLUMNS, starts[COLUMNS];
   long first = max(slice * depth, (j - as.above) / LANES * LANES);
   long end = is_zero(alpha) || j >= as.cols ? 0 : min(min((slice + 1) * depth, as.rows), j + COLUMNS + as.below);
-  Column xc = column_of(xs, member, 0), yc = column_of(ys, member, slice);
+  Column x_column = column_of(xs, member, 0), y_column = column_of(ys, member, slice);
   Column shared = shared_rows(as, member, j, as.cols, starts);
 
   Wide sums[COLUMNS], values[COLUMNS];
@@ -111,10 +111,10 @@ GROUP_KERNEL dot_columns(PRODUCT_PARAMETERS) {
   for (long i = first + place * LANES; i < end; i += TEAM * LANES) {
     if (is_whole(shared, i)) {
       load_columns(a + i, as, starts, values);
-      Wide factors = load(x, xc, i);
+      Wide factors = load(x, x_column, i);
       EACH_COLUMN(c) sums[c] = wide_multiply_add(factors, wide_conjugate_if(as.conjugated, values[c]), sums[c]);
     } else {
-      Wide factors = load(x, xc, i);
+      Wide factors = load(x, x_column, i);
       for (int k = 0; k < COLUMNS && j + k < as.cols; k++) {
         Wide product = stored_product(a, column_of(as, member, j + k), i, factors);
         EACH_COLUMN(c) if (c == k) sums[c] += product;  // a constant index keeps the sums in registers
@@ -129,7 +129,7 @@ GROUP_KERNEL dot_columns(PRODUCT_PARAMETERS) {
   }
   group_barrier();
   for (int c = place; c < COLUMNS && j + c < as.cols; c += TEAM) {
-    update(y, yc.start + (j + c) * yc.stride, alpha, times(alpha, item_sums[c][item - place]), beta);
+    update(y, row_at(y_column, j + c), alpha, weighted(alpha, item_sums[c][item - place]), beta);
   }
 }
 
@@ -140,51 +140,37 @@ GROUP_KERNEL add_slices(T alpha, Cell alpha_cell, __global const In *a, Layout a
                         long span) {
   alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
   long member = get_group_id(1), top = get_group_id(0) * span;
-  Column xc = column_of(xs, member, 0), yc = column_of(ys, member, 0);
+  Column x_column = column_of(xs, member, 0), y_column = column_of(ys, member, 0);
   slices += member_of(room, member).start;
   for (long i = top + get_local_id(0); i < min(top + span, ys.rows); i += GROUP) {
     T sum = from_real(0);
     if (as.structure != GENERAL && !is_zero(alpha)) {
-      sum = read_in(x, xc.start + i * xc.stride);
-      sum = times(alpha, times(element(a, member_of(as, member), i, i), sum));
+      sum = read_in(x, row_at(x_column, i));
+      sum = weighted(alpha, weighted(element(a, member_of(as, member), i, i), sum));
     }
 #pragma unroll 8
     for (long slice = 0; slice < room.cols; slice++) sum += slices[i + slice * room.col_stride];
-    update(y, yc.start + i * yc.stride, alpha, sum, beta);
+    update(y, row_at(y_column, i), alpha, sum, beta);
   }
 }
 
 #if IN == COMPUTE && OUT == COMPUTE
-#if COMPLEX
-// A power of two that moves a number away from the ends of the range.
-static inline Real safe_scale(T a) {
-  Real size = fmax(fabs(a.x), fabs(a.y));
-  return size > 0x1p100f ? 0x1p-4f : size < 0x1p-100f ? 0x1p60f : 1;
+static inline T quotient(T a, T divisor) {
+  Lanes lanes = {divided(spread(a), divisor)};
+  return lanes.lane[0];
 }
-
-// Smith's method, which squares nothing.
-static inline T quotient(T a, T b) {
-  Real a_scale = safe_scale(a), b_scale = safe_scale(b);
-  a *= a_scale, b *= b_scale;
-  if (fabs(b.y) > fabs(b.x)) a = (T)(a.y, -a.x), b = (T)(b.y, -b.x);
-  Real ratio = b.y / b.x;
-  return (T)(a.x + a.y * ratio, a.y - a.x * ratio) / (b.x + b.y * ratio) * (b_scale / a_scale);
-}
-#else
-static inline T quotient(T a, T b) { return a / b; }
-#endif
 
 // Solves the triangular A x = x by substitution, in one group for each member of the batch (dimension 1).
 // It goes GROUP rows at a time, a row for each item. An upper triangle is walked from its last row.
 GROUP_KERNEL substitute(__global const T *a, Layout batch, __global T *x, Layout xs) {
   __local T solved[GROUP];
   Layout as = member_of(batch, get_group_id(1));
-  Column xc = column_of(xs, get_group_id(1), 0);
+  Column x_column = column_of(xs, get_group_id(1), 0);
   long n = as.rows, reach = as.above + as.below;
   int item = get_local_id(0);
 #define ROW(step) (as.above > 0 ? n - 1 - (step) : (step))
 #define ENTRY(i, j) conjugate_if(as.conjugated, a[position(as, ROW(i), ROW(j))])
-#define UNKNOWN(i) x[xc.start + ROW(i) * xc.stride]
+#define UNKNOWN(i) x[row_at(x_column, ROW(i))]
 
   for (long top = 0; top < n; top += GROUP) {
     long i = top + item;

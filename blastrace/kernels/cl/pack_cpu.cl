@@ -2,7 +2,7 @@
 
 // Copies the square of LANES x LANES elements at (row, col). Its columns become vectors, `step` vectors apart.
 // Rows past the matrix's edge become zeros, and columns past it are left out.
-OUTLINE void pack_square(__global const In *data, const Layout *m, long row, long col, __global V *to, long step) {
+OUTLINE void pack_square(__global const In *data, const Layout *m, long row, long col, __global Wide *to, long step) {
   int rows = lesser(m->rows - row, LANES), cols = lesser(m->cols - col, LANES);
   long down = m->row_stride, across = m->col_stride;
   bool conjugated = m->conjugated, plain = true;
@@ -21,13 +21,12 @@ OUTLINE void pack_square(__global const In *data, const Layout *m, long row, lon
   UNROLL for (int line = LANES; line < 2 * LANES; line++) fetch_soon(data + at + line * greater(down, across));
 
   if (plain && down == 1 && rows == LANES) {
-    for (int j = 0; j < cols; j++)
-      to[j * step] = conjugate_vector_if(conjugated, read_in_vector(data, at + j * across));
+    for (int j = 0; j < cols; j++) to[j * step] = wide_conjugate_if(conjugated, load_wide(data + (at + j * across)));
   } else if (plain && across == 1 && cols == LANES) {
-    V square[LANES];
-    UNROLL for (int i = 0; i < LANES; i++) square[i] = i < rows ? read_in_vector(data, at + i * down) : (V)0;
+    Wide square[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) square[i] = i < rows ? load_wide(data + (at + i * down)) : (Wide)0;
     transpose(square);
-    UNROLL for (int j = 0; j < LANES; j++) to[j * step] = conjugate_vector_if(conjugated, square[j]);
+    UNROLL for (int j = 0; j < LANES; j++) to[j * step] = wide_conjugate_if(conjugated, square[j]);
   } else {
     for (int j = 0; j < cols; j++) {
       to[j * step] = 0;
@@ -42,13 +41,13 @@ OUTLINE void pack_square(__global const In *data, const Layout *m, long row, lon
 // Copies the part of a matrix at (row, col), both multiples of LANES, into panels that are `height` vectors high.
 // A panel is column-major, and the next one follows it.
 OUTLINE void pack(__global const In *data, const Layout *m, long row, long rows, long col, long cols,
-                  __global V *panels, int height) {
+                  __global Wide *panels, int height) {
   bool column_major = m->row_stride <= m->col_stride; // walk the source as it lies in memory
-  int high = pieces(rows, LANES), wide = pieces(cols, LANES);
-  for (int outer = 0; outer < (column_major ? wide : high); outer++)
-    for (int inner = 0; inner < (column_major ? high : wide); inner++) {
+  int squares_m = pieces(rows, LANES), squares_n = pieces(cols, LANES);
+  for (int outer = 0; outer < (column_major ? squares_n : squares_m); outer++)
+    for (int inner = 0; inner < (column_major ? squares_m : squares_n); inner++) {
       int i = column_major ? inner : outer, j = column_major ? outer : inner;
-      __global V *to = panels + ((long)(i / height) * wide + j) * LANES * height + i % height;
+      __global Wide *to = panels + ((long)(i / height) * squares_n + j) * LANES * height + i % height;
       pack_square(data, m, row + i * LANES, col + j * LANES, to, height);
     }
 }

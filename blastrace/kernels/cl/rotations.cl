@@ -89,8 +89,10 @@ __kernel void rotmg(__global T *d1_at, Layout d1s, __global T *d2_at, Layout d2s
   }
   if (!possible) flag = -1, h11 = h21 = h12 = h22 = d1 = d2 = x1 = 0;
 
-  for (T step; (step = rescaling(d1)) != 1; flag = -1) d1 *= step * step, x1 /= step, h11 /= step, h12 /= step;
-  for (T step; (step = rescaling(d2)) != 1; flag = -1) d2 *= step * step, h21 /= step, h22 /= step;
+  for (T step = rescaling(d1); step != 1; step = rescaling(d1))
+    flag = -1, d1 *= step * step, x1 /= step, h11 /= step, h12 /= step;
+  for (T step = rescaling(d2); step != 1; step = rescaling(d2))
+    flag = -1, d2 *= step * step, h21 /= step, h22 /= step;
 
   *d1_at = d1, *d2_at = d2, *x1_at = x1, param[0] = flag;
   if (flag != 0) param[1] = h11, param[4] = h22;

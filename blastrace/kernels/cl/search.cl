@@ -4,12 +4,6 @@
 
 enum { LARGEST, SMALLEST };
 
-#if DOUBLE
-#define INFINITE_BITS 0x7ff0000000000000L
-#else
-#define INFINITE_BITS 0x7f800000
-#endif
-
 typedef struct {
   long rank, index;  // the index counts from 1
 } Summary;

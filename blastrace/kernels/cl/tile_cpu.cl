@@ -6,6 +6,12 @@
 #define LINE ((int)(64 / sizeof(T))) // the elements in a cache line
 #define WRITES_STRAIGHT (!COMPLEX & OUT == COMPUTE) // for other types, that much unrolled code is slow to build
 
+#if OUT == COMPUTE
+#define load_output load_reals
+#else
+#define load_output load_wide  // any other output is of the inputs' type
+#endif
+
 // d = alpha a b + beta c, for one member of the batch.
 typedef struct {
   T alpha, beta;
@@ -36,16 +42,16 @@ typedef struct {
   Range rows, cols;
   long depth;
   Factor a, b;
-  __global const V *earlier; // the sums of the slices before this one, or null
-  __global V *sums;          // where the sums go, or null for straight into d
+  __global const Wide *earlier; // the sums of the slices before this one, or null
+  __global Wide *sums;          // where the sums go, or null for straight into d
 } Tile;
 
 // The loops have constant bounds, or Clang unrolls them too late to keep the sums in registers.
 #define EACH_VECTOR(i) UNROLL for (int i = 0; i < VECTORS; i++) if (i < vectors)
 #define EACH_COLUMN(j) UNROLL for (int j = 0; j < COLUMNS; j++) if (j < columns)
 #define EACH_SUM(i, j) EACH_COLUMN(j) EACH_VECTOR(i) if (j < columns / PARTS)
-#define ADD_TERM(k)                                                                                                    \
-  EACH_COLUMN(j) EACH_VECTOR(i) sum[j][i] += read_reals(from(a, 0, k).at, i * LANES) * column[j][(k) * b.down * PARTS]
+#define ADD_TERM(k) \
+  EACH_COLUMN(j) EACH_VECTOR(i) sum[j][i] += load_reals(from(a, 0, k).at + i * LANES) * column[j][(k) * b.down * PARTS]
 
 // Multiplies the part of the tile from vector `top` and column `left` on. The rows of a must be adjacent.
 // A complex column of b acts as two real ones, and columns past the edge repeat the last.
@@ -56,7 +62,7 @@ INLINE void multiply_part(const Product *p, const Tile *tile, int top, int left,
   int depth = tile->depth, cols = count(tile->cols) - left;
   __global const Real *column[COLUMNS];
   EACH_COLUMN(j) column[j] = (__global const Real *)from(b, 0, lesser(j / PARTS, cols - 1)).at + j % PARTS;
-  V sum[COLUMNS][VECTORS];
+  Wide sum[COLUMNS][VECTORS];
   EACH_COLUMN(j) EACH_VECTOR(i) sum[j][i] = 0;
 
   for (int line = 0; line < depth; line += LINE) {
@@ -73,10 +79,10 @@ INLINE void multiply_part(const Product *p, const Tile *tile, int top, int left,
     EACH_VECTOR(i) if (2 * j < columns) sum[j][i] = sum[2 * j][i] + times_i(sum[2 * j + 1][i]);
 #endif
   int corner = left * VECTORS + top;
-  __global const V *earlier = tile->earlier;
+  __global const Wide *earlier = tile->earlier;
   if (earlier) EACH_SUM(i, j) sum[j][i] += earlier[corner + j * VECTORS + i];
 
-  __global V *sums = tile->sums;
+  __global Wide *sums = tile->sums;
   if (!WRITES_STRAIGHT || sums) {
     EACH_SUM(i, j) sums[corner + j * VECTORS + i] = sum[j][i];
     return;
@@ -87,8 +93,8 @@ INLINE void multiply_part(const Product *p, const Tile *tile, int top, int left,
   long c_step = p->cs.col_stride, d_step = p->ds.col_stride;
   Real alpha = real_part(p->alpha), beta = real_part(p->beta);
   EACH_SUM(i, j) sum[j][i] *= alpha;
-  if (beta != 0) EACH_SUM(i, j) if (j < cols) sum[j][i] += beta * read_out_vector(c, j * c_step + i * LANES);
-  EACH_SUM(i, j) if (j < cols) write_out_vector(d, j * d_step + i * LANES, sum[j][i]);
+  if (beta != 0) EACH_SUM(i, j) if (j < cols) sum[j][i] += beta * load_output(c + (j * c_step + i * LANES));
+  EACH_SUM(i, j) if (j < cols) store_wide(d + (j * d_step + i * LANES), sum[j][i]);
 }
 
 // A tile at the edge of d is done in thin parts, so that little work goes into padding.
@@ -104,6 +110,13 @@ OUTLINE void multiply_tile(const Product *p, const Tile *tile) {
   }
 }
 
+INLINE T pairwise_sum(Wide v) {
+  Lanes lanes = {v};
+  UNROLL for (int half_way = LANES / 2; half_way > 0; half_way /= 2)
+    UNROLL for (int i = 0; i < LANES / 2; i++) if (i < half_way) lanes.lane[i] += lanes.lane[i + half_way];
+  return lanes.lane[0];
+}
+
 // For a real tile with too few rows to fill a vector: dot products, with both factors adjacent along k.
 OUTLINE void multiply_rows(const Tile *tile) {
   __global const T *column[TILE_COLS];
@@ -111,11 +124,11 @@ OUTLINE void multiply_rows(const Tile *tile) {
   long whole = tile->depth / LANES * LANES;
   ROLLED for (int i = 0; i < count(tile->rows); i++) {
     __global const T *row = from(tile->a, i, 0).at;
-    V sum[TILE_COLS] = {0};
+    Wide sum[TILE_COLS] = {0};
     for (long k = 0; k < whole; k += LANES)
-      UNROLL for (int j = 0; j < TILE_COLS; j++) sum[j] += read_reals(row, k) * read_reals(column[j], k);
+      UNROLL for (int j = 0; j < TILE_COLS; j++) sum[j] += load_reals(row + k) * load_reals(column[j] + k);
     UNROLL for (int j = 0; j < TILE_COLS; j++) {
-      T total = total_of(sum[j]);
+      T total = pairwise_sum(sum[j]);
       ROLLED for (long k = whole; k < tile->depth; k++) total += row[k] * column[j][k];
       if (tile->earlier) total += ((__global const T *)tile->earlier)[j * TILE_ROWS + i];
       ((__global T *)tile->sums)[j * TILE_ROWS + i] = total;
@@ -142,7 +155,7 @@ INLINE bool goes_straight(const Product *p, Range rows, Range cols) {
 }
 
 // Writes any other tile to d, from its sums.
-OUTLINE void store_tile(const Product *p, Range rows, Range cols, __global const V *sums) {
+OUTLINE void store_tile(const Product *p, Range rows, Range cols, __global const Wide *sums) {
   T alpha = p->alpha, beta = p->beta;
   bool plain = is_plain(p, rows, cols);
   for (long j = cols.start; j < cols.stop; j++, sums += VECTORS) {
@@ -150,13 +163,13 @@ OUTLINE void store_tile(const Product *p, Range rows, Range cols, __global const
     __global Out *d = p->d + place(&p->ds, 0, j);
     long i = rows.start;
     for (; plain && i + LANES <= rows.stop; i += LANES) {
-      V value = scaled(alpha, sums[(i - rows.start) / LANES]);
-      if (!is_zero(beta)) value += scaled(beta, read_out_vector(c, i));
-      write_out_vector(d, i, value);
+      Wide value = wide_scaled(alpha, sums[(i - rows.start) / LANES]);
+      if (!is_zero(beta)) value += wide_scaled(beta, load_output(c + i));
+      store_wide(d + i, value);
     }
     ROLLED for (i = greater(i, j - p->ds.above); i < lesser(rows.stop, j + p->ds.below + 1); i++) {
-      T value = times(alpha, ((__global const T *)sums)[i - rows.start]);
-      if (!is_zero(beta)) value += times(beta, read_out(c, i * p->cs.row_stride));
+      T value = scaled(alpha, ((__global const T *)sums)[i - rows.start]);
+      if (!is_zero(beta)) value += scaled(beta, read_out(c, i * p->cs.row_stride));
       if (i == j && p->ds.structure == HERMITIAN) value = from_real(real_part(value));
       write_out(d, i * p->ds.row_stride, value);
     }

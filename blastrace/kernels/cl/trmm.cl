@@ -22,7 +22,7 @@ __kernel FULL_WIDTH void redo_nans(T alpha, Cell alpha_cell, __global const In *
     long first = greater(greater(i - as.below, j - bs.above), 0);
     long last = lesser(lesser(i + as.above, j + bs.below), as.cols - 1);
     T sum = 0;
-    for (long k = first; k <= last && !has_nan(sum); k++) sum += times(element(a, as, i, k), element(b, bs, k, j));
-    column[i] = times(scalar(alpha, alpha_cell), sum);
+    for (long k = first; k <= last && !has_nan(sum); k++) sum += scaled(element(a, as, i, k), element(b, bs, k, j));
+    column[i] = scaled(scalar(alpha, alpha_cell), sum);
   }
 }

@@ -4,46 +4,32 @@
 
 #define STRIP 8 // the rows that are eliminated together, in registers
 
-#if COMPLEX
-// Smith's division, which squares nothing. Scaling both sides keeps its sums from overflowing or losing digits.
-INLINE V divided(V x, T divisor) {
-  T sizes = divisor < 0 ? -divisor : divisor;
-  bool wide = sizes.x >= sizes.y;
-  Real size = wide ? sizes.x : sizes.y, scale = size > 0.5f ? 0.5f : size < 0x1p-100f ? 0x1p60f : 1;
-  Real larger = scale * (wide ? divisor.x : divisor.y), smaller = scale * (wide ? divisor.y : divisor.x);
-  Real ratio = smaller / larger;
-  return scaled(wide ? (T)((Real)1, -ratio) : (T)(ratio, (Real)-1), scale * x) / (larger + smaller * ratio);
-}
-#else
-INLINE V divided(V x, T divisor) { return x / divisor; }
-#endif
-
 // Loads x from the `cols` columns of b that start at `at`, or stores it there: by whole squares where columns are
 // contiguous, by whole vectors where rows are, and else by elements.
-INLINE void exchange(const bool storing, V *x, __global T *at, int rows, int cols, long down, long across) {
+INLINE void exchange(const bool storing, Wide *x, __global T *at, int rows, int cols, long down, long across) {
   int i = 0;
 #if LANES > 1
   for (; cols == LANES && down == 1 && i + LANES <= rows; i += LANES) {
-    V square[LANES];
-    UNROLL for (int j = 0; j < LANES; j++) square[j] = storing ? x[i + j] : read_out_vector(at, i + j * across);
+    Wide square[LANES];
+    UNROLL for (int j = 0; j < LANES; j++) square[j] = storing ? x[i + j] : load_wide(at + i + j * across);
     transpose(square);
     UNROLL for (int j = 0; j < LANES; j++) {
-      if (storing) write_out_vector(at, i + j * across, square[j]);
+      if (storing) store_wide(at + i + j * across, square[j]);
       else x[i + j] = square[j];
     }
   }
   ROLLED for (; i < rows && !(cols == LANES && across == 1); i++) {
-    Lanes lanes = {storing ? x[i] : (V)0};
+    Lanes lanes = {storing ? x[i] : (Wide)0};
     ROLLED for (int j = 0; j < cols; j++) {
       if (storing) at[i * down + j * across] = lanes.lane[j];
       else lanes.lane[j] = at[i * down + j * across];
     }
-    x[i] = lanes.vector;
+    x[i] = lanes.wide;
   }
 #endif
   _Pragma("unroll 8") for (; i < rows; i++) {
-    if (storing) write_out_vector(at, i * down, x[i]);
-    else x[i] = read_out_vector(at, i * down);
+    if (storing) store_wide(at + i * down, x[i]);
+    else x[i] = load_wide(at + i * down);
   }
 }
 
@@ -51,17 +37,17 @@ INLINE void exchange(const bool storing, V *x, __global T *at, int rows, int col
 #define STRIP_START(s) (STRIP * STRIP * (s) * ((s) + 1) / 2)
 
 // Solves in place for x[0], x[step], x[2 step] and so on.
-INLINE void eliminate(__local const T *triangle, int order, bool unit_diagonal, T factor, V *x, int step) {
+INLINE void eliminate(__local const T *triangle, int order, bool unit_diagonal, T factor, Wide *x, int step) {
   for (int top = 0; top < order; top += STRIP) {
     __local const T *column = triangle + STRIP_START(top / STRIP);
-    V rest[STRIP];
-    UNROLL for (int r = 0; r < STRIP; r++) rest[r] = scaled(factor, x[lesser(top + r, order - 1) * step]);
+    Wide rest[STRIP];
+    UNROLL for (int r = 0; r < STRIP; r++) rest[r] = wide_scaled(factor, x[lesser(top + r, order - 1) * step]);
     _Pragma("unroll 4") for (int k = 0; k < top; k++, column += STRIP) {
-      V known = x[k * step];
+      Wide known = x[k * step];
       UNROLL for (int r = 0; r < STRIP; r++) rest[r] = minus_product(rest[r], column[r], known);
     }
     UNROLL for (int k = 0; k < STRIP; k++, column += STRIP) {
-      V known = unit_diagonal ? rest[k] : divided(rest[k], column[k]);
+      Wide known = unit_diagonal ? rest[k] : divided(rest[k], column[k]);
       if (top + k < order) x[(top + k) * step] = known;
       UNROLL for (int r = 0; r < STRIP; r++) if (r > k) rest[r] = minus_product(rest[r], column[r], known);
     }
@@ -91,7 +77,7 @@ __kernel FULL_WIDTH void substitute(T alpha, Cell alpha_cell, long scale, __glob
   for (long col = start + get_local_id(0) * LANES; col < stop; col += GROUP * LANES) {
     __global T *at = b + position(member_of(bs, get_group_id(1)), 0, col);
     int cols = lesser(stop - col, LANES);
-    V x[BLOCK];
+    Wide x[BLOCK];
     if (is_zero(factor)) {
       for (int i = 0; i < order; i++) x[i] = 0;
     } else {

@@ -8,10 +8,10 @@ from blastrace.kernels.runtime.plan import Plan, Scalar, View, pieces
 from blastrace.routines.types import TYPES, is_complex, real_of
 
 
-def _fits(plan: Plan, found: tuning.Parameters) -> bool:
+def _fits(plan: Plan, chosen: tuning.Parameters) -> bool:
     """Whether the device has such vectors, and a tile would fit in 32 registers."""
     widest = tuning.shipped("gemm_cpu", plan.device)["vector_bytes"]
-    return found["vector_bytes"] <= widest and found["vectors"] * (found["columns"] + 1) < 32
+    return chosen["vector_bytes"] <= widest and chosen["vectors"] * (chosen["columns"] + 1) < 32
 
 
 SPACE = tuning.Space(
@@ -43,17 +43,17 @@ def width_of(vector_bytes: int, compute: str) -> int:
 
 
 def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: View) -> None:
-    found = tuning.tuned(plan, SPACE, tuning.shipped(SPACE.name, plan.device), a, b)
+    chosen = tuning.tuned(plan, SPACE, tuning.shipped(SPACE.name, plan.device), a, b)
     parts = 2 if is_complex(plan.compute) else 1
-    width = width_of(found["vector_bytes"], plan.compute)
-    lanes, depth = width // parts, found["depth"]
-    tile_rows, tile_cols = found["vectors"] * lanes, found["columns"] // parts
-    panels = max(found["band_kib"] * 1024 // (tile_rows * depth * TYPES[plan.compute].size), 1)
-    macros = {name.upper(): found[name] for name in ("vectors", "columns", "depth")}
-    macros |= {"WIDTH": width, "PANELS": panels}
+    width = width_of(chosen["vector_bytes"], plan.compute)
+    lanes, depth = width // parts, chosen["depth"]
+    tile_rows, tile_cols = chosen["vectors"] * lanes, chosen["columns"] // parts
+    panels = max(chosen["band_kib"] * 1024 // (tile_rows * depth * TYPES[plan.compute].size), 1)
+    macros = {name.upper(): chosen[name] for name in ("vectors", "columns", "depth")}
+    macros |= {"WIDTH": width, "GROUP": 1, "PANELS": panels}
     if plan.device.hides_avx512:
         macros["ASK_FOR_AVX512"] = 1
-    program = plan.program("simd.cl", "pack_cpu.cl", "tile_cpu.cl", "gemm_cpu.cl", source=a, target=d, **macros)
+    program = plan.program("wide.cl", "pack_cpu.cl", "tile_cpu.cl", "gemm_cpu.cl", source=a, target=d, **macros)
 
     work = plan.batch_count * max(d.rows, lanes) * max(d.cols, tile_cols) * max(a.cols, 8) * parts**2
     workers = max(min(plan.device.compute_units, work // _LEAST_SHARE), 1)
@@ -63,8 +63,9 @@ def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: 
     share = pieces(a.cols, workers * lanes) * lanes if splits_k else 0
     workers = workers if splits_k else min(workers, blocks.total)
 
-    elements = tile_rows * (tile_cols + panels * depth) + (blocks.rows + depth + lanes) * blocks.cols
-    scratch = plan.scratch(plan.compute, elements, members=workers, name="workers")
+    tile, band_of_a = tile_rows * tile_cols, tile_rows * panels * depth
+    sums, slice_of_b = blocks.rows * blocks.cols, (depth + lanes) * blocks.cols
+    scratch = plan.scratch(plan.compute, tile + band_of_a + sums + slice_of_b, members=workers, name="workers")
     product = (alpha, a, b, beta, c, d, scratch)
     plan.launch(program, "gemm", (workers,), (1,), *product, blocks.rows, blocks.cols, plan.batch_count, share)
     if splits_k:
@@ -75,15 +76,16 @@ def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: 
 def _blocks(plan: Plan, d: View, workers: int, row_unit: int, col_unit: int, uneven: bool) -> _Blocks:
     """The way to cut d that lets the busiest worker finish first."""
 
-    def cut(high: int, wide: int) -> _Blocks:
-        rows, cols = pieces(d.rows, high * row_unit) * row_unit, pieces(d.cols, wide * col_unit) * col_unit
+    def cut(blocks_m: int, blocks_n: int) -> _Blocks:
+        rows, cols = pieces(d.rows, blocks_m * row_unit) * row_unit, pieces(d.cols, blocks_n * col_unit) * col_unit
         return _Blocks(rows, cols, pieces(d.rows, rows) * pieces(d.cols, cols) * plan.batch_count)
 
     def cost(blocks: _Blocks) -> int:
         rows, cols = min(blocks.rows, d.rows), min(blocks.cols, d.cols)
         return pieces(blocks.total, workers) * (rows * cols + _PACKING_COST * (rows + cols))
 
-    high, wide = pieces(d.rows, _LARGEST_BLOCK), pieces(d.cols, _LARGEST_BLOCK)
+    blocks_m, blocks_n = pieces(d.rows, _LARGEST_BLOCK), pieces(d.cols, _LARGEST_BLOCK)
     if uneven and workers > plan.batch_count:  # each worker gets long rows and short ones
-        return cut(pieces(high, 2 * workers) * 2 * workers, wide)
-    return min((cut(high + i, wide + j) for i in range(workers) for j in range(pieces(workers, i + 1))), key=cost)
+        return cut(pieces(blocks_m, 2 * workers) * 2 * workers, blocks_n)
+    finer = (cut(blocks_m + i, blocks_n + j) for i in range(workers) for j in range(pieces(workers, i + 1)))
+    return min(finer, key=cost)

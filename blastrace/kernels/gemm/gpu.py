@@ -13,7 +13,7 @@ _ONE_ELEMENT_EACH = Tiling(tile_m=32, tile_n=2, tile_k=1, item_m=1, item_n=1)
 
 
 def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: View) -> None:
-    a, b = _labelled(a), _labelled(b.transposed())
+    a, b = _with_true_structure(a), _with_true_structure(b.transposed())
     tiling = choose(plan, a, b, d, tensor_cores=True)
     if tiling.tensor_cores and not _tensor_cores_work(plan.device, plan.compute, a.type):
         tiling = choose(plan, a, b, d, tensor_cores=False)
@@ -24,7 +24,7 @@ def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: 
         _multiply(plan, tiling, alpha, a, b, beta, c, d)
         return
     products = plan.scratch(plan.compute, d.rows, d.cols, members=plan.batch_count * tiling.slices, name="slices")
-    products = products._replace(layout=products.layout._replace(below=d.layout.below, above=d.layout.above))
+    products = products.relaid(below=d.layout.below, above=d.layout.above)
     _multiply(plan, tiling, alpha, a, b, ZERO, products, products)
     single = _ONE_ELEMENT_EACH
     program = plan.program("gemm_tile.cl", "gemm_slices.cl", source=products, target=d, **_macros(single), OUT_RUN=1)
@@ -56,10 +56,10 @@ def _macros(tiling: Tiling) -> dict[str, int]:
     return {name.upper(): getattr(tiling, name) for name in (*Tiling._fields, "group") if name != "slices"}
 
 
-def _labelled(factor: View) -> View:
+def _with_true_structure(factor: View) -> View:
     """With the structure that the kernels go by, which is "general" only where every element can simply be read."""
     if factor.layout.structure == "general" and not factor.layout.full:
-        return factor._replace(layout=factor.layout._replace(structure="triangular"))
+        return factor.relaid(structure="triangular")
     return factor
 
 
@@ -73,8 +73,7 @@ def _aligned(plan: Plan, alpha: Scalar, factor: View, type_name: str, name: str)
     program = plan.program("gemm_align.cl", source=factor, target=copy)
     plan.launch(program, "align", (groups,), (64,), alpha, factor, copy)
     if factor.layout.structure == "triangular":
-        bounds = copy.layout._replace(structure="triangular", below=factor.layout.below, above=factor.layout.above)
-        copy = copy._replace(layout=bounds)
+        copy = copy.relaid(structure="triangular", below=factor.layout.below, above=factor.layout.above)
     return copy if members > 1 else copy._replace(batch_stride=0)
 
 
@@ -82,7 +81,7 @@ def _aligned(plan: Plan, alpha: Scalar, factor: View, type_name: str, name: str)
 def _tensor_cores_work(device: Device, compute: str, type_name: str) -> bool:
     plan = Plan(device, compute, 1)
     tiling = next(tiling for tiling, _ in shipped(plan, type_name) if tiling.tensor_cores)
-    problem = tensor_probe.problem(plan, type_name, lambda a, b, d: _multiply(plan, tiling, ONE, a, b, ZERO, d, d))
-    if problem:
-        warnings.warn(f"{type_name} products on {device.name} will not use its tensor cores: {problem}", stacklevel=1)
-    return problem is None
+    fault = tensor_probe.fault(plan, type_name, lambda a, b, d: _multiply(plan, tiling, ONE, a, b, ZERO, d, d))
+    if fault:
+        warnings.warn(f"{type_name} products on {device.name} will not use its tensor cores: {fault}", stacklevel=1)
+    return fault is None

@@ -17,7 +17,7 @@ from blastrace.routines.types import is_complex
 _M, _N, _K = 264, 136, 520
 
 
-def problem(plan: Plan, type_name: str, multiply: Callable[[View, View, View], None]) -> str | None:
+def fault(plan: Plan, type_name: str, multiply: Callable[[View, View, View], None]) -> str | None:
     """What goes wrong, if anything, when `multiply(a, b, d)` adds d = a b^T to this empty plan and it is run."""
     real, imaginary = np.random.default_rng(0).integers(-2, 3, (2, _M + _N, _K))
     factors = real + 1j * imaginary if is_complex(type_name) else real.astype(float)

@@ -54,18 +54,18 @@ def choose(plan: Plan, a: View, b: View, d: View, tensor_cores: bool) -> Tiling:
     """For d = a b^T: the tiling that was tuned for such a product, or else the one that should take least time."""
     times = {
         tiling: _microseconds(plan, tiling, gflops, a, b, d)
-        for whole, gflops in shipped(plan, a.type)
-        if tensor_cores or not whole.tensor_cores
-        for tiling in _cuts(plan, whole, a, d)
+        for unsliced, gflops in shipped(plan, a.type)
+        if tensor_cores or not unsliced.tensor_cores
+        for tiling in _slicings(plan, unsliced, a, d)
     }
-    best = next((tiling for tiling in sorted(times, key=times.__getitem__) if _takes(plan, tiling, a, b, d)), None)
+    best = next((tiling for tiling in sorted(times, key=times.__getitem__) if _can_run(plan, tiling, a, b, d)), None)
     if best is None:
         raise ResourceError(
             f"GEMM on a GPU needs work-groups of 64 items and 16 KB of local memory, but {plan.device.name} allows "
             f"{plan.device.max_work_group} items and {plan.device.local_memory:,} bytes"
         )
     tuned = Tiling(**tuning.tuned(plan, SPACE, best._asdict(), a, b.transposed()))
-    return tuned if _takes(plan, tuned, a, b, d) and (tensor_cores or not tuned.tensor_cores) else best
+    return tuned if _can_run(plan, tuned, a, b, d) and (tensor_cores or not tuned.tensor_cores) else best
 
 
 def shipped(plan: Plan, type_name: str) -> Iterator[tuple[Tiling, int]]:
@@ -76,10 +76,11 @@ def shipped(plan: Plan, type_name: str) -> Iterator[tuple[Tiling, int]]:
             yield Tiling(**option), gflops
 
 
-def _cuts(plan: Plan, whole: Tiling, a: View, d: View) -> Iterator[Tiling]:
+def _slicings(plan: Plan, tiling: Tiling, a: View, d: View) -> Iterator[Tiling]:
     """Slices of k are worth a thought only while there are too few tiles to even out the compute units' shares."""
-    most = min(a.cols // (2 * whole.tile_k), 16 * plan.device.compute_units // (whole.tiles(d) * plan.batch_count or 1))
-    return (whole._replace(slices=count) for count in _SLICES if count <= max(most, 1))
+    tiles = max(tiling.tiles(d) * plan.batch_count, 1)
+    most = min(a.cols // (2 * tiling.tile_k), 16 * plan.device.compute_units // tiles)
+    return (tiling._replace(slices=count) for count in _SLICES if count <= max(most, 1))
 
 
 def _microseconds(plan: Plan, tiling: Tiling, gflops: int, a: View, b: View, d: View) -> float:
@@ -88,25 +89,25 @@ def _microseconds(plan: Plan, tiling: Tiling, gflops: int, a: View, b: View, d: 
     groups = tiles * plan.batch_count * tiling.slices
     steps = pieces(a.cols, tiling.tile_k * tiling.slices) + _EXTRA_STEPS
     step = 2 * tiling.tile_m * tiling.tile_n * tiling.tile_k / (1000 * gflops)
-    detours = sum(_LAUNCH + 2 * size * _BYTE for size in _scratch_bytes(plan, tiling, a, b, d) if size)
+    scratch = (_copy_bytes(plan, tiling, a), _copy_bytes(plan, tiling, b), _slice_bytes(plan, tiling, d))
+    extra_launches = sum(_LAUNCH + 2 * size * _BYTE for size in scratch if size)
     turns = max(pieces(groups, plan.device.compute_units), _BUSY_ITEMS / tiling.group, 1)
-    return steps * max(turns * step, _QUICKEST_STEP) + detours
+    return steps * max(turns * step, _QUICKEST_STEP) + extra_launches
 
 
-def _scratch_bytes(plan: Plan, tiling: Tiling, a: View, b: View, d: View) -> list[int]:
-    """For the copies of a and of b, and for the slices' products."""
-    stored = tiling.factor_type(plan, a)
-    sizes = [0, 0, 0]
-    for number, factor in enumerate((a, b)):
-        if tiling.aligned and not is_aligned(factor, stored):
-            members = plan.batch_count if factor.batch_stride else 1
-            sizes[number] = padded_rows(factor, stored) * factor.cols * members * TYPES[stored].size
-    if tiling.slices > 1:
-        sizes[2] = d.rows * d.cols * plan.batch_count * tiling.slices * TYPES[plan.compute].size
-    return sizes
+def _copy_bytes(plan: Plan, tiling: Tiling, factor: View) -> int:
+    stored = tiling.factor_type(plan, factor)
+    if not tiling.aligned or is_aligned(factor, stored):
+        return 0
+    members = plan.batch_count if factor.batch_stride else 1
+    return padded_rows(factor, stored) * factor.cols * members * TYPES[stored].size
 
 
-def _takes(plan: Plan, tiling: Tiling, a: View, b: View, d: View) -> bool:
+def _slice_bytes(plan: Plan, tiling: Tiling, d: View) -> int:
+    return d.rows * d.cols * plan.batch_count * tiling.slices * TYPES[plan.compute].size if tiling.slices > 1 else 0
+
+
+def _can_run(plan: Plan, tiling: Tiling, a: View, b: View, d: View) -> bool:
     """Whether the tiling can make this product, within the limits on scratch memory."""
     if a.cols == 0 and (tiling.aligned or tiling.slices > 1):
         return False
@@ -114,9 +115,9 @@ def _takes(plan: Plan, tiling: Tiling, a: View, b: View, d: View) -> bool:
         tiling.tile_k * TYPES[a.type].size != LINE or max(a.cols, a.rows, b.rows) > _LONGEST_LINE
     ):
         return False
-    *copies, products = _scratch_bytes(plan, tiling, a, b, d)
+    copy = max(_copy_bytes(plan, tiling, a), _copy_bytes(plan, tiling, b))
     share = min(plan.device.max_allocation, plan.device.global_memory // 16)
-    return max(copies) <= min(COPY_BYTES, share) and products <= min(SLICE_BYTES, share)
+    return copy <= min(COPY_BYTES, share) and _slice_bytes(plan, tiling, d) <= min(SLICE_BYTES, share)
 
 
 def _fits(plan: Plan, parameters: tuning.Parameters) -> bool:

@@ -71,7 +71,7 @@ class Question(NamedTuple):
     default: Parameters
 
 
-_trial: ContextVar[tuple[Table, list[Question]] | None] = ContextVar("trial", default=None)
+_override: ContextVar[tuple[Table, list[Question]] | None] = ContextVar("override", default=None)
 
 
 def family_of(device: Device) -> str:
@@ -97,8 +97,8 @@ def tuned(plan: Plan, space: Space, default: Parameters, a: View, b: View) -> Pa
     transposes = "".join("N" if view.layout.row_stride == 1 else "T" for view in (a, b))
     product = Product(a.type, transposes, a.rows, b.cols, a.cols, plan.batch_count)
     problem = f"{space.name} {product.shrunk(plan.device)}"
-    if trial := _trial.get():
-        table, questions = trial
+    if override := _override.get():
+        table, questions = override
         questions.append(Question(problem, product, space, plan, default))
     else:
         table = saved(plan.device)
@@ -117,11 +117,11 @@ def tuned(plan: Plan, space: Space, default: Parameters, a: View, b: View) -> Pa
 def trying(table: Table) -> Iterator[list[Question]]:
     """Plans made inside take their parameters from this table, not from the file. Yields what they ask for."""
     questions: list[Question] = []
-    token = _trial.set((table, questions))
+    token = _override.set((table, questions))
     try:
         yield questions
     finally:
-        _trial.reset(token)
+        _override.reset(token)
 
 
 def path_for(device: Device) -> Path:

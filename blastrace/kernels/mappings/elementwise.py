@@ -18,7 +18,7 @@ def each_element(plan: Plan, kernel: str, *args: Argument, writes: list[View]) -
     span = _WIDES_BY_KERNEL.get(kernel, _WIDES) * grain.group * grain.lanes if plan.device.is_gpu else _CPU_SPAN
     if any(view.layout.row_stride == 0 and view.rows > 1 for view in writes):
         # With an increment of 0, each step sees what the one before it wrote.
-        grain, span = grain._replace(lanes=1, group=1), 2**62
+        grain, span = Grain(width=grain.width // grain.lanes, lanes=1, group=1), 2**62
     source = next(arg for arg in args if isinstance(arg, View))
     program = grain.program(plan, "elementwise.cl", source=source, target=target, SPAN=span)
     plan.launch(program, kernel, (pieces(target.rows, span), target.cols, plan.batch_count), (grain.group, 1, 1), *args)

@@ -20,11 +20,11 @@ class Grain(NamedTuple):
         width = register_bytes // TYPES[real_of(plan.compute)].size
         # A group's sums pass through local memory, at up to 128 bytes an item, and the runtime may need some too.
         items = min(256, device.max_work_group, device.local_memory // 160) if device.is_gpu else 1
-        return cls(width, width // 2 if is_complex(plan.compute) else width, 1 << items.bit_length() - 1)
+        return cls(width, width // 2 if is_complex(plan.compute) else width, 2 ** (items.bit_length() - 1))
 
     def program(self, plan: Plan, *files: str, source: View, target: View, **defines: int) -> Program:
-        sizes = {"WIDTH": self.width, "LANES": self.lanes, "GROUP": self.group}
-        return plan.program("wide.cl", *files, source=source, target=target, **sizes, **defines)
+        sizes = {"WIDTH": self.width, "GROUP": self.group}
+        return plan.program("wide.cl", "columns.cl", *files, source=source, target=target, **sizes, **defines)
 
 
 def slice_length(plan: Plan, terms: int, groups: int, shortest: int) -> int:

@@ -6,8 +6,8 @@ from blastrace.kernels.mappings.registry import maps
 from blastrace.kernels.runtime.plan import ONE, ZERO, Plan, Scalar, View, pieces
 
 # The file that defines each reduction, and its number in that file's enum.
-_PRODUCTS, _MAGNITUDES, _SQUARES = (("sums.cl", kind) for kind in range(3))
-_LARGEST, _SMALLEST = (("search.cl", kind) for kind in range(2))
+_PRODUCTS, _MAGNITUDES, _SQUARES = ("sums.cl", 0), ("sums.cl", 1), ("sums.cl", 2)
+_LARGEST, _SMALLEST = ("search.cl", 0), ("search.cl", 1)
 _SUMMARY_WORDS = 4  # the most that a Summary takes
 _GPU_LOAD_BYTES = 32  # with one operand, an item needs this much in flight to keep memory busy
 _LONGEST_SPAN = 2**22  # so that a running fp32 sum of equal terms does not stall

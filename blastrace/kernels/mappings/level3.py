@@ -42,7 +42,7 @@ def trmm(plan: Plan, side: str, transa: str, alpha: Scalar, a: View, b: View, c:
     left, right = _in_order(side, a.op(transa), b)
     gemm(plan, alpha, left, right, ZERO, c)
     group = _GPU_GROUP if plan.device.is_gpu else 1
-    program = plan.program("simd.cl", "trmm.cl", source=a, target=c, WIDTH="PARTS", GROUP=group)
+    program = plan.program("trmm.cl", source=a, target=c, GROUP=group)
     plan.launch(program, "redo_nans", (c.cols * plan.batch_count,), (group,), alpha, left, right, c)
 
 

@@ -13,11 +13,11 @@ from blastrace.routines import Call, Ref, Routine
 from blastrace.routines.errors import UnsupportedError
 from blastrace.routines.types import is_complex
 
-Mapping = Callable[..., None]
-_MAPPINGS: dict[str, tuple[Mapping, list[str]]] = {}
+Mapper = Callable[..., None]
+_MAPPERS: dict[str, tuple[Mapper, list[str]]] = {}  # each with the names of the arguments that it takes
 
 
-def maps(*routines: str) -> Callable[[Mapping], Mapping]:
+def maps(*routines: str) -> Callable[[Mapper], Mapper]:
     """Registers how these routines, and their batched forms, run.
 
     The function takes a plan, then by name whichever of the call's arguments it needs: operands as Views, scalars
@@ -25,8 +25,8 @@ def maps(*routines: str) -> Callable[[Mapping], Mapping]:
     only if the routine has a result.
     """
 
-    def register(function: Mapping) -> Mapping:
-        _MAPPINGS.update(dict.fromkeys(routines, (function, list(inspect.signature(function).parameters)[1:])))
+    def register(function: Mapper) -> Mapper:
+        _MAPPERS.update(dict.fromkeys(routines, (function, list(inspect.signature(function).parameters)[1:])))
         return function
 
     return register
@@ -34,14 +34,14 @@ def maps(*routines: str) -> Callable[[Mapping], Mapping]:
 
 def is_mapped(routine: Routine) -> bool:
     """Whether there are kernels for the routine."""
-    return routine.base in _loaded()
+    _load_mappers()
+    return routine.base in _MAPPERS
 
 
 @cache
-def _loaded() -> dict[str, tuple[Mapping, list[str]]]:
+def _load_mappers() -> None:
     for module in ("level1", "level2", "level3"):
         import_module(f"{__package__}.{module}")
-    return _MAPPINGS
 
 
 def plans_for(device: Device, call: Call) -> list[Plan]:
@@ -71,7 +71,7 @@ def _regular_stride(call: Call, name: str) -> int | None:
 
 
 def _plan(device: Device, call: Call, strides: dict[str, Any], first: int, count: int) -> Plan:
-    function, wanted = _MAPPINGS[call.routine.base]
+    function, wanted = _MAPPERS[call.routine.base]
     scalars = {name: Scalar(name, is_real=not is_complex(call.precision.of[name])) for name in call.routine.scalars}
     args = {**call.args, **scalars}
     for name, stride in strides.items():

@@ -17,12 +17,12 @@ def solve(plan: Plan, alpha: Scalar, a: View, b: View, *, scale: bool = True) ->
         _substitute(plan, alpha, a, b, scale, block)
         return
     half = pieces(a.rows, 2 * block) * block
-    upper = a.layout.above > 0
-    (early, early_rows), (late, late_rows) = sorted([(0, half), (half, a.rows - half)], reverse=upper)
-    solved, rest = b.block(early, 0, early_rows, b.cols), b.block(late, 0, late_rows, b.cols)
-    solve(plan, alpha, a.block(early, early, early_rows, early_rows), solved, scale=scale)
-    gemm(plan, MINUS_ONE, a.block(late, early, late_rows, early_rows), solved, alpha if scale else ONE, rest)
-    solve(plan, alpha, a.block(late, late, late_rows, late_rows), rest, scale=False)
+    top, bottom = range(half), range(half, a.rows)
+    first, second = (bottom, top) if a.layout.above > 0 else (top, bottom)
+    solved, rest = b.part(first, range(b.cols)), b.part(second, range(b.cols))
+    solve(plan, alpha, a.part(first, first), solved, scale=scale)
+    gemm(plan, MINUS_ONE, a.part(second, first), solved, alpha if scale else ONE, rest)
+    solve(plan, alpha, a.part(second, second), rest, scale=False)
 
 
 def _substitute(plan: Plan, alpha: Scalar, a: View, b: View, scale: bool, block: int) -> None:
@@ -31,5 +31,5 @@ def _substitute(plan: Plan, alpha: Scalar, a: View, b: View, scale: bool, block:
         group = span = min(_GPU_GROUP, plan.device.max_work_group)
     else:
         width, group, span = width_of(plan.device.vector_bytes, plan.compute), 1, _CPU_SPAN
-    program = plan.program("simd.cl", "trsm.cl", source=a, target=b, WIDTH=width, BLOCK=block, GROUP=group, SPAN=span)
+    program = plan.program("wide.cl", "trsm.cl", source=a, target=b, WIDTH=width, BLOCK=block, GROUP=group, SPAN=span)
     plan.launch(program, "substitute", (pieces(b.cols, span), plan.batch_count), (group, 1), alpha, int(scale), a, b)

@@ -27,8 +27,8 @@ def source_of(program: Program) -> str:
     return f"__constant int {cache.MARK} = 0;\n{macros}{texts}"
 
 
-class Library:
-    """The kernels built for one device in one context. It lives as long as an engine uses it."""
+class Builder:
+    """Builds and keeps the kernels of one device in one context. It lives as long as an engine uses it."""
 
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self.context, self.device = context, device
@@ -72,9 +72,9 @@ class Library:
         return [*options, "-cl-fp32-correctly-rounded-divide-sqrt"] if exact else options
 
 
-_libraries: WeakValueDictionary[tuple[int, int], Library] = WeakValueDictionary()
+_builders: WeakValueDictionary[tuple[int, int], Builder] = WeakValueDictionary()
 
 
-def library_for(queue: cl.CommandQueue) -> Library:
-    # A library keeps its context alive, so the address cannot be reused while it is listed.
-    return _libraries.setdefault((queue.context.int_ptr, queue.device.int_ptr), Library(queue.context, queue.device))
+def builder_for(queue: cl.CommandQueue) -> Builder:
+    # A builder keeps its context alive, so the address cannot be reused while it is listed.
+    return _builders.setdefault((queue.context.int_ptr, queue.device.int_ptr), Builder(queue.context, queue.device))

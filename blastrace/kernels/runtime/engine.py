@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyopencl as cl
 
 from blastrace.kernels.mappings.registry import plans_for
-from blastrace.kernels.runtime.build import library_for
+from blastrace.kernels.runtime.build import builder_for
 from blastrace.kernels.runtime.device import EMPTY_KERNEL, Device
 from blastrace.kernels.runtime.pages import ask_for_huge_pages
 from blastrace.kernels.runtime.plan import Launch, Plan, Program, Scalar, Scratch, View
@@ -45,6 +45,7 @@ class _BoundLaunch(NamedTuple):
     launch: Launch
     kernel: cl.Kernel
     global_size: tuple[int, ...]
+    group_size: tuple[int, ...]
     args: list[Any]
     buffers: list[tuple[int, int]]  # where in args each of the call's buffers goes
     scratch: list[tuple[int, int]]
@@ -68,18 +69,18 @@ class Engine:
         refuse_forked_child()
         self.queue = queue
         self.device = device or Device.of(queue.device)
-        self.library = library_for(queue)
+        self.builder = builder_for(queue)
         self._in_order = not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         self.implied: list[cl.Event] = []  # the last launch, which the next follows unasked
         self._scratch: list[cl.Buffer | None] = []
 
     def prepare(self, call: Call, note: Note | None = None) -> Recipe:
         """Plans and builds a valid call. Its scalars matter only in whether they are DeviceScalars."""
-        cells = {name: value for name in call.routine.scalars if isinstance(value := call.args[name], DeviceScalar)}
+        on_device = {name: value for name, value in call.args.items() if isinstance(value, DeviceScalar)}
         device = self.device
         try:
             while True:
-                recipe = self.recipe(call.name, plans_for(device, call), cells, note)
+                recipe = self.recipe(call.name, plans_for(device, call), on_device, note)
                 limit = min(map(self._broken_group_limit, recipe.launches), default=math.inf)
                 if limit >= device.max_work_group:
                     return recipe
@@ -88,15 +89,15 @@ class Engine:
             raise self.failure(call.name, error, 0) from None
 
     def recipe(
-        self, name: str, plans: Sequence[Plan], cells: Mapping[str, DeviceScalar], note: Note | None = None
+        self, name: str, plans: Sequence[Plan], on_device: Mapping[str, DeviceScalar], note: Note | None = None
     ) -> Recipe:
         pack = _packer(plans[0].compute if plans else "f32_r")
         launches: list[_BoundLaunch] = []
         scratch: dict[int, int] = {}
-        with self.library.lock:
+        with self.builder.lock:
             for plan in plans:
-                fetched = _fetch_scalars(plan, cells)
-                launches += (self._bind(launch, pack, fetched, note) for launch in plan.launches)
+                cells = _fetch_scalars(plan, on_device)
+                launches += (self._bind(launch, pack, cells, note) for launch in plan.launches)
                 for number, size in enumerate(plan.scratch_bytes):
                     scratch[number] = max(size, scratch.get(number, 0))
         tuned = {problem: found for plan in plans for problem, found in plan.tuned.items()}
@@ -115,23 +116,23 @@ class Engine:
         if note:
             for problem, parameters in recipe.tuned.items():
                 note("tuned", {"problem": problem, **parameters})
-        with self.library.lock:
+        with self.builder.lock:
             try:
                 if recipe.scratch_bytes:
                     self._reserve(recipe)
-                for launch, kernel, global_size, args, buffer_slots, scratch_slots, scalar_slots in recipe.launches:
-                    args = args.copy()
-                    for slot, number in buffer_slots:
+                for bound in recipe.launches:
+                    args = bound.args.copy()
+                    for slot, number in bound.buffers:
                         args[slot] = buffers[number]
-                    for slot, number in scratch_slots:
+                    for slot, number in bound.scratch:
                         args[slot] = self._scratch[number]
-                    for slot, name, conjugated in scalar_slots:
+                    for slot, name, conjugated in bound.scalars:
                         args[slot] = recipe.pack(scalars[name].conjugate() if conjugated else scalars[name])
                     if note:
-                        note("launch", _described(launch))
+                        note("launch", _described(bound.launch))
                     if not self._in_order:
                         wait_for = wait_for + self.implied
-                    event = kernel(self.queue, global_size, launch.group_size, *args, wait_for=wait_for)
+                    event = bound.kernel(self.queue, bound.global_size, bound.group_size, *args, wait_for=wait_for)
                     events.append(event)
                     self.implied, wait_for = [event], []
                     if self.device.workarounds:
@@ -166,10 +167,10 @@ class Engine:
 
     def _broken_group_limit(self, bound: _BoundLaunch) -> float:
         """The kernel's own limit on a work-group, which may be below the device's, if the launch exceeds it."""
-        items = math.prod(bound.launch.group_size)
+        items = math.prod(bound.group_size)
         if items == 1 or self.device.nvidia_capability:  # NVIDIA says 256 of every kernel, and runs more
             return math.inf
-        limit = self.library.group_limit(bound.kernel)
+        limit = self.builder.group_limit(bound.kernel)
         return limit if limit < items else math.inf
 
     def _reserve(self, recipe: Recipe) -> None:
@@ -199,19 +200,19 @@ class Engine:
                 case Scalar(str(name), conjugated):
                     scalars.append((slot, name, conjugated))
                     args += [b"", None]
-                case Scalar(constant):
-                    args += [pack(complex(constant) if isinstance(constant, str) else constant), None]
+                case Scalar(int() | float() | complex() as constant):
+                    args += [pack(constant), None]
                 case _:
                     args.append(struct.pack("q", argument))
         kernel = self._kernel(launch.program, launch.kernel, [arg is None for arg in args], note)
-        return _BoundLaunch(launch, kernel, launch.global_size, args, buffers, scratch, scalars)
+        return _BoundLaunch(launch, kernel, launch.global_size, launch.group_size, args, buffers, scratch, scalars)
 
     def _kernel(self, program: Program, name: str, pointers: list[bool], note: Note | None) -> cl.Kernel:
         def built(program: Program) -> None:
             if note:
                 note("build", {"source": "+".join(program.files), **dict(program.defines)})
 
-        return self.library.kernel(program, name, pointers, built)
+        return self.builder.kernel(program, name, pointers, built)
 
     def _work_around(self, note: Note | None) -> None:
         if EMPTY_KERNEL in self.device.workarounds:
@@ -226,20 +227,19 @@ def _packer(compute: str) -> Callable[[Number], bytes]:
     return (lambda value: pack(value.real, value.imag)) if is_complex(compute) else pack
 
 
-def _fetch_scalars(plan: Plan, cells: Mapping[str, DeviceScalar]) -> dict[Scalar, View]:
+def _fetch_scalars(plan: Plan, on_device: Mapping[str, DeviceScalar]) -> dict[Scalar, View]:
     """Starts the plan by copying its device scalars aside as T, where no kernel's output can overwrite them."""
-    used = {
-        arg: None for launch in plan.launches for arg in launch.args if isinstance(arg, Scalar) and arg.source in cells
-    }
     launches, plan.launches = plan.launches, []
-    fetched = {}
-    for scalar in used:
-        place = cells[str(scalar.source)]
-        source = View(place.buffer, place.type, dense(1, 1, 1, 1, place.offset), conjugated=scalar.conjugated)
-        fetched[scalar] = cell = plan.scratch(plan.compute, 1, members=1)
-        plan.launch(plan.program("scalar.cl", source=source, target=cell), "fetch_scalar", (1,), (1,), source, cell)
+    cells = {}
+    for scalar in (arg for launch in launches for arg in launch.args if isinstance(arg, Scalar)):
+        if scalar.source in on_device and scalar not in cells:
+            place = on_device[str(scalar.source)]
+            source = View(place.buffer, place.type, dense(1, 1, 1, 1, place.offset), conjugated=scalar.conjugated)
+            cells[scalar] = cell = plan.scratch(plan.compute, 1, members=1)
+            program = plan.program("scalar.cl", source=source, target=cell)
+            plan.launch(program, "fetch_scalar", (1,), (1,), source, cell)
     plan.launches += launches
-    return fetched
+    return cells
 
 
 def _described(launch: Launch) -> dict[str, object]:

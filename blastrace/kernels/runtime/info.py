@@ -6,7 +6,7 @@ from importlib.metadata import distributions
 
 from blastrace.kernels.runtime import cache
 from blastrace.kernels.runtime.device import Device
-from blastrace.kernels.runtime.selection import Candidate, candidates, choose, problem
+from blastrace.kernels.runtime.selection import Candidate, candidates, choose, fault
 from blastrace.routines.errors import Error
 
 _PACKAGES = ("blastrace", "pyopencl", "pocl-binary-distribution", "numpy")
@@ -35,7 +35,7 @@ def _choice() -> str:
 
 
 def _described(candidate: Candidate) -> list[str]:
-    trouble = problem(candidate)
+    trouble = fault(candidate)
     facts = [f"unusable: {trouble}" if trouble else "usable: a test kernel ran and gave the right values"]
     try:
         device = Device.of(candidate.device)

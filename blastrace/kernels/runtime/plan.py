@@ -2,13 +2,13 @@
 
 import struct
 from collections.abc import Mapping
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from blastrace.kernels.runtime.device import Device
 from blastrace.routines.layout import Layout, Structure, dense
 from blastrace.routines.types import TYPES, Number
 
-_LAYOUT = struct.Struct("8q6i")  # Layout in common.cl
+_LAYOUT = struct.Struct("8q5i4x")  # Layout in common.cl
 _STRUCTURES = get_args(Structure)
 
 
@@ -45,14 +45,19 @@ class View(NamedTuple):
         """As a transpose flag takes it."""
         return self if flag == "N" else self.transposed() if flag == "T" else self.transposed().conjugate()
 
-    def block(self, row: int, col: int, rows: int, cols: int) -> "View":
-        return self._replace(layout=self.layout.block(row, col, rows, cols))
+    def part(self, rows: range, cols: range) -> "View":
+        return self._replace(layout=self.layout.block(rows.start, cols.start, len(rows), len(cols)))
+
+    def relaid(self, **changes: Any) -> "View":
+        """With these fields of its layout changed."""
+        return self._replace(layout=self.layout._replace(**changes))
 
     def packed(self) -> bytes:
         """Its Layout as the kernel's struct."""
-        *numbers, row_growth, col_growth, structure, unit_diagonal = self.layout
-        traits = (row_growth, col_growth, _STRUCTURES.index(structure), unit_diagonal, self.conjugated, 0)
-        return _LAYOUT.pack(*numbers, self.batch_stride, *traits)
+        m = self.layout
+        longs = (m.rows, m.cols, m.start, m.row_stride, m.col_stride, m.below, m.above, self.batch_stride)
+        ints = (m.row_growth, m.col_growth, _STRUCTURES.index(m.structure), m.unit_diagonal, self.conjugated)
+        return _LAYOUT.pack(*longs, *ints)
 
 
 class Scalar(NamedTuple):

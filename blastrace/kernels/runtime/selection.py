@@ -19,7 +19,7 @@ from blastrace.routines.errors import DeviceError, NoDeviceError, SettingError
 
 REMEDY = "Install your GPU's OpenCL driver, or for the CPU: sudo apt-get install pocl-opencl-icd gcc"
 _PROBE_SECONDS = 120
-_first_user: list[int] = []
+_owner_pid: list[int] = []
 
 
 class Candidate(NamedTuple):
@@ -33,9 +33,9 @@ class Candidate(NamedTuple):
 
 def refuse_forked_child() -> None:
     """OpenCL's threads don't survive a fork, so a child that went on would hang."""
-    if not _first_user:
-        _first_user.append(os.getpid())
-    elif _first_user[0] != os.getpid():
+    if not _owner_pid:
+        _owner_pid.append(os.getpid())
+    elif _owner_pid[0] != os.getpid():
         raise DeviceError(
             "OpenCL cannot be used in a child forked after its parent used it; "
             "start workers with multiprocessing.get_context('spawn')"
@@ -54,7 +54,7 @@ def candidates() -> list[Candidate]:
 
 
 @cache
-def problem(candidate: Candidate) -> str | None:
+def fault(candidate: Candidate) -> str | None:
     """Why the device is unusable, or None. Only a pass is kept on disk, so that a repair takes effect at once."""
     device = candidate.device
     facts = (device.name, device.driver_version, device.platform.version, cl.VERSION, platform.node())
@@ -88,9 +88,9 @@ def choose(wanted: str | None = None) -> cl.Device:
         raise NoDeviceError(f"no OpenCL device was found. {REMEDY}")
     eligible = sorted(_eligible(available, wanted), key=_rank, reverse=True)
     for candidate in eligible:
-        if problem(candidate) is None:
+        if fault(candidate) is None:
             return candidate.device
-    reasons = "".join(f"\n  {candidate}: {problem(candidate)}" for candidate in eligible)
+    reasons = "".join(f"\n  {candidate}: {fault(candidate)}" for candidate in eligible)
     raise NoDeviceError(f"no OpenCL device is usable:{reasons}\n{REMEDY}")
 
 
