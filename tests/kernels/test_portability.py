@@ -34,7 +34,7 @@ def test_oclgrind_finds_nothing(device, tmp_path):
     kind, limits = DEVICES[device]
     log, script = tmp_path / "findings", Path(__file__).with_name("under_oclgrind.py")
     command = [installed("oclgrind"), "--data-races", "--log", log, *limits, sys.executable, script, kind]
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "PYOPENCL_NO_CACHE": "1"}
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}:{ROOT / 'tests'}", "PYOPENCL_NO_CACHE": "1"}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stderr
     assert log.read_text()[:4000] == ""  # Oclgrind's exit status says nothing of its findings
