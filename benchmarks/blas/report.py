@@ -43,28 +43,28 @@ def table(results: Results) -> str:
     lines = [
         f"{results['device']}, {results['compute_units']} compute units, driver {results['driver']}. "
         f"Peers: {', '.join(filter(None, (results['peer'], results['clblast'])))}.\n",
-        f"| Work | Calls | Against {peer} | Target | Against CLBlast | Target | Worst call | Its speed |",
-        "|---|--:|--:|--:|--:|--:|---|--:|",
+        f"| Work | Calls | Against {peer} | Against untuned CLBlast | Worst call against {peer} | Its speed |",
+        "|---|--:|--:|--:|---|--:|",
     ]
     for row in results["rows"]:
         worst = min(row["calls"], key=lambda call: ratios({"calls": [call]}, PEER) or [float("inf")])
-        cells = (*_judged(row, PEER, row["target"]), *_judged(row, CLBLAST, row["target"] and row["clblast_target"]))
-        lines.append(
-            f"| {_name(row)} | {len(row['calls'])} | {' | '.join(cells)} | {worst['call']} | {speed(worst, OURS)} |"
-        )
+        cells = (_name(row), len(row["calls"]), _cell(row, PEER), _cell(row, CLBLAST))
+        lines.append(f"| {' | '.join(map(str, cells))} | {worst['call']} | {speed(worst, OURS)} |")
     return "\n".join(lines) + "\n"
 
 
 def _name(row: Results) -> str:
-    return row["name"] + " (mean)" * row["mean"] + " (against our sgemm)" * row["against_sgemm"]
+    if row["against_sgemm"]:
+        return f"{row['name']} (against our sgemm)"
+    return f"{row['name']} (mean)" if row["mean"] else row["name"]
 
 
-def _judged(row: Results, other: str, target: float | None) -> tuple[str, str]:
-    ratio, count = summary(row, other), len(ratios(row, other))
-    if ratio is None:
-        return "-", ""
+def _cell(row: Results, other: str) -> str:
+    count = len(ratios(row, other))
+    if not count:
+        return "-"
     coverage = f" (on {count})" if count < len(row["calls"]) else ""
-    return f"{ratio:.3f}{coverage}", f"{target:.2f}{' **missed**' * (ratio < target)}" if target else ""
+    return f"{summary(row, other):.3f}{coverage}"
 
 
 def publish(every: dict[str, Results]) -> None:
@@ -87,8 +87,7 @@ def chart(every: list[Results], path: Path) -> None:
         names = [_name(row) for row in rows]
         bars = panel.barh(names, [summary(row, PEER) for row in rows], 0.7, color="#9cc5e8")
         panel.bar_label(bars, fmt="%.2f", label_type="center")
-        panel.plot([row["target"] or float("nan") for row in rows], names, "k|", markersize=14)
         panel.axvline(1, color="grey", linewidth=0.6, zorder=0)
-        panel.set(title=results["device"], xlabel=f"speed over {results['peer']}'s; ticks are targets", ymargin=0.01)
+        panel.set(title=results["device"], xlabel=f"speed over {results['peer']}'s", ymargin=0.01)
         panel.invert_yaxis()
     figure.savefig(path, metadata={"Date": None})

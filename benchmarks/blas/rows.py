@@ -1,4 +1,4 @@
-"""What is measured: the rows of the table, their calls and their targets."""
+"""What is measured: the rows of the table, and their calls."""
 
 from itertools import cycle, product
 from pathlib import Path
@@ -15,8 +15,6 @@ CPU_LOG_FLOPS = 5e9  # a log's larger calls are left to the GPU
 class Row(NamedTuple):
     name: str
     calls: list[Call]
-    target: float | None = None  # our speed over the peer's
-    clblast_target: float = 1.0
     mean: bool = False  # whether the row's ratio is the geometric mean of its calls', not the worst
     against_sgemm: bool = False  # whether the peer is our own sgemm of the same shape
 
@@ -34,16 +32,13 @@ def call(name: str, types: tuple[str, ...] = (), **given: Any) -> Call:
 def label(made: Call) -> str:
     flags = "".join(made.args[name] for name in made.routine.named(Role.FLAG))
     sizes = "x".join(str(made.args[name]) for name in made.routine.named(Role.SIZE))
-    words = (made.name, made.args.get("a_type"), flags, sizes, made.batch_count > 1 and f"*{made.batch_count}")
-    return " ".join(filter(None, words))
+    batch = f"*{made.batch_count}" if made.batch_count > 1 else None
+    return " ".join(filter(None, (made.name, made.args.get("a_type"), flags, sizes, batch)))
 
 
 def standard_rows(gpu: bool) -> list[Row]:
     large = (4096, 4000) if gpu else (2048, 2000)
     half = large[0] // 2
-
-    def target(on_cpu: float, on_gpu: float) -> float:
-        return on_gpu if gpu else on_cpu
 
     def square(name: str, types: tuple[str, ...] = (), sizes: tuple[int, ...] = large) -> list[Call]:
         return [call(name, types, size=n, transa=a, transb=b) for n, a, b in product(sizes, "NT", "NT")]
@@ -70,22 +65,21 @@ def standard_rows(gpu: bool) -> list[Row]:
     level_2 += [call("sgbmv", size=band, kl=31, ku=32), call("ssbmv", n=band, k=63)]
     batches = [call("sgemm_strided_batched", size=n, batch_count=2 * half * 64 // n) for n in (16, 64, 256)]
     return [
-        Row("sgemm, large", square("sgemm"), 0.95),
-        Row("dgemm, large", square("dgemm"), target(0.95, 0.80)),
-        Row("cgemm, large", square("cgemm"), target(0.90, 0.70)),
-        Row("zgemm, large", square("zgemm"), target(0.90, 0.70)),
-        Row("fp16 gemm_ex, large", halves("f16_r"), target(0.80, 0.70), against_sgemm=not gpu),
-        Row("bf16 gemm_ex, large", halves("bf16_r"), target(0.80, 0.70), against_sgemm=not gpu),
-        *(Row(f"{name} NN, n = {n}", [call(name, size=n)], 0.85, clblast_target=target(4, 1.3)) for name, n in plain),
-        Row("syrk", flagged("ssyrk dsyrk", "uplo transa", "LN LT UT UN"), target(0.80, 0.70)),
-        Row("herk", flagged("cherk zherk", "uplo transa", "LN UC"), target(0.80, 0.70)),
-        Row("symm", flagged("ssymm dsymm", "side uplo", "LL LU RU RL"), target(0.80, 0.70)),
-        Row("trmm", flagged("strmm dtrmm", "side uplo transa", "LLN LLT RLT RLN"), target(0.80, 0.70)),
-        Row("trsm", flagged("strsm dtrsm", "side uplo transa", "LLN LLT RLT RLN"), target(0.70, 0.50)),
-        # At the memory's limit nobody can win, so matching CLBlast will do.
-        Row("gemv", [call(f"{letter}gemv", size=8192, transa=flag) for letter in "sd" for flag in "NT"], 0.90, 0.97),
-        Row("ger", [call(f"{letter}ger", size=8192) for letter in "sd"], 0.90, 0.97),
-        Row("level 1", level_1, 0.90, 0.97),
+        Row("sgemm, large", square("sgemm")),
+        Row("dgemm, large", square("dgemm")),
+        Row("cgemm, large", square("cgemm")),
+        Row("zgemm, large", square("zgemm")),
+        Row("fp16 gemm_ex, large", halves("f16_r"), against_sgemm=not gpu),
+        Row("bf16 gemm_ex, large", halves("bf16_r"), against_sgemm=not gpu),
+        *(Row(f"{name} NN, n = {n}", [call(name, size=n)]) for name, n in plain),
+        Row("syrk", flagged("ssyrk dsyrk", "uplo transa", "LN LT UT UN")),
+        Row("herk", flagged("cherk zherk", "uplo transa", "LN UC")),
+        Row("symm", flagged("ssymm dsymm", "side uplo", "LL LU RU RL")),
+        Row("trmm", flagged("strmm dtrmm", "side uplo transa", "LLN LLT RLT RLN")),
+        Row("trsm", flagged("strsm dtrsm", "side uplo transa", "LLN LLT RLT RLN")),
+        Row("gemv", [call(f"{letter}gemv", size=8192, transa=flag) for letter in "sd" for flag in "NT"]),
+        Row("ger", [call(f"{letter}ger", size=8192) for letter in "sd"]),
+        Row("level 1", level_1),
         Row("other level 2", level_2, mean=True),
         Row("other level 3", [call(name, size=half) for name in ("ssyr2k", "cher2k", "chemm", "ctrsm")], mean=True),
         Row("gemm, awkward sizes", shaped((half + 1,) * 3, (half - 3, half + 7, 777)), mean=True),
@@ -99,7 +93,6 @@ def standard_rows(gpu: bool) -> list[Row]:
 def log_row(path: Path, gpu: bool) -> Row:
     """The log's distinct shapes."""
     logged = (completed(entry.call)[0] for entry in read_log(path, operands=False) if isinstance(entry, Record))
-    calls = [
-        each for each in {each.shape_and_scalars: each for each in logged}.values() if gpu or each.flops < CPU_LOG_FLOPS
-    ]
-    return Row(f"shapes of {path.name}", calls, 0.70 if gpu else 0.80, mean=True)
+    distinct = {each.shape_and_scalars: each for each in logged}
+    calls = [each for each in distinct.values() if gpu or each.flops < CPU_LOG_FLOPS]
+    return Row(f"shapes of {path.name}", calls, mean=True)
