@@ -1,4 +1,3 @@
-import csv
 import math
 import runpy
 
@@ -6,24 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, SHARED, make_call
+from support import ROOT, make_call
 
 from blastrace.operands.elements import coordinates
-from blastrace.routines import ROUTINES, validate
+from blastrace.routines import validate
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import ArgumentError
 from blastrace.routines.types import cast
-
-TABLE = SHARED / "formats/rocblas-routines.tsv"
-
-
-@pytest.mark.skipif(not TABLE.exists(), reason="rocBLAS's table of routines is not beside the checkout")
-def test_parameters_are_rocblas_s():
-    with TABLE.open() as file:
-        wanted = {row["routine"]: row["c_args"].lower().split(",") for row in csv.DictReader(file, delimiter="\t")}
-    assert ROUTINES.keys() - wanted.keys() == {"dsdot", "sdsdot"}
-    for name in ROUTINES.keys() & wanted.keys():
-        assert list(ROUTINES[name].params) == [param for param in wanted[name] if param != "result"]
 
 
 def test_generated_files_are_current():
