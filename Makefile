@@ -2,12 +2,18 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 TEST_PACKAGES := chromium clang gfortran libblas-test libblas3 libclblast1 liblapack-test liblapack3 libopenblas0 oclgrind openmpi-bin
+LOWEST := build/lowest
+# The lowest versions have no wheels for the newest Pythons, so take the oldest that we allow if it is installed.
+OLDEST_PYTHON ?= $(shell python$$(sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml) \
+	-c 'import ensurepip, sys; print(sys.executable)' 2> /dev/null || echo $(PYTHON))
+# Between them, these use every dependency.
+LOWEST_TESTS := tests/release tests/compare tests/layers tests/report tests/routines tests/verify/test_bounds.py
 
 apt-install = dpkg-query -W -f '$${db:Status-Status}\n' $(1) 2>&1 | grep -qvx installed || exit 0; \
 	echo "Installing Debian's $(1)"; \
 	$(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(1)
 
-.PHONY: demo test lint conformance generate device test-tools
+.PHONY: demo test test-lowest lint conformance generate device test-tools
 
 demo: device
 	@mkdir -p build/demo
@@ -19,8 +25,11 @@ demo: device
 	$(BIN)/blastrace replay --verify build/demo/solver.csv
 	$(BIN)/blastrace diff golden/solver.csv build/demo/solver.csv
 
-test: lint test-tools device
+test: lint test-tools device test-lowest
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+
+test-lowest: test-tools device $(LOWEST)/installed
+	$(LOWEST)/bin/pytest -q -p no:cacheprovider $(LOWEST_TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -46,4 +55,11 @@ test-tools:
 	@$(PYTHON) -c 'import ensurepip' 2> /dev/null || ($(call apt-install,python3-venv))
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+# pluggy is pytest's dependency, but our plugin must load under an old one too.
+$(LOWEST)/installed: .venv/installed tools/lowest.py
+	$(OLDEST_PYTHON) -m venv --clear $(LOWEST)
+	$(BIN)/python tools/lowest.py > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/constraints.txt --editable . hypothesis pytest-xdist pluggy==1.0.0
 	@touch $@

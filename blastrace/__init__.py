@@ -1,4 +1,7 @@
-"""An OpenCL BLAS whose every call can be logged, replayed and diffed."""
+"""An OpenCL BLAS whose every call can be logged, replayed and diffed.
+
+PYTEST_DONT_REWRITE: without this word, pytest warns every program that imports blastrace before it starts pytest.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,10 +1,16 @@
-"""The pytest plugin. Every pytest run loads it, so it imports the rest of blastrace only when a test uses it."""
+"""The pytest plugin.
+
+Every pytest run loads it, in whatever version is installed and beside whatever other plugins. So until a test uses the
+fixture, it imports nothing else of blastrace, wraps no hook and prints nothing.
+"""
+
+from __future__ import annotations  # an older pytest lacks some of these types
 
 import hashlib
 import re
 import warnings
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,16 +19,21 @@ import pytest
 if TYPE_CHECKING:
     from blastrace.compare.matching import Criteria
 
-_PASSED = pytest.StashKey[bool]()
+_UPDATE = "--golden-update"
 _USED, _WRITTEN = "blastrace_golden", "blastrace_golden_written"  # properties that reach xdist's controller
 _CAVEAT = "blastrace_golden_caveat"
 _LONGEST_NAME = 120
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("blastrace").addoption(
-        "--golden-update", action="store_true", help="write the goldens of blas_golden"
-    )
+@pytest.hookimpl(trylast=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser, args: list[str]) -> None:
+    """Adds our flag only if it is asked for and no plugin or conftest has it, since a second definition is fatal."""
+    asked = [*args, _UPDATE] if early_config.known_args_namespace.help else args
+    with suppress(pytest.UsageError):  # pytest reports that itself
+        if _UPDATE in parser.parse_known_and_unknown_args(asked)[1]:
+            parser.getgroup("blastrace").addoption(
+                _UPDATE, action="store_true", help="write the goldens of blas_golden"
+            )
 
 
 class BlasGolden:
@@ -61,7 +72,7 @@ class BlasGolden:
         if not golden.has_calls(obtained):
             hint = "those of NumPy and SciPy are seen only under `blastrace run -- pytest`"
             pytest.fail(f"the block made no BLAS call that could be logged; {hint}", pytrace=False)
-        if self._item.config.getoption("golden_update"):
+        if self._item.config.getoption(_UPDATE, None) is True:
             self._updates.append((path, obtained, criteria))
             self._item.user_properties += [(_CAVEAT, f"{path}: {unseen}") for unseen in golden.unseen_in(obtained)]
             return
@@ -87,37 +98,53 @@ class BlasGolden:
                 self._item.user_properties.append((_WRITTEN, str(path)))
 
 
+class _TestOutcome:
+    """A plugin for the length of one test. Subtests have reports of their own."""
+
+    def __init__(self) -> None:
+        self.passes: list[bool] = []
+
+    @pytest.hookimpl(hookwrapper=True)  # the form of wrapper that every pluggy knows
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if report.when == "call":
+            self.passes.append(report.passed)
+
+
 @pytest.fixture
 def blas_golden(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[BlasGolden]:
     """`with blas_golden():` holds the BLAS calls of the block against golden/<module>/<test>.csv."""
-    fixture = BlasGolden(request.node, tmp_path_factory.mktemp("blas_golden"))
+    fixture, outcome = BlasGolden(request.node, tmp_path_factory.mktemp("blas_golden")), _TestOutcome()
+    request.config.pluginmanager.register(outcome)
     yield fixture
-    if request.node.stash.get(_PASSED, False):  # a test that fails after its block must not update
+    request.config.pluginmanager.unregister(outcome)
+    if outcome.passes and all(outcome.passes):  # a test that fails after its block must not update
         fixture.write_updates()
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.when == "call":
-        item.stash[_PASSED] = report.passed
-    return report
-
-
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, exitstatus: int, config: pytest.Config) -> None:
-    reports = [
-        each for group in terminalreporter.stats.values() for each in group if isinstance(each, pytest.TestReport)
-    ]
-    properties = {
-        (key, value) for report in reports for key, value in report.user_properties if key in (_USED, _WRITTEN)
-    }
-    for path in sorted(str(value) for key, value in properties if key == _WRITTEN):
+    reports = [each for group in terminalreporter.stats.values() for each in group if hasattr(each, "user_properties")]
+    used = set(map(Path, _properties(reports, _USED)))
+    if not used:
+        return
+    for path in _properties(reports, _WRITTEN):
         terminalreporter.line(f"golden written: {path}")
-    for caveat in sorted({str(text) for report in reports for key, text in report.user_properties if key == _CAVEAT}):
+    for caveat in _properties(reports, _CAVEAT):
         terminalreporter.line(caveat, yellow=True)
     if exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) and _ran_everything(terminalreporter, config):
-        for unused in _unused(reports, {Path(str(value)) for _, value in properties}, config):
+        for unused in _unused(reports, used, config):
             terminalreporter.line(f"unused golden: {unused}", yellow=True)
+
+
+def _properties(reports: list[pytest.TestReport], wanted: str) -> list[str]:
+    """The values under one of our names. Other plugins put anything at all in the same list."""
+    values = set()
+    for report in reports:
+        for each in report.user_properties or ():
+            match each:
+                case (str(name), str(value)) if name == wanted:
+                    values.add(value)
+    return sorted(values)
 
 
 def _ran_everything(reporter: pytest.TerminalReporter, config: pytest.Config) -> bool:
