@@ -1,7 +1,9 @@
-"""Writes the files that derive from the routine descriptions: the reference page and the type stubs."""
+"""Writes the files that derive from the code: the pages of routines and of commands, and the type stubs."""
 
 from collections.abc import Iterator
 from pathlib import Path
+
+import command_reference
 
 from blastrace.blas.signature import signature_of
 from blastrace.routines import ROUTINES, Routine
@@ -88,7 +90,11 @@ def _size(size: Size) -> str:
     return str(size)
 
 
-FILES = {ROOT / "blastrace/blas/__init__.pyi": stub, ROOT / "docs/routines.md": page}
+FILES = {
+    ROOT / "blastrace/blas/__init__.pyi": stub,
+    ROOT / "docs/routines.md": page,
+    ROOT / "docs/commands.md": command_reference.page,
+}
 
 if __name__ == "__main__":
     for path, text in FILES.items():

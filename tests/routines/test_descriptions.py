@@ -14,9 +14,10 @@ from blastrace.routines.errors import ArgumentError
 from blastrace.routines.types import cast
 
 
-def test_generated_files_are_current():
+def test_generated_files_are_current(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
     for path, text in runpy.run_path(str(ROOT / "tools/generate.py"))["FILES"].items():
-        assert path.read_text() == text(), "run make generate"
+        assert path.read_text() == text(), f"{path.name} is out of date: run make generate"
 
 
 @pytest.mark.parametrize(
