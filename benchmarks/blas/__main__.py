@@ -16,7 +16,8 @@ from benchmarks.blas.measure import CLBLAST, OURS, PEER, measure
 from benchmarks.blas.rows import Row, call, label, log_row, standard_rows
 from blastrace.backends import Backend
 from blastrace.backends.clblast import CLBlast
-from blastrace.backends.fortran import Fortran
+from blastrace.backends.cpu_library import CpuLibrary
+from blastrace.backends.host import numpys_library
 from blastrace.backends.opencl import OpenCL
 from blastrace.kernels.runtime.engine import Engine
 from blastrace.kernels.runtime.selection import choose, shared_context
@@ -81,7 +82,7 @@ def run(pattern: str, logs: list[Path], clblast_seconds: float) -> report.Result
 
 
 def numpys_openblas() -> Backend:
-    backend = Fortran(str(next(Path(np.__file__).parents[1].glob("numpy.libs/*openblas*"))))
+    backend = CpuLibrary(numpys_library())
     backend.library = {"library": f"OpenBLAS {np.show_config('dicts')['Build Dependencies']['blas']['version']}"}
     return backend
 

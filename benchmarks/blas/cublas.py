@@ -6,7 +6,7 @@ import weakref
 from ctypes.util import find_library
 from typing import Any
 
-from blastrace.backends.netlib import C_TYPES, c_scalar
+from blastrace.interfaces.c_types import C_TYPES, c_scalar
 from blastrace.operands import Memory
 from blastrace.routines import Call, Role
 from blastrace.routines.errors import DeviceError, SettingError, UnsupportedError

@@ -1,13 +1,19 @@
-"""The libraries that can run a call."""
+"""The libraries that can run a call. `registry` opens one by name, and `worker` gives it a process of its own."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Protocol
+from typing import NamedTuple, Protocol
 
 from blastrace.operands import Memory
+from blastrace.operands.stack import Stack
 from blastrace.routines import Call
 
-if TYPE_CHECKING:
-    from blastrace.kernels.runtime.engine import Note
+
+class Traits(NamedTuple):
+    """What a backend says of itself, so that nothing has to know it by name."""
+
+    start_seconds: float = 20  # allowed before a call counts as hung, whatever its size
+    reads_at_zero_alpha: bool = True  # it may multiply even then, so the factors must hold ordinary data
+    stack_alignment: int | None = None  # in bytes, of a stack's rows; None unless it is a StackBackend
 
 
 class Job(Protocol):
@@ -21,24 +27,38 @@ class Job(Protocol):
 
 
 class Backend(Protocol):
+    traits: Traits
+
     @property
     def library(self) -> Mapping[str, str]:
-        """What tells it from others: its name, and its device and driver if it has them."""
+        """For reports and captures: its name or path, and its device, version or settings where it has them."""
+
+    def lacks(self, call: Call) -> str | None:
+        """Why it has no routine for this call's precision, if it has none."""
 
     def load(self, call: Call, memory: Memory) -> Job:
-        """Takes a valid call whose operands all have places. Raises UnsupportedError for one that it lacks."""
+        """Takes a valid call whose operands all have places. Raises UnsupportedError for one that it cannot run."""
 
 
-def open_backend(name: str = "opencl", device: str | None = None, note: "Note | None" = None) -> Backend:
-    """`name` is opencl, clblast, or the path of a Fortran BLAS library."""
-    if name not in ("opencl", "clblast"):
-        from blastrace.backends.fortran import Fortran
+class StackJob(Protocol):
+    """A call gets its entry in the stack's `seconds` once its outputs are in the stack's memory."""
 
-        return Fortran(name)
-    from blastrace.backends.clblast import CLBlast
-    from blastrace.backends.opencl import OpenCL
-    from blastrace.blas.handle import new_queue
-    from blastrace.kernels.runtime.engine import Engine
+    def start(self, row: int) -> None:
+        """Runs one call of the stack, or enqueues it."""
 
-    engine = Engine(new_queue(device))
-    return CLBlast(engine) if name == "clblast" else OpenCL(engine, note)
+    def wait(self) -> None:
+        """Until the device has done all that was enqueued."""
+
+    def fetch(self) -> None:
+        """Brings the stack up to date."""
+
+
+class StackBackend(Backend, Protocol):
+    def load_stack(self, stack: Stack) -> StackJob:
+        """As `load`, for many calls at the cost of one."""
+
+
+def described(library: Mapping[str, str]) -> str:
+    """A backend's `library` in one line."""
+    labels = {"kernel": "kernel ", "threads": "threads "}
+    return ", ".join((f"{key}=" if key.isupper() else labels.get(key, "")) + value for key, value in library.items())

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from statistics import median
 from typing import Literal, NamedTuple
 
-from blastrace.backends import Backend
-from blastrace.operands import Snapshot, snapshot
+from blastrace.backends import Backend, Traits
+from blastrace.operands import Memory, Snapshot, snapshot
 from blastrace.operands.memory import copy_of, laid_out, stray_write
 from blastrace.operands.seeding import seeded
 from blastrace.routines import Call
@@ -14,9 +14,12 @@ from blastrace.routines.errors import DeviceError, ResourceError, UnsupportedErr
 from blastrace.verify import judge
 
 Status = Literal["passed", "failed", "skipped"]
+AtWork = Callable[[], AbstractContextManager[object]]  # surrounds what the backend does, which is watched for a hang
 
 
 class Case(NamedTuple):
+    """A call to run, with its data and the checks to make."""
+
     call: Call  # valid and complete, but for the places of its operands
     inputs: Snapshot | None = None  # seeded if None
     verify: bool = True
@@ -31,39 +34,51 @@ class Outcome(NamedTuple):
     outputs: Snapshot | None = None
 
 
-def run_case(
-    backend: Backend, case: Case, running: Callable[[], AbstractContextManager[object]] = nullcontext
-) -> Outcome:
-    """Each run starts from the same inputs. The backend is at work only within `running`."""
-    times: list[float] = []
-    first: Snapshot = {}
+def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Outcome:
     try:
-        foreign = backend.library["library"] != "blastrace"
-        call, memory = laid_out(case.call, case.inputs or seeded(case.call, lenient=foreign))
-        inspects = case.verify or case.repeat > 1 or case.keep_outputs
-        for run in range(case.repeat):
-            work = copy_of(memory) if inspects else memory
-            with running():
-                job = backend.load(call, work)
-                times.append(job.run())
-                if not inspects:
-                    break
-                job.fetch()
-                del job
-            after = {name: elements.copy() for name, elements in snapshot(call, work, call.routine.outputs).items()}
-            changed = [name for name in first if first[name].tobytes() != after[name].tobytes()]
-            faults = [f"{', '.join(changed)} changed between run 1 and run {run + 1}" if changed else None]
-            if case.verify:
-                faults.append(judge(call, snapshot(call, memory), after) if changed or not first else None)  # type: ignore[arg-type]
-                faults.append(stray_write(call, memory, work))
-            if any(faults):
-                reason = "; ".join(str(fault) for fault in faults if fault)
-                return Outcome("failed", reason, median(times), after if case.keep_outputs else None)
-            first = first or after
+        call, memory = laid_out(case.call, inputs_of(case, backend.traits))
+        if case.verify or case.repeat > 1 or case.keep_outputs:
+            return _inspected(backend, case._replace(call=call), memory, at_work)
+        with at_work():
+            return Outcome("passed", seconds=backend.load(call, memory).run())
     except (UnsupportedError, ResourceError) as error:
         return Outcome("skipped", str(error))
     except MemoryError:
         return Outcome("skipped", "it does not fit in this machine's memory")
     except DeviceError as error:
         return Outcome("failed", str(error))
+
+
+def inputs_of(case: Case, traits: Traits) -> Snapshot:
+    return case.inputs or seeded(case.call, lenient=traits.reads_at_zero_alpha)
+
+
+def faults(call: Call, before: Memory, after: Memory) -> list[str]:
+    """What is wrong with the memory that a run left. The outputs in `after` are spoiled."""
+    mismatch = judge(call, snapshot(call, before), snapshot(call, after, call.routine.outputs))
+    return [str(fault) for fault in (mismatch, stray_write(call, before, after)) if fault]
+
+
+def _inspected(backend: Backend, case: Case, memory: Memory, at_work: AtWork) -> Outcome:
+    """Each run starts from the same memory, and must give the same bits."""
+    call = case.call
+    times: list[float] = []
+    first: Snapshot = {}
+    for run in range(1, case.repeat + 1):
+        work = copy_of(memory)
+        with at_work():
+            job = backend.load(call, work)
+            times.append(job.run())
+            job.fetch()
+            del job
+        outputs = {name: elements.copy() for name, elements in snapshot(call, work, call.routine.outputs).items()}
+        changed = [name for name in first if first[name].tobytes() != outputs[name].tobytes()]
+        found = [f"{', '.join(changed)} changed between run 1 and run {run}"] if changed else []
+        if case.verify and (changed or run == 1):
+            found += faults(call, memory, work)
+        elif case.verify and (stray := stray_write(call, memory, work)):
+            found.append(stray)
+        if found:
+            return Outcome("failed", "; ".join(found), median(times), outputs if case.keep_outputs else None)
+        first = first or outputs
     return Outcome("passed", "", median(times), first if case.keep_outputs else None)

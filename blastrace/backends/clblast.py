@@ -1,102 +1,105 @@
-"""CLBlast, through its C interface, whose arguments follow Netlib's."""
+"""CLBlast, on the device that our kernels would use."""
 
 import ctypes
-import re
-from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from blastrace.backends.netlib import c_scalar, problems
-from blastrace.backends.opencl import DeviceJob
+from blastrace.backends import Traits
+from blastrace.backends.netlib import problems
+from blastrace.backends.opencl import COMPILER_SECONDS, DeviceJob
+from blastrace.backends.registry import Setup
+from blastrace.blas.handle import new_queue
 from blastrace.blas.invocation import library_of
-from blastrace.interfaces import cblas, netlib
+from blastrace.interfaces import clblast, netlib
 from blastrace.kernels.runtime.engine import Engine
 from blastrace.operands import Memory, scatter
+from blastrace.operands.memory import GUARD
 from blastrace.routines import Call, Role
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import DeviceError, SettingError, UnsupportedError
 from blastrace.routines.types import is_integer
 
-_LACKS = {-1024: "has not implemented", -2044: "has no fp64 for", -1023: "refuses", -1017: "refuses"}
-
 
 class CLBlast:
+    traits = Traits(start_seconds=COMPILER_SECONDS)
+
     def __init__(self, engine: Engine) -> None:
         try:
             self._shared_object = ctypes.CDLL("libclblast.so.1")
         except OSError as error:
             raise SettingError(f"--backend clblast needs CLBlast (Debian's libclblast1): {error}") from None
         self._engine = engine
-        self._queue = ctypes.c_void_p(engine.queue.int_ptr)
         self.library = {**library_of(engine), "library": "CLBlast"}
+
+    def lacks(self, call: Call) -> str | None:
+        try:
+            plain = call._replace(precision=netlib.form_of(call, "CLBlast")[1])
+        except UnsupportedError as error:
+            return str(error)
+        is_stub = call.routine.elementwise and not call.routine.named(Role.INCREMENT)  # rotg and rotmg
+        if is_stub or not hasattr(self._shared_object, clblast.symbol(plain)):
+            return f"CLBlast has no {plain.name}"
+        return None
 
     def load(self, call: Call, memory: Memory) -> DeviceJob:
         increments = [call.args[name] for name in call.routine.named(Role.INCREMENT)]
         if call.empty or call.args.get("k") == 0 or min(increments, default=1) <= 0:
             raise UnsupportedError("CLBlast takes no empty matrices, and only positive increments")
+        if reason := self.lacks(call):
+            raise UnsupportedError(reason)
         # It has one strided batched routine; other batches are loops.
-        whole = call.routine.batching == "strided_batched" and hasattr(self._shared_object, _symbol(call))
-        calls = [call] if whole and call.precision.types[0] != "f16_r" else list(problems(call, memory, "CLBlast"))
-        function = getattr(self._shared_object, _symbol(calls[0]), None)
-        if function is None or (call.routine.elementwise and not increments):  # its rotg and rotmg are stubs
-            raise UnsupportedError(f"CLBlast has no {calls[0].name}")
+        whole = call.routine.batching == "strided_batched" and hasattr(self._shared_object, clblast.symbol(call))
+        calls = [call] if whole else problems(call, memory, "CLBlast")
         job = _Job(self._engine, call, memory)
-        argument_lists = [self._arguments(each, job, member) for member, each in enumerate(calls)]
+        queue = self._engine.queue.int_ptr
+        argument_lists = [clblast.arguments(each, job.places(each, member), queue) for member, each in enumerate(calls)]
+        symbol = clblast.symbol(calls[0])
+        function = self._shared_object[symbol]
 
         def enqueue() -> list[cl.Event]:
             for arguments in argument_lists:
-                if (status := function(*arguments)) in _LACKS:
-                    raise UnsupportedError(f"CLBlast {_LACKS[status]} {call.name} (status {status})")
+                status = function(*arguments)
+                if status in clblast.REFUSALS:
+                    raise UnsupportedError(f"CLBlast {clblast.REFUSALS[status]} {call.name} (status {status})")
                 if status:
-                    raise DeviceError(f"{_symbol(calls[0])} returned status {status}")
+                    raise DeviceError(f"{symbol} returned status {status}")
             return []
 
         job.enqueue = enqueue
         return job
-
-    def _arguments(self, call: Call, job: "_Job", member: int) -> list[Any]:
-        arguments: list[Any] = [cblas.ENUMS["layout"]["C"]] if call.routine.has_matrix else []
-        for name in netlib.params(call.routine):
-            value = call.args[name]
-            match call.routine.roles[name]:
-                case Role.FLAG:
-                    arguments.append(cblas.ENUMS[name][value])
-                case Role.SCALAR:
-                    arguments.append(c_scalar(call.precision.of[name], value))
-                case Role.OPERAND:
-                    arguments += _pointer(job.buffers[value.buffer], value.offset)
-                case _:
-                    arguments.append(ctypes.c_size_t(value))
-        if job.results:
-            arguments[1:1] = _pointer(job.results[member], 0)
-        return [*arguments, ctypes.byref(self._queue), None]
 
 
 class _Job(DeviceJob):
     """CLBlast may write a complex number for a real result, so each result gets room of its own."""
 
     def __init__(self, engine: Engine, call: Call, memory: Memory) -> None:
-        super().__init__(engine, call, memory)
-        self._call = call
-        count = call.batch_count if "result" in call.routine.operands else 0
-        self.results = [engine.allocate(16, "a result") for _ in range(count)]
+        result = call.routine.result
+        self._returns_index = result is not None and is_integer(call.precision.of[result])
+        # Version 1.5.3 adds the offset to an index, so the guard zone, which is no part of the call, must not be one.
+        self._dropped = GUARD if self._returns_index else 0
+        super().__init__(engine, call, {number: data[self._dropped :] for number, data in memory.items()})
+        self._call, self._whole_memory = call, memory
+        self._results = [engine.allocate(16, "a result") for _ in range(call.batch_count if result else 0)]
+
+    def places(self, problem: Call, member: int) -> dict[str, tuple[int, int]]:
+        places = {}
+        for name in problem.routine.named(Role.OPERAND):
+            buffer, offset = problem.args[name]
+            places[name] = (self.buffers[buffer].int_ptr, offset - self._dropped // problem.element_size(name))
+        if problem.routine.result:
+            places[problem.routine.result] = (self._results[member].int_ptr, 0)
+        return places
 
     def fetch(self) -> None:
         super().fetch()
-        if self.results:
-            type_name = self._call.precision.of["result"]
-            index = is_integer(type_name)  # it has 32 bits, and counts from 0
-            values = np.empty((len(self.results), 1), np.uint32 if index else DTYPES[type_name])
-            for value, buffer in zip(values, self.results, strict=True):
+        if result := self._call.routine.result:
+            dtype = np.dtype(np.uint32) if self._returns_index else DTYPES[self._call.precision.of[result]]
+            values = np.empty((len(self._results), 1), dtype)
+            for value, buffer in zip(values, self._results, strict=True):
                 cl.enqueue_copy(self._engine.queue, value, buffer)
-            scatter(self._call, "result", self._memory, values + index)
+            scatter(self._call, result, self._whole_memory, values + 1 if self._returns_index else values)  # from 0
 
 
-def _pointer(buffer: cl.Buffer, offset: int) -> list[Any]:
-    return [ctypes.c_void_p(buffer.int_ptr), ctypes.c_size_t(offset)]
-
-
-def _symbol(call: Call) -> str:
-    """Such as CLBlastScnrm2, CLBlastiSamax or CLBlastDgemmStridedBatched."""
-    return "CLBlast" + re.sub(r"(?:^(i?)|_)(\w)", lambda match: (match[1] or "") + match[2].upper(), call.name)
+def open_backend(setup: Setup) -> CLBlast:
+    return CLBlast(Engine(new_queue(setup.device)))

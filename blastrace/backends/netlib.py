@@ -1,32 +1,12 @@
-"""Brings a call into the form that other BLAS libraries know: one problem at a time, one type, in place."""
-
-from collections.abc import Iterator
-from ctypes import Structure, c_double, c_float
-from typing import Any
+"""Brings a call and its memory into the form that other BLAS libraries know."""
 
 from blastrace.interfaces import netlib
 from blastrace.operands import Memory, gather, scatter
 from blastrace.routines import Call
-from blastrace.routines.types import Number, is_complex
 
 
-class _Complex64(Structure):
-    _fields_ = (("real", c_float), ("imag", c_float))
-
-
-class _Complex128(Structure):
-    _fields_ = (("real", c_double), ("imag", c_double))
-
-
-C_TYPES: dict[str, Any] = {"f32_r": c_float, "f64_r": c_double, "f32_c": _Complex64, "f64_c": _Complex128}
-
-
-def c_scalar(type_name: str, value: Number) -> Any:
-    return C_TYPES[type_name](value.real, value.imag) if is_complex(type_name) else C_TYPES[type_name](value)
-
-
-def problems(call: Call, memory: Memory, library: str) -> Iterator[Call]:
+def problems(call: Call, memory: Memory, library: str) -> list[Call]:
     """Where Netlib overwrites an input that our routine keeps, that input is first copied to the output."""
     for output, overwritten in call.routine.in_place.items():
         scatter(call, output, memory, gather(call, overwritten, memory).copy())
-    return netlib.problems(call, library)
+    return list(netlib.problems(call, library))

@@ -1,37 +1,65 @@
 """Runs a backend in a process of its own, so that a crash or a hang is a finding and not the end."""
 
+import math
 import os
 import signal
 import subprocess
 import sys
+import time
 import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import weakref
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, Self
+from multiprocessing.reduction import ForkingPickler
+from typing import Any, Self, TypeVar
 
-from blastrace.backends import open_backend
+from blastrace.backends import Backend, Traits
+from blastrace.backends.arena import IDLE, Arena
 from blastrace.backends.case import Case, Outcome, run_case
+from blastrace.backends.registry import Setup, open_backend
 from blastrace.formats import call_from_json, call_to_json
+from blastrace.interfaces.probes import VARIABLES
 from blastrace.layers.diagnostics import show_python_warnings
-from blastrace.layers.session import Session
-from blastrace.layers.settings import read_settings
+from blastrace.routines import Call, Precision
 from blastrace.routines.errors import Error, SettingError
 
-_RUNNING, _RAN = "running", "ran"
-# A call hangs if it takes longer than a start, for OpenCL's compilers, plus its work at a crawl.
-_OPENCL_START_SECONDS, _START_SECONDS, _SLOWEST_RATE = 180, 20, 2e7
+Answer = TypeVar("Answer")
+
+_SLOWEST_RATE, _LEAST_WORK = 2e7, 2e4  # flops and bytes a second; those that the smallest call counts as
+_LOOK_SECONDS = 0.1
+
+ForkingPickler.register(Call, lambda call: (call_from_json, (call_to_json(call),)))
+
+
+class BackendLost(Error):
+    """The worker crashed, or hung and was ended."""
+
+    def __init__(self, reason: str, status: int | None = None) -> None:
+        super().__init__(reason)
+        self.status = status  # as subprocess gives it; None for a hang
+
+
+class LoadingCrashed(SettingError):
+    pass
 
 
 class Worker:
-    """After a crash or a hang, the next case starts a new process."""
+    """After a crash or a hang, the next request starts a new process.
+
+    `variables`, if given, take the place of all those here that choose a library's kernels and threads.
+    """
 
     def __init__(
-        self, backend: str, device: str | None = None, *, timeout: float | None = None, internal: bool = False
+        self, setup: Setup, *, timeout: float | None = None, variables: Mapping[str, str] | None = None
     ) -> None:
-        self._setup, self._timeout = (backend, device, internal), timeout
+        self.setup, self._timeout, self._variables = setup, timeout, variables
         self._process: subprocess.Popen[bytes] | None = None
+        self._lacking: dict[Precision, str | None] = {}
+        self.arena = Arena(os.memfd_create("blastrace"))
+        weakref.finalize(self, os.close, self.arena.fd)
         self.library: Mapping[str, str] = {}
+        self.traits = Traits()
         self._start()
 
     def __enter__(self) -> Self:
@@ -40,6 +68,11 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
+    @property
+    def title(self) -> str:
+        """What the calls run on: a device, or else a library."""
+        return self.library.get("device", self.library["library"])
+
     def stop(self) -> None:
         if self._process:
             self._process.kill()
@@ -47,35 +80,68 @@ class Worker:
             self._connection.close()
             self._process = None
 
+    def lacks(self, call: Call) -> str | None:
+        if call.precision not in self._lacking:
+            self._lacking[call.precision] = self.ask(_lacks, call)
+        return self._lacking[call.precision]
+
     def run(self, case: Case) -> Outcome:
+        try:
+            return self.ask(run_case, case, self.arena.backend_at_work, limit=lambda _: self.time_limit(case.call))
+        except BackendLost as loss:
+            return Outcome("failed", str(loss))
+
+    def time_limit(self, call: Call, runs: int = 1) -> float:
+        """A call hangs if it takes longer than the backend's start, plus its work at a crawl."""
+        work = max(call.flops + call.traffic, _LEAST_WORK)
+        return self._timeout or self.traits.start_seconds + runs * work / _SLOWEST_RATE
+
+    def ask(
+        self,
+        function: Callable[..., Answer],
+        *args: object,
+        limit: Callable[[int], float] = lambda progress: math.inf,
+        waiting: Callable[[], None] = lambda: None,
+    ) -> Answer:
+        """Calls `function(backend, *args)` in the worker. `limit` is how long the arena's progress may stand still."""
         if self._process is None:
             self._start()
-        start = _OPENCL_START_SECONDS if "device" in self.library else _START_SECONDS
-        limit = self._timeout or start + (case.call.flops + case.call.traffic) / _SLOWEST_RATE
+        seen = self.arena.progress[0] = IDLE
+        since = time.monotonic()
         try:
-            self._connection.send((call_to_json(case.call), *case[1:]))
-            while not isinstance(message := self._receive(), Outcome):
-                if message == _RUNNING and not self._connection.poll(min(limit, 2**20)):
+            self._connection.send((function, args))
+            while not self._connection.poll(_LOOK_SECONDS):
+                waiting()
+                if (progress := self.arena.progress[0]) != seen:
+                    seen, since = progress, time.monotonic()
+                elif progress != IDLE and time.monotonic() - since > limit(progress):
                     self.stop()
-                    return Outcome("failed", f"the backend hung: it did not return in {limit:.3g} s")
+                    raise BackendLost(f"the backend hung: it did not return in {limit(progress):.3g} s")
+            answer: Answer = self._receive()
         except (EOFError, ConnectionError):
-            return Outcome("failed", f"the backend crashed: {self._ending()}")
-        return message
+            status = self._ended()
+            raise BackendLost(f"the backend crashed: {_ending(status)}", status) from None
+        return answer
 
     def _start(self) -> None:
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)}
+        if self._variables is not None:
+            environment = {name: value for name, value in environment.items() if name not in VARIABLES}
+            environment |= self._variables
         self._connection, theirs = Pipe()
         with theirs:
             command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({theirs.fileno()})"]
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)}
+            shared = [theirs.fileno(), self.arena.fd]
             # What a library prints must not mix with our results.
             self._process = subprocess.Popen(
-                command, env=environment, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stdout=2
+                command, env=environment, pass_fds=shared, stdin=subprocess.DEVNULL, stdout=2
             )
         try:
-            self._connection.send(self._setup)
-            self.library = self._receive()
+            self._connection.send(self.setup)
+            self.library, self.traits = self._receive()
         except (EOFError, ConnectionError):
-            raise SettingError(f"the backend {self._setup[0]} crashed as it was loaded: {self._ending()}") from None
+            ending = _ending(self._ended())
+            raise LoadingCrashed(f"the backend {self.setup.name} crashed as it was loaded: {ending}") from None
 
     def _receive(self) -> Any:
         message = self._connection.recv()
@@ -84,15 +150,21 @@ class Worker:
             raise message
         return message
 
-    def _ending(self) -> str:
+    def _ended(self) -> int:
         assert self._process
         status = self._process.wait()
         self.stop()
-        return (
-            f"{signal.Signals(-status).name}, {signal.strsignal(-status)}"
-            if status < 0
-            else f"it exited with status {status}"
-        )
+        return status
+
+
+def _ending(status: int) -> str:
+    if status >= 0:
+        return f"it exited with status {status}"
+    return f"{signal.Signals(-status).name}, {signal.strsignal(-status)}"
+
+
+def _lacks(backend: Backend, call: Call) -> str | None:
+    return backend.lacks(call)
 
 
 def serve(fd: int) -> None:
@@ -100,25 +172,13 @@ def serve(fd: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     show_python_warnings()
     connection = Connection(fd)
-
-    @contextmanager
-    def running() -> Iterator[None]:
-        connection.send(_RUNNING)
-        try:
-            yield
-        finally:
-            connection.send(_RAN)
-
     with suppress(EOFError, ConnectionError):
-        name, device, internal = connection.recv()
         try:
-            backend = open_backend(
-                name, device, Session(read_settings({}, layers="internal")).note if internal else None
-            )
-            connection.send(dict(backend.library))
+            backend = open_backend(connection.recv())
+            connection.send((dict(backend.library), backend.traits))
             while True:
-                call, *rest = connection.recv()
-                connection.send(run_case(backend, Case(call_from_json(call), *rest), running))
+                function, args = connection.recv()
+                connection.send(function(backend, *args))
         except Error as error:
             connection.send(error)
         except Exception:

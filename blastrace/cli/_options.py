@@ -7,8 +7,12 @@ import click
 
 from blastrace.routines.filters import names_matching
 
-backend = click.option(
-    "--backend", default="opencl", metavar="NAME", help="opencl (ours), clblast, or the path of a Fortran BLAS library."
+_BACKENDS = "opencl (ours), clblast, host (NumPy's BLAS), {}or the path of a BLAS library."
+_FOR_CAPTURES = _BACKENDS.format("recorded (the capture's own), ") + " By default opencl where it can, else host."
+backend = click.option("--backend", default="opencl", metavar="NAME", help=_BACKENDS.format(""))
+backend_for_log = click.option("--backend", metavar="NAME", help=_FOR_CAPTURES)
+backends_for_log = click.option(
+    "--backend", "backends", multiple=True, metavar="NAME", help=f"{_FOR_CAPTURES} Give several to compare them."
 )
 device = click.option("--device", metavar="NAME", help="An index or part of a name, as `blastrace info` lists them.")
 timeout = click.option(

@@ -10,8 +10,11 @@ from blastrace.routines.errors import UnsupportedError
 @click.argument("flags", nargs=-1, type=click.UNPROCESSED)
 @_options.backend
 @_options.device
+@_options.timeout
 @click.pass_context
-def command(context: click.Context, flags: tuple[str, ...], backend: str, device: str | None) -> int:
+def command(
+    context: click.Context, flags: tuple[str, ...], backend: str, device: str | None, timeout: float | None
+) -> int:
     """Time one call, given by rocblas-bench's flags, and print its CSV.
 
     \b
@@ -20,10 +23,12 @@ def command(context: click.Context, flags: tuple[str, ...], backend: str, device
       -j N    runs before them (2)
       -v 1    judge the result against the reference
     """
-    from blastrace.backends import open_backend
-    from blastrace.backends.case import Case, run_case
+    from blastrace.backends import described
+    from blastrace.backends.case import Case
+    from blastrace.backends.registry import Setup
+    from blastrace.backends.worker import BackendLost, Worker
     from blastrace.replay.bench import csv_lines, timed
-    from blastrace.replay.steps import obstacle
+    from blastrace.replay.obstacles import obstacle
     from blastrace.routines.defaults import completed
 
     if not flags or "-h" in flags:
@@ -35,10 +40,14 @@ def command(context: click.Context, flags: tuple[str, ...], backend: str, device
     call, _ = completed(bench.call)
     if why := obstacle(call, verify=bench.verify):
         raise UnsupportedError(why)
-    library = open_backend(backend, device)
-    seconds = timed(library, call, bench.cold_iters, bench.iters)
-    say("\n".join(csv_lines(bench._replace(call=call), seconds)))
-    if bench.verify and (outcome := run_case(library, Case(call))).status != "passed":
-        warn(outcome.reason, label=outcome.status)
-        return 1
+    with Worker(Setup(backend, device), timeout=timeout) as worker:
+        try:
+            seconds = timed(worker, call, bench.cold_iters, bench.iters)
+        except BackendLost as loss:
+            warn(f"{loss}\non {described(worker.library)}", label="failed")
+            return 1
+        say("\n".join(csv_lines(bench._replace(call=call), seconds)))
+        if bench.verify and (outcome := worker.run(Case(call))).status != "passed":
+            warn(f"{outcome.reason}\non {described(worker.library)}", label=outcome.status)
+            return 1
     return 0

@@ -2,6 +2,7 @@ import click
 
 from blastrace.cli import _options
 from blastrace.cli._output import progress, say
+from blastrace.routines.errors import DeviceError
 
 
 @click.group()
@@ -14,17 +15,21 @@ def command() -> None:
 @_options.device
 def fill(routines: frozenset[str] | None, device: str | None) -> None:
     """Compile the kernels of every routine and precision."""
-    from blastrace.blas.handle import new_queue
-    from blastrace.kernels.runtime.engine import Engine
-    from blastrace.tune.warming import calls_for_every_kernel, run_once
+    from blastrace.backends.case import Case
+    from blastrace.backends.registry import Setup
+    from blastrace.backends.worker import Worker
 
-    engine = Engine(new_queue(device))
-    calls = calls_for_every_kernel(engine.device, routines)
-    with progress("compiling", len(calls)) as advance:
-        for done, call in enumerate(calls, 1):
-            run_once(engine, call)
-            advance(done)
-    say(f"ran {len(calls)} calls to compile their kernels for {engine.device.name}")
+    with Worker(Setup("opencl", device)) as worker:
+        from blastrace.tune.warming import calls_for_every_kernel  # it needs pyopencl, as the worker has made sure
+
+        calls = worker.ask(calls_for_every_kernel, routines)
+        with progress("compiling", len(calls)) as advance:
+            for done, call in enumerate(calls, 1):
+                outcome = worker.run(Case(call, verify=False))
+                if outcome.status == "failed":
+                    raise DeviceError(f"{call.name}: {outcome.reason}")
+                advance(done)
+    say(f"ran {len(calls)} calls to compile their kernels for {worker.title}")
 
 
 @command.command()

@@ -10,9 +10,12 @@ def command() -> None:
     Lists versions, every OpenCL device with its health, and the variables that matter. The exit status is 3 if no
     device is usable.
     """
-    from blastrace.kernels.runtime.device import Device
-    from blastrace.kernels.runtime.info import report
-    from blastrace.kernels.runtime.selection import choose
+    from blastrace.backends.info import report
+    from blastrace.backends.registry import require_pyopencl
 
     say(report())
+    require_pyopencl()
+    from blastrace.kernels.runtime.device import Device
+    from blastrace.kernels.runtime.selection import choose
+
     Device.of(choose())  # what would stop a handle ends the command, with its status

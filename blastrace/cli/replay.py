@@ -1,7 +1,6 @@
-import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain
@@ -18,13 +17,14 @@ from blastrace.routines.errors import LogError, SettingError
 
 if TYPE_CHECKING:
     from blastrace.replay.mpi import Ranks
-    from blastrace.replay.replayer import CallResult
+    from blastrace.replay.output import ReplaySummary
+    from blastrace.replay.results import CallResult
 
 
 @click.command("replay")
 @click.argument("log")
 @click.option("--verify", is_flag=True, help="Judge each result, and a capture's recorded one, against the reference.")
-@_options.backend
+@_options.backends_for_log
 @_options.device
 @click.option("--calls", metavar="LIST", callback=_options.call_numbers, help="Only these, from 1, as in 5,10-20.")
 @_options.routines
@@ -43,8 +43,8 @@ if TYPE_CHECKING:
 @strict_option
 def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, strict: bool, **options: Any) -> int:
     """Run the calls of a log or capture again, and time them."""
-    from blastrace.replay import results as show
     from blastrace.replay.mpi import Ranks
+    from blastrace.replay.output import ReplaySummary
 
     if timeline and timeline.exists() and Path(log).exists() and timeline.samefile(log):
         raise SettingError(f"--timeline {timeline} would overwrite the log")
@@ -52,54 +52,84 @@ def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, str
         raise SettingError(f"--timeline {timeline}: cannot write in {timeline.parent}")
     options["verify"] |= mpi == "each"
     ranks = Ranks(mpi) if mpi else None
-    speaks = ranks is None or ranks.leads
-    results: list[CallResult] = []
-    bad = BadLines()
-    run = partial(_replay, log, ranks, bad, **options)
-    for result in ranks.gathered(run) if ranks else run():
-        if speaks and not as_json:
-            say(("" if results else show.HEADER + "\n") + show.as_text(result, options["verify"]))
-        results.append(result)
-    if speaks and (results or as_json):
-        say(json.dumps(show.as_json(results), indent=1) if as_json else show.closing_line(results))
-    if speaks and timeline:
-        timeline.write_text(json.dumps(show.as_timeline(results)))
-    refused = bad.report(strict) if speaks else 0
-    if all(result.status == "skipped" for result in results):
+    bad, summary = BadLines(), ReplaySummary()
+    run = partial(_replay, log, ranks, bad, summary, **options)
+    results = ranks.gathered(run) if ranks else run()
+    refused = 0
+    if ranks is None or ranks.leads:
+        _show(results, summary, options["verify"], as_json, timeline)
+        refused = bad.report(strict)
+    else:
+        for result in results:
+            summary.add(result)
+    counts = summary.totals.counts
+    if counts["skipped"] == counts.total():
         chosen = options["calls"] or options["routines"]
-        cause = "every call was skipped" if results else "no call matches the options" if chosen else no_calls(log)
+        cause = "every call was skipped" if counts else "no call matches the options" if chosen else no_calls(log)
         raise LogError(f"nothing could be replayed: {cause}")
-    return refused or int(any(result.status == "failed" for result in results))
+    return refused or int(counts["failed"] > 0)
 
 
-def _replay(log: str, ranks: "Ranks | None", bad: BadLines, **options: Any) -> Iterator["CallResult"]:
-    from blastrace.backends.worker import Worker
+def _show(
+    results: Iterable["CallResult"], summary: "ReplaySummary", verified: bool, as_json: bool, timeline_path: Path | None
+) -> None:
+    from blastrace.replay import output
+
+    with ExitStack() as stack:
+        listed = stack.enter_context(closing(output.JsonList("results"))) if as_json else None
+        timeline = stack.enter_context(closing(output.Timeline())) if timeline_path else None
+        for position, result in enumerate(results):
+            summary.add(result)
+            if timeline:
+                timeline.add(result)
+            if listed:
+                listed.append(result.as_json())
+                continue
+            if position == 0:
+                say(output.header(result))
+            say(output.row(result, verified))
+        if listed:
+            listed.write(summary.as_json(), sys.stdout)
+        elif text := summary.as_text(verified):
+            say(text)
+        if timeline and timeline_path:
+            timeline.save(timeline_path)
+
+
+def _replay(
+    log: str, ranks: "Ranks | None", bad: BadLines, summary: "ReplaySummary", **options: Any
+) -> Iterator["CallResult"]:
+    from blastrace.backends.dispatch import DEFAULT, Dispatcher
+    from blastrace.backends.registry import Setup
     from blastrace.layers.session import Session
     from blastrace.layers.settings import Layer, read_settings
-    from blastrace.replay.replayer import Options, replay
-    from blastrace.replay.steps import open_steps, selected
+    from blastrace.replay.calls import open_calls, selected
+    from blastrace.replay.replayer import Options, Replayer
 
     settings = read_settings({}, layers=options["layer"])
     if Layer.CAPTURE in settings.layers:
         raise SettingError("--layer: a replay is logged to standard error, so it cannot be captured")
-    choice = (options["calls"], options["routines"], options["unique"])
+    wanted = (options["calls"], options["routines"], options["unique"])
     warns = warn if ranks is None or ranks.leads else lambda text: None
     total = None
     if sys.stderr.isatty() and Path(log).is_file() and not ranks:
-        with open_steps(log, lambda text: None) as steps:
-            total = sum(1 for _ in selected(steps, *choice))
+        with open_calls(log, lambda text: None) as calls:
+            total = sum(1 for _ in selected(calls, *wanted))
     with ExitStack() as stack:
-        steps = selected(stack.enter_context(open_steps(log, warns, partial(bad.add, log))), *choice)
-        if (first := next(steps, None)) is None:  # a log with nothing in it needs no device
+        calls = stack.enter_context(open_calls(log, warns, partial(bad.add, log), summary.add_unseen))
+        calls = selected(calls, *wanted)
+        if (first := next(calls, None)) is None:  # a log with nothing in it needs no backend
             return
-        internal = Layer.INTERNAL in settings.layers
-        worker = stack.enter_context(
-            Worker(options["backend"], options["device"], timeout=options["timeout"], internal=internal)
-        )
+        dispatchers = []
+        for name in options["backends"] or [DEFAULT]:
+            setup = Setup(name, options["device"], internal=Layer.INTERNAL in settings.layers)
+            dispatchers.append(stack.enter_context(Dispatcher(setup, options["timeout"], partial(warn, label="note"))))
         session = stack.enter_context(closing(Session(settings))) if settings.layers else None
         advance = stack.enter_context(progress("replaying", total))
-        share = ranks.share(chain([first], steps)) if ranks else chain([first], steps)
-        how = Options(options["verify"], options["repeat"], options["max_gflop"])
-        for done, result in enumerate(replay(share, worker, how, warns, session), 1):
+        share = ranks.share(chain([first], calls)) if ranks else chain([first], calls)
+        replayer = Replayer(
+            dispatchers, Options(options["verify"], options["repeat"], options["max_gflop"]), warns, session
+        )
+        for done, result in enumerate(replayer.results(share), 1):
             advance(done)
             yield result

@@ -19,7 +19,9 @@ from blastrace.routines.errors import UnsupportedError
 @_options.timeout
 def command(routines: frozenset[str] | None, backend: str, device: str | None, timeout: float | None) -> int:
     """Sweep a device or another BLAS against the reference."""
+    from blastrace.backends import described
     from blastrace.backends.case import Case
+    from blastrace.backends.registry import Setup
     from blastrace.backends.worker import Worker
     from blastrace.verify.sweep import sweep
 
@@ -32,8 +34,8 @@ def command(routines: frozenset[str] | None, backend: str, device: str | None, t
     ]
     total: Counter[str] = Counter()
     flags = [*(["--backend", backend] if backend != "opencl" else []), *(["--device", device] if device else [])]
-    with Worker(backend, device, timeout=timeout) as worker, progress("testing", len(calls)) as advance:
-        say(", ".join(worker.library.values()) + f"\n{'routine':<28} {'passed':>7} {'skipped':>7} {'failed':>7}")
+    with Worker(Setup(backend, device), timeout=timeout) as worker, progress("testing", len(calls)) as advance:
+        say(described(worker.library) + f"\n{'routine':<28} {'passed':>7} {'skipped':>7} {'failed':>7}")
         for name, group in groupby(calls, lambda call: call.routine.name):
             counts: Counter[str] = Counter()
             failures = []
@@ -42,9 +44,8 @@ def command(routines: frozenset[str] | None, backend: str, device: str | None, t
                 counts[outcome.status] += 1
                 failures += [_failure(call, outcome.reason, flags)] if outcome.status == "failed" else []
                 advance(total.total() + counts.total())
-            say(
-                "\n".join([f"{name:<28} {counts['passed']:>7} {counts['skipped']:>7} {counts['failed']:>7}", *failures])
-            )
+            row = f"{name:<28} {counts['passed']:>7} {counts['skipped']:>7} {counts['failed']:>7}"
+            say("\n".join([row, *failures]))
             total += counts
     say(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
     if total["skipped"] == len(calls):

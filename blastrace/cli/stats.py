@@ -52,17 +52,18 @@ def command(
 
 def _measure(summary: Summary, backend: str, device: str | None, max_gflop: float | None) -> None:
     from blastrace.backends.case import Case, Outcome
+    from blastrace.backends.registry import Setup
     from blastrace.backends.worker import Worker
-    from blastrace.replay.steps import obstacle
+    from blastrace.replay.obstacles import obstacle
 
     outcomes = []
-    with Worker(backend, device) as worker, progress("measuring", len(summary.shapes)) as advance:
+    with Worker(Setup(backend, device)) as worker, progress("measuring", len(summary.shapes)) as advance:
         for done, shape in enumerate(summary.shapes.values(), 1):
             why = obstacle(shape.call, max_gflop, verify=False)
             case = Case(shape.call, verify=False, repeat=3 if shape.call.flops < _LONG_FLOPS else 1)
             outcomes.append(Outcome("skipped", why) if why else worker.run(case))
             advance(done)
-        summary.notes.add(f"times were measured on {worker.library.get('device', worker.library['library'])}")
+        summary.notes.add(f"times were measured on {worker.title}")
     summary.retime(outcome.seconds for outcome in outcomes)
     misses = [pair for pair in zip(summary.shapes.values(), outcomes, strict=True) if pair[1].seconds is None]
     if misses:

@@ -34,8 +34,8 @@ def with_outputs(routine: Routine, fields: Mapping[str, Any]) -> dict[str, Any]:
     return {**fields, **{name: fields[source] for name, source in aliases(routine).items() if source in fields}}
 
 
-def problems(call: Call, library: str) -> Iterator[Call]:
-    """The unbatched calls that do the work. They expect an input that Netlib overwrites to lie in its output."""
+def form_of(call: Call, library: str) -> tuple[Routine, Precision]:
+    """The unbatched routine of one type that does the work."""
     routine, types = ROUTINES[call.routine.base.removesuffix("_ex")], call.precision.of
     passed = [*routine.scalars, *(name for name in routine.operands if name != routine.result)]
     precision = next(
@@ -43,6 +43,12 @@ def problems(call: Call, library: str) -> Iterator[Call]:
     )
     if precision is None or precision.types[0] not in _TYPES or precision.compute != call.precision.compute:
         raise UnsupportedError(f"{library} has no {call.name} for {', '.join(call.precision.types)}")
+    return routine, precision
+
+
+def problems(call: Call, library: str) -> Iterator[Call]:
+    """The unbatched calls that do the work. They expect an input that Netlib overwrites to lie in its output."""
+    routine, precision = form_of(call, library)
     for index in range(call.batch_count):
         args = {**call.args, **{name: call.member(name, index) for name in call.routine.operands}}
         args |= {source: args[name] for name, source in aliases(call.routine).items()}

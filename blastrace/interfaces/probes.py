@@ -53,14 +53,14 @@ class Query(NamedTuple):
     argument_from: str = ""  # a function that returns its argument
 
 
-_OPENBLAS_SPELLINGS = ("openblas_{}", "openblas_{}64_", "scipy_openblas_{}", "scipy_openblas_{}64_")
+OPENBLAS_SPELLINGS = ("openblas_{}", "openblas_{}64_", "scipy_openblas_{}", "scipy_openblas_{}64_")
 _OPENBLAS = (
     Query("library_version", "get_config", Answer.TEXT),
     Query("kernel", "get_corename", Answer.TEXT),
     Query("threads", "get_num_threads", Answer.INTEGER),
 )
 QUERIES = (
-    *(query._replace(function=name.format(query.function)) for name in _OPENBLAS_SPELLINGS for query in _OPENBLAS),
+    *(query._replace(function=name.format(query.function)) for name in OPENBLAS_SPELLINGS for query in _OPENBLAS),
     Query("library_version", "MKL_Get_Version_String", Answer.WRITTEN_TEXT),
     Query("kernel", "MKL_Get_Version", Answer.MKL_PROCESSOR),
     Query("threads", "MKL_Get_Max_Threads", Answer.INTEGER),

@@ -5,7 +5,7 @@ import os
 import platform
 import threading
 from collections.abc import Callable, Mapping
-from importlib.metadata import version
+from importlib.metadata import distributions
 from typing import NamedTuple
 
 from blastrace.formats.capture.writer import CaptureWriter
@@ -18,6 +18,7 @@ from blastrace.routines.errors import NumericsError
 from blastrace.verify.numerics import Scan, scan_inputs, scan_outputs
 
 NONFINITE_CALLS_KEPT = 10
+_PACKAGES = ("blastrace", "numpy", "pyopencl")  # the last may be missing
 
 
 class Visit(NamedTuple):
@@ -37,7 +38,7 @@ def this_machine() -> dict[str, str]:
         "host": platform.node(),
         "system": f"{platform.system()} {platform.release()} {platform.machine()}",
         "python": platform.python_version(),
-        **{package: version(package) for package in ("blastrace", "numpy", "pyopencl")},
+        **{name: found.version for name in _PACKAGES for found in itertools.islice(distributions(name=name), 1)},
     }
 
 

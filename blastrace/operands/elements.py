@@ -10,7 +10,7 @@ from blastrace.routines import Call, Layout, Ref
 from blastrace.routines.dtypes import DTYPES
 
 Array = NDArray[Any]
-Memory = Mapping[int, Array]  # the bytes of each buffer that a call's Refs name
+Memory = Mapping[int, Array]  # the bytes of each buffer that a call's Refs name; in a stack, a row for each call
 Snapshot = Mapping[str, Array]  # for each operand, a row for each member of the batch: its stored elements, by column
 
 
@@ -24,28 +24,29 @@ def coordinates(layout: Layout) -> tuple[Array, Array]:
 
 
 def gather(call: Call, name: str, memory: Memory) -> Array:
-    """The operand's part of a snapshot. It may share memory with the buffer."""
-    shape = (call.batch_count, call.layout(name).stored)
-    parts = [window[key] for window, key in _windows(call, name, memory)]
+    """The operand's part of a snapshot, which may share memory with the buffer. A stack's calls follow one another."""
+    stored = call.layout(name).stored
+    parts = [view[key] for view, key in _views(call, name, memory)]
     if not parts:
-        return np.empty(shape, DTYPES[call.precision.of[name]])
-    return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(shape)
+        return np.empty((call.batch_count, stored), DTYPES[call.precision.of[name]])
+    return (parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)).reshape(-1, stored)
 
 
 def scatter(call: Call, name: str, memory: Memory, elements: Array) -> None:
     done = 0
-    for window, key in _windows(call, name, memory):
-        part = elements[done : done + len(window)]
-        window[key] = part.reshape(window.shape) if key is ... else part
-        done += len(window)
+    for view, key in _views(call, name, memory):
+        members = view.shape[1]
+        part = elements.reshape(-1, call.batch_count, elements.shape[-1])[:, done : done + members]
+        view[key] = part.reshape(-1, *view.shape[1:]) if key is ... else part
+        done += members
 
 
 def snapshot(call: Call, memory: Memory, names: Iterable[str] | None = None) -> Snapshot:
     return {name: gather(call, name, memory) for name in (call.routine.operands if names is None else names)}
 
 
-def _windows(call: Call, name: str, memory: Memory) -> Iterator[tuple[Array, Any]]:
-    """Views of runs of members, each with the index that picks the stored elements from it."""
+def _views(call: Call, name: str, memory: Memory) -> Iterator[tuple[Array, Any]]:
+    """Views of runs of members, by call and then member, each with the index that picks the stored elements."""
     layout, place = call.layout(name), call.args[name]
     if layout.empty or call.batch_count == 0:
         return
@@ -55,16 +56,18 @@ def _windows(call: Call, name: str, memory: Memory) -> Iterator[tuple[Array, Any
         key: Any = ...
     else:
         start, shape, steps = 0, [layout.extent], [1]
-        key = (slice(None), layout.position(*coordinates(layout)))  # type: ignore[arg-type]
+        key = (..., layout.position(*coordinates(layout)))  # type: ignore[arg-type]
     runs = [(place, call.batch_count)] if isinstance(place, Ref) else [(ref, 1) for ref in place[: call.batch_count]]
     for ref, members in runs:
-        # The step along an axis of length 1 may be huge, and is never taken.
         lengths = (members, *shape)
+        # The step along an axis of length 1 may be huge, and is never taken.
         strides = [
-            step * dtype.itemsize * (length > 1)
+            step * dtype.itemsize if length > 1 else 0
             for step, length in zip((call.stride(name), *steps), lengths, strict=True)
         ]
-        yield np.ndarray(lengths, dtype, memory[ref.buffer], (ref.offset + start) * dtype.itemsize, strides), key
+        buffer, offset = memory[ref.buffer], (ref.offset + start) * dtype.itemsize
+        calls, row_bytes = buffer.shape if buffer.ndim == 2 else (1, 0)
+        yield np.ndarray((calls, *lengths), dtype, buffer, offset, (row_bytes, *strides)), key
 
 
 def in_use(call: Call, name: str, elements: Array, filler: float = 0.0, *, written: bool = False) -> Array:

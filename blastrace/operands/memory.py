@@ -11,7 +11,7 @@ from blastrace.routines import Call, Ref, refs_of
 from blastrace.routines.defaults import placed
 from blastrace.routines.types import real_of
 
-_GUARD = 256  # bytes around each run of operands; moves are multiples of it, so that alignment is kept
+GUARD = 256  # bytes around each run of operands; moves are multiples of it, so that alignment is kept
 
 # Signalling NaNs: whatever reads one gives NaN, and even adding zero to one in place changes its bits.
 _POISON = {"f16_r": "55fd", "bf16_r": "a5ff", "f64_r": "a5a5a5a5a5a5f5ff"}
@@ -44,12 +44,12 @@ def compacted(call: Call) -> tuple[Call, list[int]]:
     moved: dict[tuple[str, Ref], Ref] = {}
     sizes = []
     for number, stretches in enumerate(_stretches(call).values()):
-        shift, end = (stretches[0].start // _GUARD - 1) * _GUARD, stretches[0].start
+        shift, end = (stretches[0].start // GUARD - 1) * GUARD, stretches[0].start
         for start, stop, name, ref in stretches:
-            shift += max((start - end) // _GUARD - 1, 0) * _GUARD
+            shift += max((start - end) // GUARD - 1, 0) * GUARD
             end = max(end, stop)
             moved[name, ref] = Ref(number, ref.offset - shift // call.element_size(name))
-        sizes.append(((end - shift) // _GUARD + 2) * _GUARD)
+        sizes.append(((end - shift) // GUARD + 2) * GUARD)
     places: dict[str, Any] = {}
     for name in call.routine.operands:
         place = call.args[name]
@@ -59,34 +59,41 @@ def compacted(call: Call) -> tuple[Call, list[int]]:
 
 def aligned_bytes(size: int) -> Array:
     """A library may sum in another order when alignment differs, so every copy of a buffer gets the same."""
-    block = np.empty(size + _GUARD, np.uint8)
-    return block[-block.ctypes.data % _GUARD :][:size]
+    block = np.empty(size + GUARD, np.uint8)
+    return block[-block.ctypes.data % GUARD :][:size]
 
 
 def laid_out(call: Call, inputs: Snapshot) -> tuple[Call, Memory]:
     """Memory that holds the inputs, in their order, and the call that refers to it."""
     call, sizes = compacted(call)
-    memory = {}
-    for number, stretches in _stretches(call).items():
-        poison = bytes.fromhex(_POISON.get(real_of(call.precision.of[stretches[0].name]), _USUAL_POISON))
-        memory[number] = aligned_bytes(sizes[number])
-        memory[number].view(np.uint64).fill(int.from_bytes((poison * 4)[:8], "little"))
-    for name, elements in inputs.items():
-        scatter(call, name, memory, elements)
+    memory = {number: aligned_bytes(size) for number, size in enumerate(sizes)}
+    fill(call, memory, inputs)
     return call, memory
 
 
+def fill(call: Call, memory: Memory, inputs: Snapshot) -> None:
+    for number, stretches in _stretches(call).items():
+        poison = bytes.fromhex(_POISON.get(real_of(call.precision.of[stretches[0].name]), _USUAL_POISON))
+        memory[number].view(np.uint64).fill(int.from_bytes((poison * 4)[:8], "little"))
+    for name, elements in inputs.items():
+        scatter(call, name, memory, elements)
+
+
 def copy_of(memory: Memory) -> Memory:
-    copies = {number: aligned_bytes(data.size) for number, data in memory.items()}
+    copies = {number: aligned_bytes(data.size).reshape(data.shape) for number, data in memory.items()}
     for number, data in memory.items():
         copies[number][:] = data
     return copies
 
 
-def stray_write(call: Call, before: Memory, after: Memory) -> str | None:
-    """Where something outside the outputs changed. It spoils the outputs in `after`."""
+def restore_outputs(call: Call, before: Memory, after: Memory) -> None:
     for name in call.routine.outputs:
         scatter(call, name, after, gather(call, name, before))
+
+
+def stray_write(call: Call, before: Memory, after: Memory) -> str | None:
+    """Where something outside the outputs changed. It spoils the outputs in `after`."""
+    restore_outputs(call, before, after)
     for number, stretches in _stretches(call).items():
         old, new = before[number].view(np.uint64), after[number].view(np.uint64)
         if len(words := np.flatnonzero(old != new)):

@@ -1,6 +1,8 @@
 """Times one call and reports it as rocblas-bench does."""
 
 from blastrace.backends import Backend
+from blastrace.backends.case import AtWork
+from blastrace.backends.worker import Worker
 from blastrace.formats import Bench
 from blastrace.operands.memory import laid_out
 from blastrace.operands.seeding import seeded
@@ -10,11 +12,20 @@ _TITLES = {"transa": "transA", "transb": "transB", "m": "M", "n": "N", "k": "K",
 _TYPE_COLUMNS = ("a_type", "b_type", "c_type", "d_type", "compute_type")
 
 
-def timed(backend: Backend, call: Call, cold_runs: int, hot_runs: int) -> float | None:
-    """The mean seconds of a hot run."""
-    job = backend.load(*laid_out(call, seeded(call)))
-    job.run(max(cold_runs, 1))  # kernels are built in the first
-    return job.run(hot_runs) if hot_runs > 0 else None
+def timed(worker: Worker, call: Call, cold_runs: int, hot_runs: int) -> float | None:
+    """The mean seconds of a hot run. Raises BackendLost if the library crashes or hangs."""
+    cold_runs = max(cold_runs, 1)  # kernels are built in the first
+    limit = worker.time_limit(call, cold_runs + max(hot_runs, 0))
+    return worker.ask(_timed, call, cold_runs, hot_runs, worker.arena.backend_at_work, limit=lambda _: limit)
+
+
+def _timed(backend: Backend, call: Call, cold_runs: int, hot_runs: int, at_work: AtWork) -> float | None:
+    """The worker's side."""
+    call, memory = laid_out(call, seeded(call))
+    with at_work():
+        job = backend.load(call, memory)
+        job.run(cold_runs)
+        return job.run(hot_runs) if hot_runs > 0 else None
 
 
 def csv_lines(bench: Bench, seconds: float | None) -> list[str]:
@@ -23,7 +34,8 @@ def csv_lines(bench: Bench, seconds: float | None) -> list[str]:
     given = {"function": call.routine.name} if bench.log_function_name else {}
     if bench.log_datatype:
         types = call.precision.types
-        given |= dict(zip(_TYPE_COLUMNS, [*(types + types[:1] * 4)[:4], types[-1]], strict=True))
+        given |= dict.fromkeys(_TYPE_COLUMNS, types[0]) | dict(zip(_TYPE_COLUMNS, types, strict=False))
+        given["compute_type"] = types[-1]
     given |= {_TITLES.get(name, name): _text(call.args[name]) for name in _columns(call)}
     measured = {"cold_iters": bench.cold_iters, "hot_iters": bench.iters}
     rates = {"rocblas-Gflops": call.flops, "rocblas-GB/s": 0 if call.routine.compute_bound else call.traffic}

@@ -1,12 +1,16 @@
 """The small interface that reproducer scripts are written against."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from blastrace.backends.case import Case
-from blastrace.backends.worker import Worker
+from blastrace.backends.dispatch import DEFAULT, Dispatcher
+from blastrace.backends.registry import Setup
 from blastrace.formats import call_from_json
+from blastrace.layers.diagnostics import report
 from blastrace.routines import logged_names, validate
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import ArgumentError
@@ -14,17 +18,28 @@ from blastrace.verify import judge
 
 
 class Checker:
-    """Runs calls on a backend, as `blastrace replay --verify` does, and prints a verdict on each."""
+    """Runs calls on a backend, as `blastrace replay --verify` does, and prints a verdict on each.
 
-    def __init__(self, backend: str = "opencl", *, device: str | None = None, repeat: int = 1) -> None:
-        self._worker, self._repeat = Worker(backend, device), repeat
+    `machine` is for the backend "recorded": what a capture says of its library.
+    """
+
+    def __init__(
+        self,
+        backend: str | None = None,
+        *,
+        device: str | None = None,
+        repeat: int = 1,
+        machine: Mapping[str, str] | None = None,
+    ) -> None:
+        self._dispatcher = Dispatcher(Setup(backend or DEFAULT, device), tell=partial(report, "note"))
+        self._repeat, self._machine = repeat, machine or {}
         self.failed = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._worker.stop()
+        self._dispatcher.stop()
 
     def check(
         self, name: str, *, places: dict[str, str] | None = None, recorded: dict[str, Any] | None = None, **args: Any
@@ -50,6 +65,7 @@ class Checker:
             mismatch = judge(call, operands(args), operands(recorded))
             print(f"{name}, as recorded: {f'failed: {mismatch}' if mismatch else 'passed'}")
             self.failed |= mismatch is not None
-        outcome = self._worker.run(Case(call, operands(args), repeat=self._repeat))
+        worker = self._dispatcher.worker_for(call, self._machine)
+        outcome = worker.run(Case(call, operands(args), repeat=self._repeat))
         print(f"{name}: {outcome.status}" + (f": {outcome.reason}" if outcome.reason else ""))
         self.failed |= outcome.status == "failed"

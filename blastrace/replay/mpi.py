@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from typing import Any
 
-from blastrace.formats import Record, UnknownCall
-from blastrace.replay.replayer import CallResult
+from blastrace.replay.calls import LoggedCall
+from blastrace.replay.results import SEVERITY, CallResult
 from blastrace.routines.errors import Error, SettingError
 
 
@@ -21,8 +21,8 @@ class Ranks:
         self._split = mode == "split"
         self.leads = self._world.rank == 0
 
-    def share(self, steps: Iterable[Record | UnknownCall]) -> Iterable[Record | UnknownCall]:
-        return islice(steps, self._world.rank, None, self._world.size) if self._split else steps
+    def share(self, calls: Iterable[LoggedCall]) -> Iterable[LoggedCall]:
+        return islice(calls, self._world.rank, None, self._world.size) if self._split else calls
 
     def gathered(self, work: Callable[[], Iterable[CallResult]]) -> list[CallResult]:
         """One result for each call, on every rank. If a rank meets an error all raise it, and none is left waiting."""
@@ -46,7 +46,7 @@ class Ranks:
 
 def _agreed(results: Iterable[CallResult]) -> CallResult:
     """The call fails if it does on any rank, and the reason names each such rank's host and device."""
-    results = sorted(results, key=lambda result: ("failed", "passed", "skipped").index(result.status))
+    results = sorted(results, key=lambda result: SEVERITY.index(result.status))
     if results[0].status != "failed":
         return results[0]
     reasons = [f"{result.runner}: {result.reason or result.status}" for result in results if result.status == "failed"]

@@ -6,40 +6,67 @@ from itertools import chain
 from typing import NamedTuple
 
 from blastrace.backends.case import Case
+from blastrace.backends.dispatch import Dispatcher
 from blastrace.backends.worker import Worker
 from blastrace.formats import Record
 from blastrace.operands import Snapshot
 from blastrace.operands.seeding import seeded
-from blastrace.replay.replayer import recorded_verdict
+from blastrace.replay.obstacles import obstacle
+from blastrace.replay.recorded_outputs import recorded_verdict
 from blastrace.replay.shrink import shrunk
-from blastrace.replay.steps import obstacle
 
 
 class Reduction(NamedTuple):
-    steps: list[Record]  # as they were in the capture; the last one fails
+    worker: Worker
+    records: list[Record]  # as they were in the capture; the last one fails
     cases: list[Case]
     reason: str
     recorded: Snapshot | None = None  # the wrong output, if only the recorded run fails
 
 
-class Reducer:
+def reduced(
+    records: Sequence[Record], dispatcher: Dispatcher, repeat: int, tried: Callable[[], None]
+) -> Reduction | None:
+    """`repeat` runs of each call are tried only if single ones find nothing."""
+
+    def worker_for(record: Record) -> Worker:
+        return dispatcher.worker_for(record.call, record.machine)
+
+    for runs in dict.fromkeys((1, repeat)):
+        dispatcher.stop()
+        for position, record in enumerate(records):
+            worker = worker_for(record)
+            outcome = worker.run(_case(record, runs))
+            tried()
+            if outcome.status == "failed":
+                earlier = [each for each in records[:position] if worker_for(each) is worker]
+                return _Reducer(worker, tried).reduce(earlier, record, runs, outcome.reason)
+    for record in records:
+        inputs = record.inputs()
+        if inputs and (outputs := record.outputs()):
+            case = Case(record.call, inputs)
+            if (verdict := recorded_verdict(case, outputs)).status == "failed":
+                return Reduction(worker_for(record), [record], [case], verdict.reason, outputs)
+    return None
+
+
+class _Reducer:
     """A fault may depend on what the library has seen, so each experiment starts a new process."""
 
-    def __init__(self, worker: Worker, tried: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, worker: Worker, tried: Callable[[], None]) -> None:
         self._worker, self._tried = worker, tried
 
-    def reduce(self, steps: Sequence[Record], repeat: int) -> Reduction | None:
-        """`repeat` runs of each call are tried only if single ones find nothing."""
-        for runs in dict.fromkeys((1, repeat)):
-            self._worker.stop()
-            for position, step in enumerate(steps):
-                if reason := self._failure([_case(step, runs)], fresh=False):
-                    return self._shrink(self._fewest(list(steps[:position]), _case(step, runs)), step, runs, reason)
-        for step in steps:
-            verdict = recorded_verdict(step, step.inputs())
-            if verdict and verdict.status == "failed":
-                return Reduction([step], [_case(step)], verdict.reason, step.outputs())
-        return None
+    def reduce(self, earlier: list[Record], last: Record, runs: int, reason: str) -> Reduction:
+        earlier = self._fewest(earlier, _case(last, runs))
+        whole = [*map(_case, earlier), _case(last, runs)]
+        # A lone call is first shrunk in one process, which is far quicker, and the result checked in a new one.
+        for fresh in (True,) if earlier else (False, True):
+            cases = list(whole)
+            for position in reversed(range(len(cases))):
+                cases[position] = shrunk(cases[position], partial(self._fails_with, cases, position, fresh))
+            if confirmed := self._failure(cases):
+                return Reduction(self._worker, [*earlier, last], cases, confirmed)
+        return Reduction(self._worker, [*earlier, last], whole, reason)
 
     def _failure(self, cases: Iterable[Case], *, fresh: bool = True) -> str | None:
         """Why the last of them fails, if it does."""
@@ -66,20 +93,9 @@ class Reducer:
             piece = min(piece, len(earlier) + 1) // 2
         return earlier
 
-    def _shrink(self, earlier: list[Record], last: Record, runs: int, reason: str) -> Reduction:
-        whole = [*map(_case, earlier), _case(last, runs)]
-        # A lone call is first shrunk in one process, which is far quicker, and the result checked in a new one.
-        for fresh in (True,) if earlier else (False, True):
-            cases = list(whole)
-            for position in reversed(range(len(cases))):
-                cases[position] = shrunk(cases[position], partial(self._fails_with, cases, position, fresh))
-            if confirmed := self._failure(cases):
-                return Reduction([*earlier, last], cases, confirmed)
-        return Reduction([*earlier, last], whole, reason)
-
     def _fails_with(self, cases: list[Case], position: int, fresh: bool, candidate: Case) -> bool:
         return bool(self._failure([*cases[:position], candidate, *cases[position + 1 :]], fresh=fresh))
 
 
-def _case(step: Record, repeat: int = 1) -> Case:
-    return Case(step.call, step.inputs() or seeded(step.call), repeat=repeat)
+def _case(record: Record, repeat: int = 1) -> Case:
+    return Case(record.call, record.inputs() or seeded(record.call), repeat=repeat)

@@ -1,19 +1,28 @@
-"""Replays steps, and gives a verdict on each."""
+"""Replays logged calls, and gives a verdict on each."""
 
 import platform
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from blastrace.backends.case import Case, Outcome, Status
+from blastrace.backends.dispatch import Dispatcher
+from blastrace.backends.window import run_window
 from blastrace.backends.worker import Worker
 from blastrace.formats import Record, UnknownCall, bench_line
-from blastrace.layers.inspection import this_machine
 from blastrace.layers.session import Session
 from blastrace.operands import Snapshot
-from blastrace.replay.steps import Warn, obstacle, refusal
-from blastrace.routines import Call, Role
+from blastrace.operands.stack import kind_of, positions_by
+from blastrace.replay.calls import LoggedCall, Warn
+from blastrace.replay.context import circumstances, summary_of
+from blastrace.replay.obstacles import memory_needed, obstacle, refusal
+from blastrace.replay.recorded_outputs import recorded_verdicts
+from blastrace.replay.results import SEVERITY, BackendResult, CallResult
+from blastrace.routines import Call
 from blastrace.routines.defaults import placed
-from blastrace.verify import judge
+from blastrace.routines.errors import LogError
+
+_WINDOW_CALLS, _WINDOW_BYTES, _SMALL_BYTES = 8192, 2**26, 2**20
 
 
 class Options(NamedTuple):
@@ -22,82 +31,177 @@ class Options(NamedTuple):
     max_gflop: float | None = None
 
 
-class CallResult(NamedTuple):
-    number: int
-    routine: str
-    summary: str  # such as "sgemm NT m=3 n=2 k=1"
-    status: Status
-    reason: str = ""
-    seconds: float | None = None
+@dataclass(frozen=True, eq=False)
+class _Kind:
+    """What is worked out once for all the calls of a kind."""
+
+    summary: str
+    obstacle: str | None
     flops: float = 0
-    recorded: Status | None = None  # the verdict on the capture's own output
-    here: Status | None = None
-    context: tuple[str, ...] = ()  # for a failure: the whole call, where it was made, and on what
-    runner: str = ""  # the host and device
+    memory: int = 0
 
 
-def summary_of(call: Call) -> str:
-    flags = "".join(str(call.args[name]) for name in call.routine.named(Role.FLAG))
-    sizes = [f"{name}={call.args[name]}" for name in call.routine.named(Role.SIZE, Role.BATCH_COUNT)]
-    types = "/".join(dict.fromkeys(call.precision.types)) if call.routine.type_params else ""
-    return " ".join(filter(None, [call.name, types, flags, *sizes]))
+class _Ready(NamedTuple):
+    record: Record
+    kind: _Kind
+    case: Case
+    recorded_outputs: Snapshot | None
+    group: Hashable  # equal for calls that can be stacked
 
 
-def replay(
-    steps: Iterable[Record | UnknownCall], worker: Worker, options: Options, warn: Warn, session: Session | None = None
-) -> Iterator[CallResult]:
-    """`session` logs the calls that run."""
-    said: set[str] = set()
-    runner = f"{platform.node()}, {worker.library.get('device', worker.library['library'])}"
-    for step in steps:
-        if isinstance(step, UnknownCall):
-            yield CallResult(step.number, step.name, step.name, "skipped", step.reason, runner=runner)
-            continue
-        call = step.call
-        if why := refusal(step) or obstacle(call, options.max_gflop, verify=options.verify):
-            yield CallResult(step.number, call.routine.name, summary_of(call), "skipped", why, runner=runner)
-            continue
-        for note in step.notes:
-            if note not in said:
-                said.add(note)
-                warn(note)
-        inputs = step.inputs()
-        recorded = recorded_verdict(step, inputs) if options.verify else None
-        here = _logged_run(worker, Case(call, inputs, options.verify, options.repeat), session)
+class _Run(NamedTuple):
+    worker: Worker
+    outcome: Outcome
+
+
+class Replayer:
+    """Small calls run in windows of many, and their results come in bursts. `session` logs the calls that run."""
+
+    def __init__(
+        self, dispatchers: Sequence[Dispatcher], options: Options, warn: Warn, session: Session | None
+    ) -> None:
+        self._dispatchers, self._options, self._warn, self._session = dispatchers, options, warn, session
+        self._kinds: dict[Hashable, _Kind] = {}
+        self._said: set[str] = set()
+        self._node = platform.node()
+
+    def results(self, calls: Iterable[LoggedCall]) -> Iterator[CallResult]:
+        for window in self._windows(calls):
+            results = self._replayed([each for each in window if isinstance(each, _Ready)])
+            yield from (next(results) if isinstance(each, _Ready) else each for each in window)
+            del results
+            window.clear()  # or a large call's data would stay while the next is read
+
+    def _windows(self, calls: Iterable[LoggedCall]) -> Iterator[list[_Ready | CallResult]]:
+        most_calls = _WINDOW_CALLS if self._options.repeat == 1 and self._session is None else 1
+        window: list[_Ready | CallResult] = []
+        memory = 0
+        try:
+            for logged in calls:
+                kind = self._kind(logged)
+                is_large = kind.memory > _SMALL_BYTES
+                if is_large and window:
+                    yield window
+                    window, memory = [], 0
+                window.append(self._prepared(logged, kind))
+                memory += kind.memory
+                if is_large or len(window) >= most_calls or memory > _WINDOW_BYTES:
+                    yield window
+                    window, memory = [], 0
+        except LogError:
+            yield window  # the calls before the damage still count
+            raise
+        yield window
+
+    def _kind(self, logged: LoggedCall) -> _Kind:
+        if isinstance(logged, UnknownCall):
+            return _Kind(logged.name, logged.reason)
+        if reason := refusal(logged):
+            return _Kind(summary_of(logged.call), reason)
+        key = kind_of(logged.call)
+        kind = self._kinds.get(key)
+        if kind is None:
+            if len(self._kinds) >= _WINDOW_CALLS:
+                self._kinds.clear()
+            kind = self._kinds[key] = self._worked_out(logged.call)
+        return kind
+
+    def _worked_out(self, call: Call) -> _Kind:
+        if reason := obstacle(call, self._options.max_gflop, verify=self._options.verify):
+            return _Kind(summary_of(call), reason)
+        return _Kind(summary_of(call), None, call.flops, memory_needed(call, self._options.verify))
+
+    def _prepared(self, logged: LoggedCall, kind: _Kind) -> _Ready | CallResult:
+        """With its data; or its result, if it is skipped."""
+        if isinstance(logged, UnknownCall) or kind.obstacle:
+            routine = logged.name if isinstance(logged, UnknownCall) else logged.call.routine.name
+            runner = f"{self._node}, {self._dispatchers[0].title}"
+            skipped = [
+                BackendResult(dispatcher.name, "skipped", str(kind.obstacle)) for dispatcher in self._dispatchers
+            ]
+            several = skipped if len(skipped) > 1 else []
+            return CallResult(
+                logged.number, routine, kind.summary, "skipped", str(kind.obstacle), runner=runner, backends=several
+            )
+        for note in logged.notes:
+            if note not in self._said:
+                self._said.add(note)
+                self._warn(note)
+        inputs = logged.inputs()
+        outputs = logged.outputs() if inputs and self._options.verify else None
+        case = Case(logged.call, inputs, self._options.verify, self._options.repeat)
+        return _Ready(logged, kind, case, outputs, (kind, *(inputs or ())))
+
+    def _replayed(self, window: list[_Ready]) -> Iterator[CallResult]:
+        recorded: dict[int, Outcome] = {}
+        with_outputs = [ready.group if ready.recorded_outputs else None for ready in window]
+        for group, positions in positions_by(with_outputs).items():
+            if group:
+                members = [window[position] for position in positions]
+                outputs = [ready.recorded_outputs or {} for ready in members]
+                verdicts = recorded_verdicts([ready.case for ready in members], outputs)
+                recorded.update(zip(positions, verdicts, strict=True))
+        runs = [self._run(dispatcher, window) for dispatcher in self._dispatchers]
+        for position, (ready, *its_runs) in enumerate(zip(window, *runs, strict=True)):
+            yield self._result(ready, recorded.get(position), its_runs)
+
+    def _run(self, dispatcher: Dispatcher, window: list[_Ready]) -> list[_Run]:
+        workers = [dispatcher.worker_for(ready.record.call, ready.record.machine) for ready in window]
+        outcomes: dict[int, Outcome] = {}
+        for worker, positions in positions_by(workers).items():
+            cases = [window[position].case for position in positions]
+            if self._session:
+                found = [_logged_run(worker, case, self._session) for case in cases]
+            else:
+                found = run_window(worker, cases, [window[position].group for position in positions])
+            outcomes.update(zip(positions, found, strict=True))
+        return [_Run(worker, outcomes[position]) for position, worker in enumerate(workers)]
+
+    def _result(self, ready: _Ready, recorded: Outcome | None, runs: list[_Run]) -> CallResult:
+        record, here = ready.record, runs[0].outcome
+        backends = []
+        if len(runs) > 1:
+            backends = [
+                BackendResult(dispatcher.name, run.outcome.status, run.outcome.reason, run.outcome.seconds)
+                for dispatcher, run in zip(self._dispatchers, runs, strict=True)
+            ]
+            here = _together(backends)
         status, reason = _both(recorded, here)
-        context = _context(step, worker.library) if status == "failed" else ()
-        verdicts = (recorded and recorded.status, here.status)
-        yield CallResult(
-            step.number,
-            call.routine.name,
-            summary_of(call),
-            status,
-            reason,
-            here.seconds,
-            call.flops,
-            *verdicts,
-            context,
-            runner,
+        context = []
+        if status == "failed":
+            concerned = [run for run in runs if run.outcome.status == "failed"] or runs
+            libraries = [run.worker.library for run in concerned]
+            context = [str(bench_line(record.call, "native")), *circumstances(record, *libraries)]
+        return CallResult(
+            number=record.number,
+            routine=record.call.routine.name,
+            summary=ready.kind.summary,
+            status=status,
+            reason=reason,
+            seconds=here.seconds,
+            flops=ready.kind.flops,
+            recorded=recorded.status if recorded else None,
+            here=here.status,
+            context=context,
+            runner=f"{self._node}, {runs[0].worker.title}",
+            backends=backends,
         )
 
 
-def recorded_verdict(step: Record, inputs: Snapshot | None) -> Outcome | None:
-    """Was the original run wrong? None if the step has no recorded output."""
-    if inputs is None or (after := step.outputs()) is None:
-        return None
-    mismatch = judge(step.call, inputs, after)
-    return Outcome("failed", str(mismatch)) if mismatch else Outcome("passed")
-
-
-def _logged_run(worker: Worker, case: Case, session: Session | None) -> Outcome:
-    if session is None:
-        return worker.run(case)
+def _logged_run(worker: Worker, case: Case, session: Session) -> Outcome:
     call = placed(case.call)
     session.logger(call)(call.args)
     outcome = worker.run(case)
     if session.events:
         session.events.write(call, {"device_seconds": outcome.seconds, "outcome": outcome.reason or "ok"})
     return outcome
+
+
+def _together(backends: Sequence[BackendResult]) -> Outcome:
+    """A call fails if it does on any backend, and is skipped only if it is on all. Its time is the first one's."""
+    status = min((each.status for each in backends), key=SEVERITY.index)
+    reasons = [f"on {each.backend}: {each.reason}" for each in backends if each.status == status and each.reason]
+    return Outcome(status, ("\n" if status == "failed" else "; ").join(reasons), backends[0].seconds)
 
 
 def _both(recorded: Outcome | None, here: Outcome) -> tuple[Status, str]:
@@ -108,20 +212,3 @@ def _both(recorded: Outcome | None, here: Outcome) -> tuple[Status, str]:
         f"the recorded output is {verdicts[recorded.status]}{recorded.reason}\n"
         f"the output here is {verdicts[here.status]}{here.reason}"
     )
-
-
-def _context(step: Record, library: Mapping[str, str]) -> tuple[str, ...]:
-    lines = [str(bench_line(step.call, "native"))]
-    if step.source == "capture":
-        lines += [f"called at {step.site}"] if step.site else []
-        lines += differences(step.machine, {**this_machine(), **library})
-    return tuple(lines)
-
-
-def differences(recorded: Mapping[str, str], here: Mapping[str, str]) -> list[str]:
-    lines = [
-        f"{key}: recorded with {recorded.get(key, 'none')}, here {here.get(key, 'none')}"
-        for key in {**recorded, **here}
-        if recorded.get(key) != here.get(key)
-    ]
-    return lines or [f"recorded on this machine ({here['host']}), with the same device and versions"]

@@ -2,20 +2,23 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from blastrace.backends import info
 from blastrace.backends.case import Case
-from blastrace.formats import call_to_json, trace_line
+from blastrace.backends.recorded import library_in
+from blastrace.backends.registry import RECORDED
+from blastrace.formats import Unseen, call_to_json, trace_line
 from blastrace.formats.capture.writer import CaptureWriter
-from blastrace.kernels.runtime import info
+from blastrace.interfaces.probes import VARIABLES
 from blastrace.layers.inspection import this_machine
 from blastrace.operands import Array
+from blastrace.replay.context import circumstances, summary_of
 from blastrace.replay.reduce import Reduction
-from blastrace.replay.replayer import differences, summary_of
 from blastrace.routines.defaults import placed
 
 CAPTURE, SCRIPT, REPORT, OPERANDS = "reproducer.btrace", "reproduce.py", "report.md", "operands.npz"
@@ -36,35 +39,36 @@ sys.exit(blas.failed)
 '''
 
 
-def write_reproducer(folder: Path, reduction: Reduction, backend: str, library: Mapping[str, str]) -> None:
+def write_reproducer(folder: Path, reduction: Reduction, backend: str, unseen: Iterable[Unseen]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    _write_capture(folder / CAPTURE, reduction, library)
+    _write_capture(folder / CAPTURE, reduction)
     script = _script(folder, reduction, backend)
     (folder / SCRIPT).write_text(script, "utf-8")
-    (folder / REPORT).write_text(_report(reduction, backend, library, script), "utf-8")
+    (folder / REPORT).write_text(_report(reduction, backend, script, unseen), "utf-8")
 
 
 def explanation(reduction: Reduction) -> str:
-    last = reduction.steps[-1]
+    last = reduction.records[-1]
     if reduction.recorded is not None:
         return (
             f"No call fails here, but the recorded output of call {last.number}, {last.name}, is wrong. It is cut out "
             "unshrunk, since only the machine that recorded it can tell whether a smaller call fails."
         )
-    earlier = ", ".join(str(step.number) for step in reduction.steps[:-1])
+    earlier = ", ".join(str(record.number) for record in reduction.records[:-1])
     calls = "; then ".join(summary_of(case.call) for case in reduction.cases)
     return f"Call {last.number}, {last.name}, fails{f' after call {earlier}' if earlier else ''}. Reduced to: {calls}."
 
 
-def _write_capture(path: Path, reduction: Reduction, library: Mapping[str, str]) -> None:
+def _write_capture(path: Path, reduction: Reduction) -> None:
     """Only an output that was really recorded goes in, so that a shrunk call passes on a library that is right."""
-    machine = reduction.steps[-1].machine if reduction.recorded is not None else {**this_machine(), **library}
+    here = {**this_machine(), **reduction.worker.library}
+    machine = here if reduction.recorded is None else reduction.records[-1].machine
     with path.open("wb") as file:
         writer = CaptureWriter(file.fileno(), machine)
         writer.start()
-        for step, case in zip(reduction.steps, reduction.cases, strict=True):
-            writer.write_call(step.number, placed(case.call), case.inputs, step.site, {})
-            writer.write_return(step.number, reduction.recorded, "ok", None)
+        for record, case in zip(reduction.records, reduction.cases, strict=True):
+            writer.write_call(record.number, placed(case.call), case.inputs, record.site, {})
+            writer.write_return(record.number, reduction.recorded, "ok", None)
 
 
 def _script(folder: Path, reduction: Reduction, backend: str) -> str:
@@ -85,11 +89,15 @@ def _script(folder: Path, reduction: Reduction, backend: str) -> str:
         calls.append(f"    blas.check(\n        {case.call.name!r},\n{lines}    )")
     if large:
         np.savez_compressed(folder / OPERANDS, **large)
-    repeat = reduction.cases[-1].repeat
+    setup = [repr(backend)]
+    if backend == RECORDED:
+        setup.append(f"machine={library_in(reduction.records[-1].machine)!r}")
+    if (repeat := reduction.cases[-1].repeat) > 1:
+        setup.append(f"repeat={repeat}")
     return _SCRIPT.format(
         imports="from pathlib import Path\n\nimport numpy as np\n" if large else "",
         loading=f"data = np.load(Path(__file__).with_name({OPERANDS!r}))\n" if large else "",
-        setup=repr(backend) + (f", repeat={repeat}" if repeat > 1 else ""),
+        setup=", ".join(setup),
         calls="\n".join(calls),
     )
 
@@ -108,32 +116,27 @@ def _number(value: Any) -> str:
     return repr(value)
 
 
-def _report(reduction: Reduction, backend: str, library: Mapping[str, str], script: str) -> str:
-    last, repeat = reduction.steps[-1], reduction.cases[-1].repeat
-    command = [
-        "blastrace",
-        "replay",
-        CAPTURE,
-        "--verify",
-        "--backend",
-        backend,
-        *(["--repeat", str(repeat)] * (repeat > 1)),
-    ]
+def _report(reduction: Reduction, backend: str, script: str, unseen: Iterable[Unseen]) -> str:
+    last, repeat, library = reduction.records[-1], reduction.cases[-1].repeat, reduction.worker.library
+    variables = [name for name in VARIABLES if name in library and backend != RECORDED]
+    prefix = "".join(f"{name}={shlex.quote(library[name])} " for name in variables)
+    command = ["blastrace", "replay", CAPTURE, "--verify", "--backend", backend]
+    command += ["--repeat", str(repeat)] if repeat > 1 else []
     calls = [trace_line(placed(case.call), "native") for case in reduction.cases]
     sections = [
         f"# {last.name} fails",
         explanation(reduction),
         _fenced("\n".join([*calls, "", reduction.reason])),
         "## To reproduce",
-        _fenced(shlex.join(command), "sh"),
-        f"Or run `{SCRIPT}`:",
+        _fenced(prefix + shlex.join(command), "sh"),
+        f"Or run `{SCRIPT}`{', with the same variables' if variables else ''}:",
         _fenced(script, "python"),
+        "## The recorded run, and this one",
+        _fenced("\n".join([*circumstances(last, library), *map(str, unseen)])),
+        "## blastrace info",
+        _fenced(info.report()),
     ]
-    if last.source == "capture":
-        facts = [f"called at {last.site}"] * bool(last.site)
-        facts += differences(last.machine, {**this_machine(), **library})
-        sections += ["## The recorded run", _fenced("\n".join(facts))]
-    return "\n\n".join([*sections, "## blastrace info", _fenced(info.report())]) + "\n"
+    return "\n\n".join(sections) + "\n"
 
 
 def _fenced(text: str, language: str = "") -> str:

@@ -1,59 +1,59 @@
-"""Replay's results as text, as JSON and as a timeline."""
+"""A replayed call's result, and the totals of many."""
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from blastrace.replay.replayer import CallResult
+from blastrace.backends.case import Status
 
-HEADER = f"{'call':>6}  {'':<52} {'time, us':>12} {'GFLOP/s':>9}"
-
-
-def as_text(result: CallResult, verified: bool) -> str:
-    timing = f"{result.seconds * 1e6:12.1f} {result.flops / result.seconds / 1e9:9.2f}" if result.seconds else " " * 22
-    word = {"passed": "ok" if verified else "", "failed": "FAILED", "skipped": f"skipped: {result.reason}"}
-    details = [*result.reason.splitlines(), *result.context] if result.status == "failed" else []
-    row = f"{result.number:>6}  {result.summary:<52} {timing}  {word[result.status]}".rstrip()
-    return "\n        ".join([row, *details])
+SEVERITY = ("failed", "passed", "skipped")  # of several verdicts on a call, the earliest here stands
 
 
-def closing_line(results: Sequence[CallResult]) -> str:
-    summary = as_json(results, details=False)
-    line = "{calls} calls: {passed} passed, {failed} failed, {skipped} skipped, in {seconds:.3g} s".format(**summary)
-    first = summary["first_failure"]
-    return f"{line}. The first failure is call {first['index']}, {first['routine']}." if first else line
+class BackendResult(NamedTuple):
+    backend: str
+    status: Status
+    reason: str = ""
+    seconds: float | None = None
 
 
-def as_json(results: Sequence[CallResult], *, details: bool = True) -> dict[str, Any]:
-    counts = Counter(result.status for result in results)
-    first = next((result for result in results if result.status == "failed"), None)
-    return {
-        "calls": len(results),
-        **{status: counts[status] for status in ("passed", "failed", "skipped")},
-        "seconds": sum(result.seconds or 0 for result in results),
-        "first_failure": first and _entry(first),
-        "results": [_entry(result) for result in results if details],
-    }
+class CallResult(NamedTuple):
+    number: int
+    routine: str
+    summary: str  # such as "sgemm NT m=3 n=2 k=1"
+    status: Status
+    reason: str = ""
+    seconds: float | None = None
+    flops: float = 0
+    recorded: Status | None = None  # the verdict on the capture's own output
+    here: Status | None = None
+    context: Sequence[str] = ()  # for a failure: the whole call, where it was made, and on what
+    runner: str = ""  # the host and device
+    backends: Sequence[BackendResult] = ()  # only where there are several
+
+    def as_json(self) -> dict[str, Any]:
+        fields = self._asdict()
+        if fields.pop("backends"):
+            fields["backends"] = [each._asdict() for each in self.backends]
+        return {"index": fields.pop("number"), "call": fields.pop("summary"), **fields}
 
 
-def _entry(result: CallResult) -> dict[str, Any]:
-    fields = result._asdict()
-    return {"index": fields.pop("number"), "call": fields.pop("summary"), **fields}
+@dataclass
+class Totals:
+    counts: Counter[Status] = field(default_factory=Counter)
+    seconds: float = 0
 
+    def add(self, result: CallResult | BackendResult) -> None:
+        self.counts[result.status] += 1
+        self.seconds += result.seconds or 0
 
-def as_timeline(results: Sequence[CallResult]) -> dict[str, Any]:
-    """In the Trace Event format that Perfetto opens. The calls lie end to end, on a track for each runner."""
-    clocks: dict[str, float] = {}
-    events: list[dict[str, Any]] = []
-    for result in results:
-        if result.seconds is not None:
-            start = clocks.setdefault(result.runner, 0)
-            track = {"pid": 1, "tid": list(clocks).index(result.runner) + 1}
-            timing = {"ph": "X", "ts": start, "dur": result.seconds * 1e6}
-            events.append({"name": result.summary, "cat": result.routine, **track, **timing, "args": _entry(result)})
-            clocks[result.runner] += result.seconds * 1e6
-    for track_number, runner in enumerate(clocks, 1):
-        events.append(
-            {"name": "thread_name", "ph": "M", "pid": 1, "tid": track_number, "ts": 0, "args": {"name": runner}}
+    def as_text(self, verified: bool) -> str:
+        """A call that was not judged has not passed anything."""
+        passed, failed, skipped = (self.counts[status] for status in ("passed", "failed", "skipped"))
+        return (
+            f"{passed} {'passed' if verified else 'ran'}, {failed} failed, {skipped} skipped, in {self.seconds:.3g} s"
         )
-    return {"traceEvents": events, "displayTimeUnit": "ms"}
+
+    def as_json(self) -> dict[str, Any]:
+        counts = {status: self.counts[status] for status in ("passed", "failed", "skipped")}
+        return {"calls": self.counts.total(), **counts, "seconds": self.seconds}

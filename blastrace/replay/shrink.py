@@ -21,7 +21,8 @@ def shrunk(case: Case, fails: Fails) -> Case:
     routine = case.call.routine
     case = _first_of(case, [case._replace(call=case.call.changed(**dict.fromkeys(routine.operands)))], fails)
     before = None
-    while before != (before := case.call.shape_and_scalars):
+    while case.call.shape_and_scalars != before:
+        before = case.call.shape_and_scalars
         for name in routine.named(Role.BATCH_COUNT, Role.SIZE):
             case = _narrowed(case, name, fails)
         for name in routine.named(Role.INCREMENT, Role.LEADING, Role.STRIDE):
@@ -45,7 +46,12 @@ def _narrowed(case: Case, name: str, fails: Fails) -> Case:
     while piece > 0:
         size = case.call.args[name]
         smaller = _first_of(case, (_cropped(case, name, start, size - piece) for start in (0, piece)), fails)
-        piece = (piece + 1) // 2 * (piece > 1) if smaller is case else min(piece, size - piece - 1)
+        if smaller is not case:
+            piece = min(piece, size - piece - 1)
+        elif piece > 1:
+            piece = (piece + 1) // 2
+        else:
+            break
         case = smaller
     return case
 
@@ -60,7 +66,9 @@ def _cropped(case: Case, name: str, start: int, size: int) -> Case:
     members = slice(start, start + size) if name == "batch_count" else slice(None)
     places = {key: old.args[key] for key in routine.named(Role.OPERAND)}
     new = new.changed(**{key: refs[members] for key, refs in places.items() if refs and not isinstance(refs, Ref)})
-    inputs = {key: _window(old, new, key, name, start, data[members]) for key, data in (case.inputs or {}).items()}
+    inputs = {
+        key: _cropped_data(old, new, key, name, start, data[members]) for key, data in (case.inputs or {}).items()
+    }
     return case._replace(call=new, inputs=inputs)
 
 
@@ -73,11 +81,13 @@ def _restrided(old: Call, new: Call) -> Call:
     return new
 
 
-def _window(old: Call, new: Call, operand: str, dimension: str, start: int, data: Array) -> Array:
+def _cropped_data(old: Call, new: Call, operand: str, dimension: str, start: int, data: Array) -> Array:
     described, layout = old.routine.operands[operand], old.layout(operand)
     rows, cols = coordinates(new.layout(operand))
-    rows += start * (size_name(described.rows, old.args) == dimension)
-    cols += start * (size_name(described.cols, old.args) == dimension)
+    if size_name(described.rows, old.args) == dimension:
+        rows += start
+    if size_name(described.cols, old.args) == dimension:
+        cols += start
     old_rows, old_cols = coordinates(layout)
     # An element that the old band did not store takes a neighbour's value.
     found = np.searchsorted(old_cols * layout.rows + old_rows, cols * layout.rows + rows)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from blastrace.backends import Job
 from blastrace.backends.case import Case, run_case
 from blastrace.backends.opencl import OpenCL
+from blastrace.backends.worker import BackendLost, Worker
 from blastrace.formats import Record
 from blastrace.kernels.gemm import tuning
 from blastrace.kernels.gemm.tuning import Parameters, Product, Question
@@ -76,25 +77,38 @@ def products_of(device: Device, records: Iterable[Record]) -> list[tuple[Product
 
 
 def tune(
-    backend: OpenCL, products: list[tuple[Product, float]], budget: float, spent: Callable[[float], None]
+    worker: Worker, products: list[tuple[Product, float]], budget: float, spent: Callable[[float], None]
 ) -> Iterator[Tuned]:
-    """Tunes the products in turn, until the budget's seconds are spent. Each winner is saved at once."""
-    device, start = backend.engine.device, time.monotonic()
-    table = dict(tuning.saved(device))
+    """Tunes the products in turn, until the budget's seconds are spent."""
+    start = time.monotonic()
     for number, (shape, weight) in enumerate(products):
         left = start + budget - time.monotonic()
         if number and left <= 0:
             return
         share = left * weight / sum(weight for _, weight in products[number:])
-        search = _Search(backend, _gemm(shape), table)
-        result = search.run(
-            time.monotonic() + min(max(share, _SHORTEST_SEARCH), left), lambda: spent(time.monotonic() - start)
-        )
-        table.pop(result.problem, None)
-        if result.parameters not in (None, search.question.default):
-            table[result.problem] = result.parameters or {}
-        tuning.save(device, table)
-        yield result
+        seconds = min(max(share, _SHORTEST_SEARCH), left)
+        try:
+            yield worker.ask(tune_product, shape, seconds, waiting=lambda: spent(time.monotonic() - start))
+        except BackendLost as loss:
+            name = f"{shape.type} {shape.transposes} {shape.m}x{shape.n}x{shape.k}"
+            yield Tuned(name, None, gflops=0, gain=1, tried=0, faults=[f"the whole search: {loss}"])
+
+
+def tune_product(backend: OpenCL, shape: Product, seconds: float) -> Tuned:
+    """The winner is saved at once."""
+    device = backend.engine.device
+    table = dict(tuning.saved(device))
+    search = _Search(backend, _gemm(shape), table)
+    tuned = search.run(time.monotonic() + seconds)
+    table.pop(tuned.problem, None)
+    if tuned.parameters not in (None, search.question.default):
+        table[tuned.problem] = tuned.parameters or {}
+    tuning.save(device, table)
+    return tuned
+
+
+def device_of(backend: OpenCL) -> Device:
+    return backend.engine.device
 
 
 class _Search:
@@ -109,14 +123,13 @@ class _Search:
         self._seen: set[tuple[Launch, ...]] = set()
         self._faults: list[str] = []
 
-    def run(self, deadline: float, tick: Callable[[], None]) -> Tuned:
+    def run(self, deadline: float) -> Tuned:
         first = best = self._runner(self._start)
         candidates = _neighbours(self.question, self._start)
         while time.monotonic() < deadline and (parameters := next(candidates, None)):
             rival = self._runner(parameters)
             if rival and (best is None or _beats(rival, best)):
                 best, candidates = rival, _neighbours(self.question, parameters)
-            tick()
         if best is None:
             return Tuned(self.question.problem, None, 0, 1, len(self._seen), self._faults)
         first = first or best

@@ -1,5 +1,6 @@
 """Applies a routine's formula to a snapshot of its operands."""
 
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,20 +27,24 @@ def widened(call: Call, name: str, elements: Array) -> Array:
     return elements.astype(np.complex128 if is_complex(call.precision.of[name]) else np.float64)
 
 
-def evaluate(call: Call, before: Snapshot, after: Snapshot, *, finite: bool = False) -> dict[str, Bounded | Equation]:
-    """What the formula says of each output. With `finite`, NaNs and infinities among the inputs count as zeros."""
+def evaluate(
+    call: Call, before: Snapshot, after: Snapshot, scalars: Mapping[str, Array], *, finite: bool = False
+) -> dict[str, Bounded | Equation]:
+    """What the formula says of each output. With `finite`, NaNs and infinities among the inputs count as zeros.
+
+    `scalars` may give each member of the batch a value of its own, in place of the call's.
+    """
 
     def cleaned(values: Any) -> Any:
         return np.where(np.isfinite(values), values, 0) if finite else values
 
     v = SimpleNamespace(**call.args, new=_Outputs(call, after), roundoff=TYPES[call.precision.compute].roundoff)
     for name in call.routine.scalars:
-        setattr(v, name, Bounded.of(cleaned(call.args[name])))
+        setattr(v, name, Bounded.of(cleaned(scalars[name][:, None, None] if name in scalars else call.args[name])))
     for name in call.routine.operands:
         unread = np.broadcast_to(0, (call.batch_count, call.layout(name).stored))
-        setattr(
-            v, name, _matrix(call, name, cleaned(widened(call, name, before[name] if call.reads(name) else unread)))
-        )
+        elements = widened(call, name, before[name] if call.reads(name) else unread)
+        setattr(v, name, _matrix(call, name, cleaned(elements)))
     formula = FORMULAS[call.routine.base]
     repeated = [
         name for name in call.routine.outputs if call.layout(name).row_stride == 0 and call.layout(name).rows > 1

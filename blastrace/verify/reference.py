@@ -31,7 +31,7 @@ def _solve(a: Bounded, x: Bounded, b: Bounded) -> Equation:
 
 def _trsm(v: Any) -> dict[str, Bounded | Equation]:
     a, b = v.a.op(v.transa), v.alpha * v.b
-    if v.alpha.value == 0:
+    if not v.alpha.value.any():
         return {"b": b}
     if v.side == "L":
         return {"b": _solve(a, v.new.b, b)}

@@ -75,14 +75,7 @@ def sweep(routine: Routine, precision: Precision, seed: int = 0) -> Iterator[Cal
     sizes = routine.named(Role.SIZE)
     depth = 1 if routine.elementwise else 3 if routine.compute_bound else 2
     for size, tight in zip(_LARGE[depth], (False, True), strict=True):
-        yield make_call(
-            routine,
-            precision,
-            draw,
-            tight=tight,
-            **dict.fromkeys(sizes[:depth], size),
-            **busy,
-        )
+        yield make_call(routine, precision, draw, tight=tight, **dict.fromkeys(sizes[:depth], size), **busy)
     for name, value in [*itertools.product(sizes, [0]), *itertools.product(routine.scalars, (0, 1))]:
         yield make_call(routine, precision, draw, tight=False, **busy | {name: value})
     for output, operand in routine.operands.items():

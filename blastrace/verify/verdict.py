@@ -1,6 +1,6 @@
 """Holds a call's outputs against the reference, under an elementwise error bound."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,19 +35,58 @@ class Mismatch(NamedTuple):
         )
 
 
+class _Comparison(NamedTuple):
+    """One output's elements beside the reference's. The first axis is the batch."""
+
+    got: Array
+    wanted: Array
+    bound: Array
+    right: Array
+    named: Callable[[int], str]  # an element, by its flat index
+
+
+class _Evidence(NamedTuple):
+    call: Call
+    before: Snapshot
+    after: Snapshot
+    scalars: Mapping[str, Array]  # of each member, where the members are really separate calls
+
+
 def judge(call: Call, before: Snapshot, after: Snapshot) -> Mismatch | None:
     """What is wrong with the outputs in `after`, if anything. The call must be valid."""
-    if call.does_nothing:
-        return None
     with np.errstate(all="ignore"):
-        if leaves_output_alone(call):
-            kept = (_judge_unchanged(call, name, before[name], after[name]) for name in call.routine.outputs)
-            return next(filter(None, kept), None)
-        for name, wanted in evaluate(call, before, after).items():
-            judge_one = _judge_equation if isinstance(wanted, Equation) else _judge_values
-            if mismatch := judge_one(call, name, wanted, before, after):  # type: ignore[arg-type]
-                return mismatch
-    return None
+        wrong = (_worst(each) for each in _comparisons(_Evidence(call, before, after, {})) if not each.right.all())
+        return next(wrong, None)
+
+
+def doubtful(calls: Sequence[Call], before: Snapshot, after: Snapshot) -> Array:
+    """Of calls of one kind, whose snapshots follow one another, which may be wrong. `judge` would pass the others."""
+    first = calls[0]
+    scalars = {name: np.array([call.args[name] for call in calls]) for name in first.routine.scalars}
+    # Bounds grow with alpha, so the smallest gives the strictest.
+    least = {name: values[abs(values).argmin()].item() for name, values in scalars.items()}
+    batch = first.changed(**least, batch_count=first.batch_count * len(calls))
+    of_members = {name: values.repeat(first.batch_count) for name, values in scalars.items()}
+    found = np.zeros(len(calls), bool)
+    with np.errstate(all="ignore"):
+        for comparison in _comparisons(_Evidence(batch, before, after, of_members), excuse_overflow=False):
+            found |= ~comparison.right.reshape(len(calls), -1).all(axis=1)
+    return found
+
+
+def _comparisons(evidence: _Evidence, *, excuse_overflow: bool = True) -> Iterator[_Comparison]:
+    """`excuse_overflow` concerns equations, where one member's overflow excuses those of the whole batch."""
+    call = evidence.call
+    if call.does_nothing:
+        return
+    if leaves_output_alone(call):
+        yield from (_unchanged(evidence, name) for name in call.routine.outputs)
+        return
+    for name, wanted in evaluate(*evidence).items():
+        if isinstance(wanted, Equation):
+            yield _residuals(evidence, name, wanted, excuse_overflow)
+        else:
+            yield _values(evidence, name, wanted)
 
 
 def leaves_output_alone(call: Call) -> bool:
@@ -71,15 +110,17 @@ def _bound(call: Call, name: str, exact: Bounded) -> Array:
     return (roundings * compute.roundoff + output.roundoff) * exact.magnitude + underflow
 
 
-def _judge_unchanged(call: Call, name: str, before: Array, after: Array) -> Mismatch | None:
-    wanted, got = widened(call, name, before), widened(call, name, after)
+def _unchanged(evidence: _Evidence, name: str) -> _Comparison:
+    call = evidence.call
+    wanted, got = widened(call, name, evidence.before[name]), widened(call, name, evidence.after[name])
     parts = ((got.real, wanted.real), (got.imag, wanted.imag))
     same = np.all([(new == old) | (np.isnan(new) & np.isnan(old)) for new, old in parts], axis=0)
-    return _worst(got, wanted, np.zeros(got.shape), same, lambda index: stored_element_name(call, name, index))
+    return _Comparison(got, wanted, np.zeros(got.shape), same, lambda index: stored_element_name(call, name, index))
 
 
-def _judge_values(call: Call, name: str, exact: Bounded, before: Snapshot, after: Snapshot) -> Mismatch | None:
-    exact, got = _stored_part(call, name, exact), widened(call, name, after[name])
+def _values(evidence: _Evidence, name: str, exact: Bounded) -> _Comparison:
+    call = evidence.call
+    exact, got = _stored_part(call, name, exact), widened(call, name, evidence.after[name])
     bound, largest = _bound(call, name, exact), TYPES[call.precision.of[name]].largest
     right = abs(got - exact.value) <= bound
     if not right.all() or not np.isfinite(bound).all():
@@ -88,11 +129,11 @@ def _judge_values(call: Call, name: str, exact: Bounded, before: Snapshot, after
         overflowed = ~np.isfinite(got) | is_integer(call.precision.of[name])
         right = np.where(overflowed & ~fits, True, right & np.isfinite(exact.value))
         if call.routine.skips_zeros and not np.isfinite(exact.magnitude).all():
-            spared = evaluate(call, before, after, finite=True)[name]
+            spared = evaluate(*evidence, finite=True)[name]
             assert isinstance(spared, Bounded)
             spared = _stored_part(call, name, spared)
             right |= np.isfinite(got) & ~(abs(got - spared.value) > np.nan_to_num(_bound(call, name, spared)))
-    return _worst(got, exact.value, bound, right, lambda index: stored_element_name(call, name, index))
+    return _Comparison(got, exact.value, bound, right, lambda index: stored_element_name(call, name, index))
 
 
 def _stored_part(call: Call, name: str, whole: Bounded) -> Bounded:
@@ -105,19 +146,20 @@ def _stored_part(call: Call, name: str, whole: Bounded) -> Bounded:
     return Bounded(in_use(call, name, value), magnitude, whole.length)
 
 
-def _judge_equation(call: Call, name: str, equation: Equation, before: Snapshot, after: Snapshot) -> Mismatch | None:
+def _residuals(evidence: _Evidence, name: str, equation: Equation, excuse_overflow: bool) -> _Comparison:
+    call = evidence.call
     residual = equation.got - equation.wanted
     bound = _bound(call, name, residual)
     finite = np.isfinite(residual.magnitude)
     right = finite & (abs(residual.value) <= bound)
-    if not finite.all():
-        right |= ~finite & _may_be_infinite(call, name, equation, before)
+    if excuse_overflow and not finite.all():
+        right |= ~finite & _may_be_infinite(call, name, equation, evidence.before)
 
     def named(index: int) -> str:
         return f"the residual at {element_name(call, name, *map(int, np.unravel_index(index, right.shape)))}"
 
     got, wanted = np.broadcast_arrays(equation.got.value, equation.wanted.value)
-    return _worst(got, wanted, bound, right, named)
+    return _Comparison(got, wanted, bound, right, named)
 
 
 def _may_be_infinite(call: Call, name: str, equation: Equation, before: Snapshot) -> bool:
@@ -133,9 +175,8 @@ def _may_be_infinite(call: Call, name: str, equation: Equation, before: Snapshot
     return not largest_term * equation.got.length < TYPES[call.precision.of[name]].largest
 
 
-def _worst(got: Array, wanted: Array, bound: Array, right: Array, named: Callable[[int], str]) -> Mismatch | None:
-    if right.all():
-        return None
+def _worst(comparison: _Comparison) -> Mismatch:
+    got, wanted, bound, right, named = comparison
     excess = np.nan_to_num(abs(got - wanted) / np.maximum(bound, 1e-300), nan=np.inf, posinf=np.inf)
     index = int(np.argmax(np.where(right, -1, excess)))
     worst = (complex(got.flat[index]), complex(wanted.flat[index]), float(bound.flat[index]))

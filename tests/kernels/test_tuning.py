@@ -88,8 +88,8 @@ def test_shapes_are_ranked_by_their_work_in_all():
 
 def search(facts, budget):
     backend = OpenCL(engine(**facts))
-    (result,) = tune.tune(backend, tune.products_of(backend.engine.device, [Record(CALL)]), budget, lambda done: None)
-    return result
+    ((product, _),) = tune.products_of(backend.engine.device, [Record(CALL)])
+    return tune.tune_product(backend, product, budget)
 
 
 def test_the_fastest_right_candidate_is_saved(path, monkeypatch):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support import REFERENCE_BLAS, make_call
 
-from blastrace.backends import open_backend
 from blastrace.backends.case import Case, run_case
+from blastrace.backends.cpu_library import CpuLibrary
 from blastrace.operands.elements import in_use
 from blastrace.operands.seeding import seeded
 from blastrace.routines import ROUTINES, logged_names
@@ -26,7 +26,7 @@ def verdict(call, before, after):
 
 @pytest.mark.parametrize("name", NETLIB)
 def test_netlib_passes_and_one_wrong_element_fails(name):
-    backend, spoiled = open_backend(str(REFERENCE_BLAS)), 0
+    backend, spoiled = CpuLibrary(str(REFERENCE_BLAS)), 0
     routine, precision = NETLIB[name]
     if "n" not in routine.params:  # only a batch varies the data of rotg and rotmg
         routine, precision = logged_names()[f"{name}_strided_batched"]

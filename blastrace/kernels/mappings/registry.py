@@ -44,12 +44,19 @@ def _load_mappers() -> None:
         import_module(f"{__package__}.{module}")
 
 
+def missing_kernels(device: Device, call: Call) -> str | None:
+    """Why the device cannot run this routine in this precision, if so."""
+    if not is_mapped(call.routine):
+        return f"blastrace has no OpenCL kernels for {call.name}"
+    if call.precision.compute.startswith("f64") and not device.has_fp64:
+        return f"{call.name} needs fp64, which the device {device.name} lacks"
+    return None
+
+
 def plans_for(device: Device, call: Call) -> list[Plan]:
     """One plan for a valid call; or one for each problem of a `_batched` call whose members lie irregularly."""
-    if not is_mapped(call.routine):
-        raise UnsupportedError(f"blastrace has no OpenCL kernels for {call.name}")
-    if call.precision.compute.startswith("f64") and not device.has_fp64:
-        raise UnsupportedError(f"{call.name} needs fp64, which the device {device.name} lacks")
+    if reason := missing_kernels(device, call):
+        raise UnsupportedError(reason)
     if call.does_nothing:
         return []
     strides = {name: _regular_stride(call, name) for name in call.routine.operands}

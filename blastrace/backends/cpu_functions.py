@@ -1,0 +1,114 @@
+"""Finds a routine in a CPU library, and calls it by the conventions that the library turns out to follow."""
+
+import ctypes
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blastrace.interfaces import cblas, fortran, probes
+from blastrace.interfaces.c_types import C_TYPES
+from blastrace.routines import Precision, Role, Routine
+from blastrace.routines.dtypes import DTYPES
+from blastrace.routines.types import is_complex
+
+
+class Function(NamedTuple):
+    """`run` takes Netlib's arguments, each by address unless it is in `by_value`, and returns any result."""
+
+    run: Callable[..., Any]
+    bits: int  # of its integers
+    by_value: frozenset[str] = frozenset()
+    is_cblas: bool = False  # its flags are then enums, and its indices count from 0
+
+
+class Functions:
+    """Conventions are probed when a call first needs them, so a library that crashes at that fails only that call."""
+
+    def __init__(self, shared_object: ctypes.CDLL) -> None:
+        self._shared_object = shared_object
+        self._bound: dict[Precision, Function] = {}
+
+    def symbol(self, name: str) -> str | None:
+        """How the library spells a routine. The Fortran interface comes first, since CBLAS is often built on it."""
+        spellings = (spelling.format(name) for spelling in fortran.SPELLINGS)
+        c_spellings = (spelling.format(name + end) for spelling in cblas.SPELLINGS for end in ("_sub", ""))
+        return next((each for each in (*spellings, *c_spellings) if hasattr(self._shared_object, each)), None)
+
+    def bound(self, routine: Routine, precision: Precision) -> Function:
+        """The library must have it."""
+        if precision not in self._bound:
+            symbol = str(self.symbol(precision.name))
+            bind = self._cblas if "cblas_" in symbol else self._fortran
+            self._bound[precision] = bind(routine, precision, symbol)
+        return self._bound[precision]
+
+    def _fortran(self, routine: Routine, precision: Precision, symbol: str) -> Function:
+        bits = self._bits(fortran.SPELLINGS, precision.name, symbol)
+        lengths = [1 for _ in routine.named(Role.FLAG)]
+        types = [ctypes.c_void_p for _ in (*fortran.parameters(routine), *lengths)]
+        result = precision.of[routine.result] if routine.result else ""
+        if is_complex(result) and probes.has_quirk(probes.RESULT_FIRST, self._shared_object[symbol]):
+            function = self._typed(symbol, None, [ctypes.c_void_p, *types])
+            return Function(_through_cell(result, lambda cell, *args: function(cell, *args)), bits)
+        returned = ctypes.c_double if result == "f32_r" and self._returns_doubles else _returned_type(result, bits)
+        function = self._typed(symbol, returned, types)
+        return Function((lambda *args: function(*args, *lengths)) if lengths else function, bits)
+
+    def _cblas(self, routine: Routine, precision: Precision, symbol: str) -> Function:
+        bits = self._bits(cblas.SPELLINGS, precision.name + "_sub" if "_sub" in symbol else precision.name, symbol)
+        types = {name: _cblas_type(routine, precision, name) for name in cblas.parameters(routine)}
+        by_value = frozenset(name for name, each in types.items() if each is not ctypes.c_void_p)
+        result = precision.of[routine.result] if routine.result else ""
+        if "_sub" in symbol:
+            function = self._typed(symbol, None, [*types.values(), ctypes.c_void_p])
+            return Function(_through_cell(result, lambda cell, *args: function(*args, cell)), bits, by_value, True)
+        function = self._typed(symbol, _returned_type(result, bits), list(types.values()))
+        layout = [cblas.ENUMS["layout"]["C"]] if routine.has_matrix else []
+        return Function(lambda *args: function(*layout, *args), bits, by_value, True)
+
+    def _typed(self, symbol: str, returned: Any, types: list[Any]) -> Any:
+        return ctypes.CFUNCTYPE(returned, *types)((symbol, self._shared_object))
+
+    def _bits(self, spellings: dict[str, bool], name: str, symbol: str) -> int:
+        says_so = any(wide and spelling.format(name) == symbol for spelling, wide in spellings.items())
+        return 64 if says_so or self._is_wide else 32
+
+    @cached_property
+    def _is_wide(self) -> bool:
+        return self._has_quirk(probes.WIDE)
+
+    @cached_property
+    def _returns_doubles(self) -> bool:
+        return self._has_quirk(probes.DOUBLE_RESULTS)
+
+    def _has_quirk(self, probe: probes.Probe) -> bool:
+        symbol = self.symbol(probe.routine)
+        return symbol is not None and "cblas_" not in symbol and probes.has_quirk(probe, self._shared_object[symbol])
+
+
+def _returned_type(type_name: str, bits: int) -> Any:
+    index = ctypes.c_int32 if bits == 32 else ctypes.c_int64
+    return C_TYPES.get(type_name, index) if type_name else None
+
+
+def _cblas_type(routine: Routine, precision: Precision, name: str) -> Any:
+    if name not in precision.of:
+        return ctypes.c_int64  # its low half serves a library that reads only 32 bits
+    operand = routine.operands.get(name)
+    is_number = operand is None or (operand.storage == "cells" and operand.rows == 1 and not operand.writes)
+    return C_TYPES[precision.of[name]] if is_number and not is_complex(precision.of[name]) else ctypes.c_void_p
+
+
+def _through_cell(type_name: str, function: Callable[..., None]) -> Callable[..., Any]:
+    """Makes a function return what it writes at the address that it is given first."""
+    cell = np.empty(1, DTYPES[type_name])
+    address = cell.ctypes.data
+
+    def returning(*args: Any) -> Any:
+        cell[0] = np.nan
+        function(address, *args)
+        return cell[0]
+
+    return returning

@@ -1,0 +1,165 @@
+"""Any BLAS library for the CPU, given by its path."""
+
+import ctypes
+import os
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blastrace.backends import Traits
+from blastrace.backends.cpu_functions import Function, Functions
+from blastrace.backends.loading import load_library
+from blastrace.backends.netlib import problems
+from blastrace.backends.registry import Setup
+from blastrace.interfaces import cblas, fortran, netlib, probes
+from blastrace.operands import Array, Memory
+from blastrace.operands.memory import GUARD
+from blastrace.operands.stack import Stack, stack_of_one
+from blastrace.routines import Call, Role
+from blastrace.routines.dtypes import DTYPES
+from blastrace.routines.errors import SettingError, UnsupportedError
+from blastrace.routines.types import is_integer
+
+_THREAD_SETTERS = (
+    *(spelling.format("set_num_threads") for spelling in probes.OPENBLAS_SPELLINGS),
+    "MKL_Set_Num_Threads",
+    "bli_thread_set_num_threads",
+)
+
+
+class CpuLibrary:
+    traits = Traits(stack_alignment=GUARD)
+
+    def __init__(self, path: str, threads: int | None = None) -> None:
+        self._path, self._shared_object = path, load_library(path)
+        self._functions = Functions(self._shared_object)
+        if not any(self._functions.symbol(precision.name) for _, precision in netlib.STANDARD):
+            raise SettingError(f"{path} is no BLAS library: it has no routine such as dgemm_ or cblas_dgemm")
+        if threads:
+            self._use_threads(threads)
+        self.library = {"library": path, **self._facts()}
+
+    def lacks(self, call: Call) -> str | None:
+        try:
+            routine, precision = netlib.form_of(call, self._path)
+        except UnsupportedError as error:
+            return str(error)
+        # Under any other name, a library may have something private with other arguments.
+        standard = routine.precision(precision.types)
+        if standard and standard.netlib and self._functions.symbol(precision.name):
+            return None
+        return f"{self._path} has no standard routine {precision.name}"
+
+    def load(self, call: Call, memory: Memory) -> "_Job":
+        return self.load_stack(stack_of_one(call, memory))
+
+    def load_stack(self, stack: Stack) -> "_Job":
+        if reason := self.lacks(stack.call):
+            raise UnsupportedError(reason)
+        job = _Job(stack)
+        for problem in problems(stack.call, stack.memory, self._path):
+            function = self._functions.bound(problem.routine, problem.precision)
+            for name in problem.routine.named(Role.SIZE, Role.INCREMENT, Role.LEADING):
+                if abs(value := problem.args[name]) >= 2 ** (function.bits - 1):
+                    limit = f"the {function.bits}-bit integers of {self._path}"
+                    raise UnsupportedError(f"{name} = {value} does not fit {limit}")
+            job.add(problem, function)
+        return job
+
+    def _facts(self) -> dict[str, str]:
+        return probes.facts_of(self._shared_object, os.environ)
+
+    def _use_threads(self, count: int) -> None:
+        """Unlike a variable, this may ask for more threads than there are cores."""
+        for setter in _THREAD_SETTERS:
+            if hasattr(self._shared_object, setter) and self._facts().get("threads") != str(count):
+                self._shared_object[setter](ctypes.c_int64(count))
+        if hasattr(self._shared_object, "MKL_Set_Dynamic") and self._facts().get("threads") != str(count):
+            self._shared_object.MKL_Set_Dynamic(0)
+
+
+class _Problem(NamedTuple):
+    """One member of a batch, for each call of a stack."""
+
+    run: Callable[..., Any]
+    arguments: list[tuple[Any, ...]]
+    results: Array | None
+    first_index: int  # what to add to a result, to make it count from 1
+
+
+class _Job:
+    """The library works on the memory itself."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack, self._count = stack, len(stack.seconds)
+        self._problems: list[_Problem] = []
+        self._held: list[Array] = []  # what the addresses among the arguments point to
+
+    def add(self, problem: Call, function: Function) -> None:
+        columns = [self._passed(problem, name, function) for name in fortran.parameters(problem.routine)]
+        results, first_index = None, 0
+        if result := problem.routine.result:
+            results = self._first_elements(problem, result)
+            searches = is_integer(problem.precision.of[result])
+            found = all(problem.layout(name).stored for name in problem.routine.operands)
+            first_index = 1 if function.is_cblas and searches and found else 0
+        self._problems.append(_Problem(function.run, list(zip(*columns, strict=True)), results, first_index))
+
+    def _passed(self, problem: Call, name: str, function: Function) -> Sequence[Any]:
+        """An argument, for each call."""
+        value = problem.args[name]
+        match problem.routine.roles[name]:
+            case Role.FLAG:
+                return [cblas.ENUMS[name][value] if function.is_cblas else value.encode()] * self._count
+            case Role.SCALAR:
+                values = np.array(self._stack.scalars[name], DTYPES[problem.precision.of[name]])
+            case Role.OPERAND if name in function.by_value:
+                values = self._first_elements(problem, name)
+            case Role.OPERAND:
+                return _addresses(self._stack.memory[value.buffer], value.offset * problem.element_size(name))
+            case _:
+                values = np.full(self._count, value, np.int64)  # the low half serves a library that reads only 32 bits
+        if name in function.by_value:
+            return list(values.tolist())
+        self._held.append(values)
+        return _addresses(values)
+
+    def _first_elements(self, problem: Call, name: str) -> Array:
+        place = problem.args[name]
+        rows: Array = self._stack.memory[place.buffer].view(DTYPES[self._stack.call.precision.of[name]])
+        return rows[:, place.offset]
+
+    def start(self, row: int) -> None:
+        began = time.perf_counter()
+        self._run(row)
+        self._stack.seconds[row] = time.perf_counter() - began
+
+    def run(self, times: int = 1) -> float:
+        began = time.perf_counter()
+        for _ in range(times):
+            self._run(0)
+        return (time.perf_counter() - began) / times
+
+    def _run(self, row: int) -> None:
+        for run, arguments, results, first_index in self._problems:
+            value = run(*arguments[row])
+            if results is not None:
+                number = complex(value.real, value.imag) if isinstance(value, ctypes.Structure) else value
+                results[row] = number + first_index if first_index else number
+
+    def wait(self) -> None:
+        pass
+
+    def fetch(self) -> None:
+        pass
+
+
+def _addresses(rows: Array, offset: int = 0) -> range:
+    first, step = rows.ctypes.data + offset, rows.strides[0]
+    return range(first, first + len(rows) * step, step)
+
+
+def open_backend(setup: Setup) -> CpuLibrary:
+    return CpuLibrary(setup.name, setup.threads)

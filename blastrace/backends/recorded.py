@@ -1,0 +1,105 @@
+"""The library that made a capture, under the kernel and the threads that it had then."""
+
+import random
+import signal
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from blastrace.backends.case import Case
+from blastrace.backends.registry import Setup
+from blastrace.backends.worker import LoadingCrashed, Worker
+from blastrace.interfaces.probes import VARIABLES
+from blastrace.routines import logged_names
+from blastrace.routines.errors import SettingError
+from blastrace.verify.sweep import make_call
+
+Tell = Callable[[str], None]
+
+_ON_DEVICES = {"blastrace": "opencl", "CLBlast": "clblast"}
+_FACTS = {"library_version": "version", "kernel": "kernel", "threads": "thread count", "device": "device"}
+_KERNEL_VARIABLES = ("OPENBLAS_CORETYPE", "MKL_ENABLE_INSTRUCTIONS", "MKL_CBWR", "BLIS_ARCH_TYPE")
+_MKL_INSTRUCTIONS = {"AVX-512": "AVX512", "AVX2": "AVX2", "AVX": "AVX", "SSE4.2": "SSE4_2"}
+_MOST_THREADS = 1024
+
+
+def library_in(machine: Mapping[str, str]) -> dict[str, str]:
+    """The facts of a captured call that concern its library. No other is ever acted on."""
+    return {key: value for key, value in machine.items() if key in ("library", "driver", *_FACTS, *VARIABLES)}
+
+
+def recorded_worker(machine: Mapping[str, str], setup: Setup, timeout: float | None, tell: Tell) -> Worker:
+    """`tell` is given the path before it is loaded, and whatever could not be made as it was."""
+    recorded = library_in(machine)
+    name = recorded.get("library")
+    if not name:
+        raise SettingError("--backend recorded needs a capture that names its library, and this log names none")
+    if any("\0" in value for value in recorded.values()):
+        raise SettingError("--backend recorded: the capture's facts about its library hold a NUL character")
+    if name in _ON_DEVICES:
+        tell(f"the capture was made with {name}")
+        worker = _on_device(setup._replace(name=_ON_DEVICES[name]), recorded.get("device"), timeout)
+    else:
+        tell(f"loading {name}, which made the capture")
+        worker = _on_cpu(setup._replace(name=name, threads=_threads(recorded)), recorded, timeout)
+    for key, title in _FACTS.items():
+        if key in recorded and recorded[key] != worker.library.get(key):
+            here = worker.library.get(key, "unknown")
+            tell(f"the recorded {title}, {recorded[key]}, cannot be had here, where it is {here}")
+    if "kernel" in worker.library and "kernel" not in recorded:
+        tell("the capture does not say which kernel and threads it had, so this machine's are used")
+    return worker
+
+
+def _on_device(setup: Setup, recorded_device: str | None, timeout: float | None) -> Worker:
+    try:
+        return Worker(setup._replace(device=setup.device or recorded_device), timeout=timeout)
+    except SettingError:  # no device here has that name
+        return Worker(setup, timeout=timeout)
+
+
+def _threads(recorded: Mapping[str, str]) -> int | None:
+    text = recorded.get("threads", "")
+    return min(int(text), _MOST_THREADS) if text.isdecimal() and len(text) < 10 else None
+
+
+def _on_cpu(setup: Setup, recorded: Mapping[str, str], timeout: float | None) -> Worker:
+    if "/" in setup.name and not Path(setup.name).exists():
+        raise SettingError(f"--backend recorded: the capture was made with {setup.name}, which is not on this machine")
+    if recorded.keys() == {"library"}:
+        return Worker(setup, timeout=timeout)
+    variables = {name: value for name, value in recorded.items() if name in VARIABLES}
+    worker = _if_it_runs(setup, variables, timeout)
+    if worker is None:
+        unforced = {name: value for name, value in variables.items() if name not in _KERNEL_VARIABLES}
+        return Worker(setup, timeout=timeout, variables=unforced)
+    kernel = recorded.get("kernel")
+    if kernel and "kernel" in worker.library and worker.library["kernel"] != kernel:
+        worker.stop()
+        forced = _if_it_runs(setup, variables | _forcing(kernel, worker.library.get("library_version", "")), timeout)
+        if forced and forced.library["kernel"] == kernel:
+            return forced
+    return worker
+
+
+def _forcing(kernel: str, version: str) -> dict[str, str]:
+    """The variable that makes a library of this kind choose the kernel."""
+    if "OpenBLAS" in version:
+        return {"OPENBLAS_CORETYPE": kernel}
+    if "Math Kernel Library" in version:
+        named = [value for word, value in _MKL_INSTRUCTIONS.items() if word in kernel]
+        return {"MKL_ENABLE_INSTRUCTIONS": named[0]} if named else {}
+    return {"BLIS_ARCH_TYPE": kernel}
+
+
+def _if_it_runs(setup: Setup, variables: Mapping[str, str], timeout: float | None) -> Worker | None:
+    """None if the variables force a kernel that this processor cannot run, whose crashes would be false alarms."""
+    if not variables.keys() & _KERNEL_VARIABLES:
+        return Worker(setup, timeout=timeout, variables=variables)
+    product = make_call(*logged_names()["dgemm"], random.Random(0), tight=True, m=160, n=160, k=160, alpha=1)
+    try:
+        worker = Worker(setup, timeout=timeout, variables=variables)
+    except LoadingCrashed:
+        return None
+    with worker:  # the capture's calls then get a process that has run nothing
+        outcome = worker.run(Case(product, verify=False))
+    return None if signal.SIGILL.name in outcome.reason else worker

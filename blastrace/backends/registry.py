@@ -1,0 +1,49 @@
+"""Opens a backend by name. Its module is imported only then, so that the others work without OpenCL."""
+
+from importlib import import_module
+from typing import NamedTuple
+
+from blastrace.backends import Backend
+from blastrace.routines.errors import NoDeviceError, SettingError
+
+
+class Setup(NamedTuple):
+    name: str  # in the registry, or the path of a library
+    device: str | None = None
+    internal: bool = False  # whether to write the internal layer's lines to standard error
+    threads: int | None = None
+
+
+class _Entry(NamedTuple):
+    module: str  # it defines `open_backend(setup)`
+    needs_opencl: bool = False
+
+
+_NAMED = {
+    "opencl": _Entry("opencl", needs_opencl=True),
+    "clblast": _Entry("clblast", needs_opencl=True),
+    "host": _Entry("host"),
+}
+_BY_PATH = _Entry("cpu_library")
+RECORDED = "recorded"  # stands for one of the others, which a capture names
+
+
+def open_backend(setup: Setup) -> Backend:
+    if setup.name == RECORDED:
+        raise SettingError("--backend recorded needs a capture, so only replay and reduce take it")
+    entry = _NAMED.get(setup.name, _BY_PATH)
+    if entry.needs_opencl:
+        require_pyopencl()
+    backend: Backend = import_module(f"{__package__}.{entry.module}").open_backend(setup)
+    return backend
+
+
+def is_path(name: str) -> bool:
+    return name not in (*_NAMED, RECORDED)
+
+
+def require_pyopencl() -> None:
+    try:
+        import_module("pyopencl")
+    except Exception as error:  # a broken installation may raise anything
+        raise NoDeviceError(f"no OpenCL device is usable, since pyopencl cannot be imported: {error}") from None

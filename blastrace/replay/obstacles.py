@@ -1,0 +1,36 @@
+"""Why a call cannot be run."""
+
+import os
+
+from blastrace.formats import Record
+from blastrace.operands.memory import compacted, overlap
+from blastrace.routines import Call, validate
+from blastrace.routines.errors import Error
+
+# Replay holds each buffer three times, and the reference takes several fp64 copies of each element.
+_BUFFER_COPIES, _REFERENCE_BYTES = 3, 48
+
+
+def obstacle(call: Call, max_gflop: float | None = None, *, verify: bool = True) -> str | None:
+    try:
+        validate(call)
+    except Error as error:
+        return f"invalid or unsupported: {error}"
+    if max_gflop is not None and call.flops > max_gflop * 1e9:
+        return f"its {call.flops / 1e9:.4g} GFLOP are over the limit of {max_gflop:g}"
+    needed, there = memory_needed(call, verify), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if needed > there:
+        return f"it is too large: replay would need {needed / 2**30:.3g} GiB, and there are {there / 2**30:.3g}"
+    return overlap(call)
+
+
+def refusal(record: Record) -> str | None:
+    if record.outcome in ("ok", None) or record.load_inputs:
+        return None
+    return f"it was refused in the recorded run: {record.outcome}"
+
+
+def memory_needed(call: Call, verify: bool) -> int:
+    """In bytes, for a valid call."""
+    elements = call.batch_count * sum(call.layout(name).stored for name in call.routine.operands)
+    return _BUFFER_COPIES * sum(compacted(call)[1]) + elements * (_REFERENCE_BYTES if verify else 8)

@@ -1,0 +1,134 @@
+"""Replay's results as text, as JSON and as a timeline. None of them is kept in memory."""
+
+import json
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from blastrace.formats import Unseen
+from blastrace.replay.results import BackendResult, CallResult, Totals
+
+_WORDS = {"passed": "ok", "failed": "FAILED", "skipped": "skipped"}
+_COLUMN = 22
+
+
+def header(first: CallResult) -> str:
+    titles = [f"{Path(each.backend).name[: _COLUMN - 4] + ', us':>{_COLUMN}} {'':7}" for each in first.backends]
+    columns = "".join(titles) or f"{'time, us':>12} {'GFLOP/s':>9}"
+    return f"{'call':>6}  {'':<52} {columns}".rstrip()
+
+
+def row(result: CallResult, verified: bool) -> str:
+    details = [*result.reason.splitlines(), *result.context] if result.status == "failed" else []
+    if result.backends:
+        cells = "".join(_cell(each, verified) for each in result.backends)
+        cells += "recorded output FAILED" if result.recorded == "failed" else ""
+        details += [f"on {each.backend}: {each.reason}" for each in result.backends if each.status == "skipped"]
+    else:
+        seconds = result.seconds
+        timing = f"{seconds * 1e6:12.1f} {result.flops / seconds / 1e9:9.2f}" if seconds else " " * _COLUMN
+        cells = f"{timing}  {_word(result, verified)}" + (f": {result.reason}" if result.status == "skipped" else "")
+    return "\n        ".join([f"{result.number:>6}  {result.summary:<52} {cells}".rstrip(), *details])
+
+
+def _cell(result: BackendResult, verified: bool) -> str:
+    microseconds = f"{result.seconds * 1e6:.1f}" if result.seconds else ""
+    return f"{microseconds:>{_COLUMN}} {_word(result, verified):7}"
+
+
+def _word(result: CallResult | BackendResult, verified: bool) -> str:
+    return _WORDS[result.status] if verified or result.status != "passed" else ""
+
+
+class ReplaySummary:
+    def __init__(self) -> None:
+        self.totals = Totals()
+        self._by_backend: dict[tuple[int, str], Totals] = defaultdict(Totals)
+        self._first_failure: CallResult | None = None
+        self._unseen: dict[Unseen, None] = {}
+
+    def add(self, result: CallResult) -> None:
+        self.totals.add(result)
+        for position, each in enumerate(result.backends):
+            self._by_backend[position, each.backend].add(each)
+        if result.status == "failed" and self._first_failure is None:
+            self._first_failure = result
+
+    def add_unseen(self, unseen: Unseen) -> None:
+        self._unseen[unseen._replace(line=0)] = None
+
+    def as_text(self, verified: bool) -> str:
+        lines = [str(unseen) for unseen in self._unseen]
+        lines += [f"on {name}: {totals.as_text(verified)}" for (_, name), totals in self._by_backend.items()]
+        if not self.totals.counts:
+            return "\n".join(lines)
+        sentences = [f"{self.totals.counts.total()} calls: {self.totals.as_text(verified)}"]
+        if first := self._first_failure:
+            sentences.append(f"The first failure is call {first.number}, {first.routine}")
+        if kinds := ", ".join(dict.fromkeys(unseen.kind for unseen in self._unseen)):
+            sentences.append(f"The recording left some work unseen: {kinds}")
+        return "\n".join([*lines, ". ".join(sentences) + ("." if len(sentences) > 1 else "")])
+
+    def as_json(self) -> dict[str, Any]:
+        backends = [{"backend": name, **totals.as_json()} for (_, name), totals in self._by_backend.items()]
+        return {
+            **self.totals.as_json(),
+            "first_failure": self._first_failure and self._first_failure.as_json(),
+            "unseen": [{"kind": unseen.kind, "text": unseen.text} for unseen in self._unseen],
+            **({"backends": backends} if backends else {}),
+        }
+
+
+class JsonList:
+    """A long list, which waits in a temporary file for the object that it ends."""
+
+    def __init__(self, key: str) -> None:
+        self._key, self._separator = key, "\n  "
+        self._file = tempfile.TemporaryFile("w+")  # noqa: SIM115
+
+    def close(self) -> None:
+        self._file.close()
+
+    def append(self, item: Mapping[str, Any]) -> None:
+        self._file.write(self._separator + json.dumps(item))
+        self._separator = ",\n  "
+
+    def write(self, others: Mapping[str, Any], stream: IO[str]) -> None:
+        stream.write(json.dumps(others, indent=1).removesuffix("\n}") + f',\n "{self._key}": [')
+        self._file.seek(0)
+        shutil.copyfileobj(self._file, stream)
+        stream.write("\n ]\n}\n")
+
+
+class Timeline:
+    """In the Trace Event format that Perfetto opens. The calls lie end to end, on a track for each runner."""
+
+    def __init__(self) -> None:
+        self._events = JsonList("traceEvents")
+        self._clocks: dict[str, float] = {}
+
+    def close(self) -> None:
+        self._events.close()
+
+    def add(self, result: CallResult) -> None:
+        times = {f"{result.runner}; backend {each.backend}": each.seconds for each in result.backends}
+        for track, seconds in (times or {result.runner: result.seconds}).items():
+            if seconds is not None:
+                start = self._clocks.setdefault(track, 0)
+                event = {"name": result.summary, "cat": result.routine, "ph": "X", "ts": start, "dur": seconds * 1e6}
+                self._events.append({**event, **self._ids(track), "args": result.as_json()})
+                self._clocks[track] += seconds * 1e6
+
+    def save(self, path: Path) -> None:
+        for track in self._clocks:
+            self._events.append(
+                {"name": "thread_name", "ph": "M", **self._ids(track), "ts": 0, "args": {"name": track}}
+            )
+        with path.open("w") as file:
+            self._events.write({"displayTimeUnit": "ms"}, file)
+
+    def _ids(self, track: str) -> dict[str, int]:
+        return {"pid": 1, "tid": list(self._clocks).index(track) + 1}
