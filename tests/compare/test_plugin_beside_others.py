@@ -45,11 +45,11 @@ def test_a_run_without_goldens_sees_nothing_of_ours(run, pytester):
     assert "golden" not in result.stdout.str() + result.stderr.str()
 
 
-def test_a_program_may_import_blastrace_before_it_starts_pytest(run, pytester):
+def test_a_program_may_import_blastrace_before_it_starts_pytest(pytester):
     """pytest marks each installed plugin's package so, unless the install is editable."""
-    pytester.makeconftest("import blastrace, pytest\npytest.register_assert_rewrite('blastrace')")
+    pytester.makeconftest("import pytest\npytest.register_assert_rewrite('blastrace')")
     pytester.makepyfile(PLAIN)
-    run("-W", "error").assert_outcomes(passed=1)
+    pytester.runpython_c("import blastrace, pytest; pytest.main(['-W', 'error'])").assert_outcomes(passed=1)
 
 
 @pytest.mark.parametrize("options", ["-p no:terminal", "-p no:cacheprovider -W error", "-n 1 -W error"])
