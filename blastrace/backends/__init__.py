@@ -12,7 +12,7 @@ class Traits(NamedTuple):
     """What a backend says of itself, so that nothing has to know it by name."""
 
     start_seconds: float = 20  # allowed before a call counts as hung, whatever its size
-    reads_at_zero_alpha: bool = True  # it may multiply even then, so the factors must hold ordinary data
+    multiplies_unread: bool = True  # it may multiply by 0 what need not be read, so that must not be poison
     stack_alignment: int | None = None  # in bytes, of a stack's rows; None unless it is a StackBackend
 
 

@@ -50,7 +50,7 @@ def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Out
 
 
 def inputs_of(case: Case, traits: Traits) -> Snapshot:
-    return case.inputs or seeded(case.call, lenient=traits.reads_at_zero_alpha)
+    return case.inputs or seeded(case.call, lenient=traits.multiplies_unread)
 
 
 def faults(call: Call, before: Memory, after: Memory) -> list[str]:

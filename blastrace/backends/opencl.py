@@ -86,7 +86,7 @@ class OpenCL:
         self.engine, self._note = engine, note
         self.library = library_of(engine)
         alignment = engine.queue.device.mem_base_addr_align // 8
-        self.traits = Traits(COMPILER_SECONDS, reads_at_zero_alpha=False, stack_alignment=alignment)
+        self.traits = Traits(COMPILER_SECONDS, multiplies_unread=False, stack_alignment=alignment)
 
     def lacks(self, call: Call) -> str | None:
         return missing_kernels(self.engine.device, call)

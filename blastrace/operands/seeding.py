@@ -13,7 +13,8 @@ from blastrace.routines.types import is_complex, is_integer, real_of
 def seeded(call: Call, *, lenient: bool = False) -> Snapshot:
     """The operands that the call reads. They depend only on what a bench line holds, so one repeats a failure.
 
-    Some libraries multiply even when alpha is 0. If `lenient`, they find ordinary data there and not poison.
+    Some libraries multiply by 0 what they need not read: the factors when alpha is 0, and the imaginary parts of a
+    Hermitian output's diagonal. If `lenient`, they find ordinary data there and not poison.
     """
     sizes = [
         value for name, value in call.args.items() if isinstance(value, int | str) and name not in call.routine.scalars
@@ -22,7 +23,12 @@ def seeded(call: Call, *, lenient: bool = False) -> Snapshot:
     operands = call.routine.operands
     names = [name for name in operands if call.reads(name) or (lenient and operands[name].factor == "alpha")]
     names.sort(key=lambda name: call.layout(name).structure == "triangular")  # last, so that no alias spoils it
-    return {name: in_use(call, name, _elements(call, name, random), np.nan) for name in names}
+    inputs = {}
+    for name in names:
+        elements = _elements(call, name, random)
+        spared = lenient and operands[name].writes and operands[name].structure == "hermitian"
+        inputs[name] = elements if spared else in_use(call, name, elements, np.nan)
+    return inputs
 
 
 def _elements(call: Call, name: str, random: np.random.Generator) -> Array:

@@ -21,7 +21,7 @@ def timed(worker: Worker, call: Call, cold_runs: int, hot_runs: int) -> float | 
 
 def _timed(backend: Backend, call: Call, cold_runs: int, hot_runs: int, at_work: AtWork) -> float | None:
     """The worker's side."""
-    call, memory = laid_out(call, seeded(call))
+    call, memory = laid_out(call, seeded(call, lenient=backend.traits.multiplies_unread))
     with at_work():
         job = backend.load(call, memory)
         job.run(cold_runs)

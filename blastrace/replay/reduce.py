@@ -36,7 +36,7 @@ def reduced(
         dispatcher.stop()
         for position, record in enumerate(records):
             worker = worker_for(record)
-            outcome = worker.run(_case(record, runs))
+            outcome = worker.run(_case(worker, record, runs))
             tried()
             if outcome.status == "failed":
                 earlier = [each for each in records[:position] if worker_for(each) is worker]
@@ -55,10 +55,11 @@ class _Reducer:
 
     def __init__(self, worker: Worker, tried: Callable[[], None]) -> None:
         self._worker, self._tried = worker, tried
+        self._case = partial(_case, worker)
 
     def reduce(self, earlier: list[Record], last: Record, runs: int, reason: str) -> Reduction:
-        earlier = self._fewest(earlier, _case(last, runs))
-        whole = [*map(_case, earlier), _case(last, runs)]
+        earlier = self._fewest(earlier, self._case(last, runs))
+        whole = [*map(self._case, earlier), self._case(last, runs)]
         # A lone call is first shrunk in one process, which is far quicker, and the result checked in a new one.
         for fresh in (True,) if earlier else (False, True):
             cases = list(whole)
@@ -86,7 +87,7 @@ class _Reducer:
             start = 0
             while start < len(earlier):
                 kept = earlier[:start] + earlier[start + piece :]
-                if self._failure(chain(map(_case, kept), [last])):
+                if self._failure(chain(map(self._case, kept), [last])):
                     earlier = kept
                 else:
                     start += piece
@@ -97,5 +98,7 @@ class _Reducer:
         return bool(self._failure([*cases[:position], candidate, *cases[position + 1 :]], fresh=fresh))
 
 
-def _case(record: Record, repeat: int = 1) -> Case:
-    return Case(record.call, record.inputs() or seeded(record.call), repeat=repeat)
+def _case(worker: Worker, record: Record, repeat: int = 1) -> Case:
+    return Case(
+        record.call, record.inputs() or seeded(record.call, lenient=worker.traits.multiplies_unread), repeat=repeat
+    )
