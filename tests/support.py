@@ -15,6 +15,7 @@ from blastrace.backends.opencl import OpenCL
 from blastrace.blas.handle import new_queue
 from blastrace.kernels.runtime.device import Device
 from blastrace.kernels.runtime.engine import Engine
+from blastrace.report import Summary
 from blastrace.routines import logged_names, validate
 from blastrace.verify import sweep
 
@@ -48,6 +49,12 @@ def check(call, inputs=None, **facts):
     validate(call)
     outcome = run_case(OpenCL(engine(**facts)), Case(call, inputs))
     assert outcome.status == "passed", f"{call.name} {dict(call.args)}: {outcome.reason}"
+
+
+def summarize(entries):
+    summary = Summary()
+    summary.add(entries)
+    return summary
 
 
 def python(*args, env=None, **options):

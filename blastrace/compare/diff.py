@@ -31,10 +31,6 @@ class Difference(NamedTuple):
     uncovered: int  # calls that were left out, since the golden is older than the means to see them
 
     @property
-    def differing(self) -> int:
-        return self.unlisted + sum(change.count for change in self.changes)
-
-    @property
     def equal(self) -> bool:
         return not self.changes
 

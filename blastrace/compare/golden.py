@@ -39,7 +39,7 @@ def check(golden: Path, obtained: Path, criteria: Criteria, warn: Warn) -> Diffe
         differences.append(diff(golden, obtained, criteria._replace(covered=covered), warn, strict=True))
         if differences[-1].equal:
             break
-    return min(differences, key=lambda difference: difference.differing)
+    return min(differences, key=lambda difference: difference.unlisted + sum(each.count for each in difference.changes))
 
 
 def update(golden: Path, obtained: Path, criteria: Criteria) -> bool:

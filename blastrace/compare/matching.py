@@ -58,9 +58,10 @@ def sides(a: Table, b: Table, criteria: Criteria) -> tuple[Side, Side]:
     def side(table: Table) -> Side:
         shapes, families = [], []
         for fields in table.fields:
-            compared = [repr(value) for name, value in fields.by_name().items() if name not in left_out[fields.name]]
+            routine, skipped = fields.routine, left_out[fields.name]
+            compared = [repr(value) for name, value in fields.by_name().items() if name not in skipped]
             shapes.append(hash((fields.name, *compared)))
-            families.append(hash(fields.routine.base.removesuffix("_ex") if fields.routine else fields.name))
+            families.append(hash(routine.base.removesuffix("_ex") if routine else fields.name))
         scalars, counted, tolerance = _scalars(table, a.vague | b.vague, criteria)
         if a.rounded or b.rounded:
             tolerance = np.maximum(tolerance, _SIX_DIGITS)

@@ -2,7 +2,7 @@
 
 from array import array
 from functools import cache, lru_cache
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +12,11 @@ from blastrace.routines import ROUTINES, Call, Ref, Routine, logged_names, refs_
 from blastrace.routines.aliasing import aliased
 from blastrace.routines.errors import LogError
 
-_NO_SCALARS = (0,) * max(len(routine.scalars) for routine in ROUTINES.values())  # pads a row
+_ROW_WIDTH = max(len(routine.scalars) for routine in ROUTINES.values())
+_NO_SCALARS = (0,) * _ROW_WIDTH
 _MOST_WARNINGS = 5
 _MOST_SHORT_CUTS = 100_000
-_BUFFER = attrgetter("buffer")
+_BUFFER = itemgetter(0)  # of a Ref
 _CONFLICT_MARKERS = ("<<<<<<< ", ">>>>>>> ")
 
 
@@ -64,7 +65,7 @@ class Table:
         bad: list[BadLine] = []
         number, is_log = 0, bool(log.capture_version)
         for entry in log:
-            if isinstance(entry, (Record, UnknownCall)):
+            if type(entry) is Record or type(entry) is UnknownCall:
                 number += 1
                 if names is not None and entry.name not in names:
                     continue
@@ -89,9 +90,8 @@ class Table:
             raise LogError(no_calls(log.name))
         self.fields = list(self._indexes)
         self.fields_index, self.numbers = np.array(fields_index, np.int64), np.array(numbers, np.int64)
-        scalars = np.array(self._scalars, object).reshape(-1, len(_NO_SCALARS))
-        self.held = scalars != None  # noqa: E711 (element by element)
-        self.scalars = np.where(self.held, scalars, 0).astype(np.complex128)
+        self.scalars = np.array(self._scalars, np.complex128).reshape(-1, _ROW_WIDTH)  # None becomes NaN
+        self.held = np.array([value is not None for value in self._scalars], bool).reshape(self.scalars.shape)
         self.ordered &= set(self.counts) <= {1}
         del self._indexes, self._short_cuts, self._scalars
 
@@ -104,13 +104,11 @@ class Table:
 
     def _add(self, entry: Record | UnknownCall) -> int:
         """Keeps the row's scalars, and returns the index of its fields."""
-        if not isinstance(entry, Record):
+        if type(entry) is not Record:
             self._scalars += _NO_SCALARS
             return self._indexes.setdefault(Fields(entry.name), len(self._indexes))
         call = entry.call
-        scalars = call.routine.scalars
-        self._scalars += map(call.args.get, scalars)
-        self._scalars += _NO_SCALARS[len(scalars) :]
+        self._scalars += (*map(call.args.get, call.routine.scalars), *_NO_SCALARS)[:_ROW_WIDTH]
         if not entry.native:
             self.rounded = True
             self.ordered &= entry.source != "profile"

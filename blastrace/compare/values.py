@@ -21,7 +21,7 @@ class Values:
     def __init__(self, criteria: Criteria) -> None:
         self._criteria = criteria
         # Pairs of data that came out of right calls. Cancellation may set them far apart, which is no change.
-        self._explained: set[tuple[int, int]] = set()
+        self._explained: set[tuple[int, ...]] = set()
         self.lacking = 0  # calls for which a capture has no data
 
     def first_change(self, pairs: Iterable[tuple[int, Record | UnknownCall, Record | UnknownCall]]) -> Change | None:
@@ -74,8 +74,8 @@ class Values:
         return None
 
 
-def _digests(name: str, a: Snapshot, b: Snapshot) -> tuple[int, int]:
-    return xxhash.xxh3_128_intdigest(a[name].tobytes()), xxhash.xxh3_128_intdigest(b[name].tobytes())
+def _digests(name: str, *snapshots: Snapshot) -> tuple[int, ...]:
+    return tuple(xxhash.xxh3_128_intdigest(snapshot[name].view("u1").data) for snapshot in snapshots)
 
 
 def _distance(x: Array, y: Array) -> Array:

@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 from blastrace.formats import values
 from blastrace.formats.quirks import opaque_scalars, options, quirks, type_options
 from blastrace.formats.write.lines import flag_of
+from blastrace.interfaces import netlib
 from blastrace.routines import ROUTINES, Call, Mode, Precision, Role, Routine
 from blastrace.routines.errors import SettingError
 
 _TYPES = ("a_type", "b_type", "c_type", "d_type", "compute_type")
+_ARGUMENTS = {option: each.parameters[name] for each in ROUTINES.values() for name, option in options(each).items()}
+IMAGINARY_PARTS = [f"{option}i" for option, parameter in _ARGUMENTS.items() if parameter.role is Role.SCALAR]
+_ROLE_DEFAULTS = {Role.SIZE: 128, Role.LEADING: 128, Role.STRIDE: 16384}
 # fmt: off
 _DEFAULTS = {
-    **dict.fromkeys(("m", "n", "k", "lda", "ldb", "ldc", "ldd"), "128"),
-    **dict.fromkeys(("kl", "ku"), "32"),
-    **{f"stride_{letter}": "16384" for letter in "abcdxy"},
-    **dict.fromkeys(("incx", "incy", "batch_count", "alpha"), "1"),
-    **dict.fromkeys(("alphai", "beta", "betai", "algo", "solution_index", "flags", "verify", "test", "api"), "0"),
-    "transa": "N", "transb": "N", "diag": "N", "side": "L", "uplo": "U",
-    "precision": "f32_r", "iters": "10", "cold_iters": "2",
+    **{option: str(_ROLE_DEFAULTS.get(each.role, each.stand_in)) for option, each in _ARGUMENTS.items()
+       if each.role is not Role.TYPE},
+    **dict.fromkeys((*IMAGINARY_PARTS, "beta", "verify", "test", "api"), "0"),
+    "kl": "32", "ku": "32", "alpha": "1", "precision": "f32_r", "iters": "10", "cold_iters": "2",
 }
 _IGNORED = (
     "initialization", "device", "parallel_devices", "math_mode", "workspace", "workspace_size", "flush_batch_count",
@@ -60,19 +61,18 @@ def parse_bench(argv: Sequence[str]) -> Bench:
     try:
         given = split_options(argv)
         call = call_of(given)
-        if negative := [name for name in "mnk" if call.args.get(name, 0) < 0]:
-            raise ValueError(f"-{negative[0]} must not be negative")
-        repairable = call.routine.params if call.routine.base in ("gemm", "gemm_ex") else ()
-        if "any_stride" in given:
-            repairable = call.routine.named(Role.LEADING) if repairable else ()
+        if negative := [name for name in call.routine.named(Role.SIZE) if call.args[name] < 0]:
+            raise ValueError(f"{flag_of(negative[0])} must not be negative")
+        roles = (Role.LEADING,) if "any_stride" in given else (Role.LEADING, Role.STRIDE)
+        repairable = call.routine.named(*roles) if quirks(call.routine).bench_repairs else ()
         call, messages = repaired(call, {*repairable, *defaulted(call.routine, given)})
         iters, cold_iters, verify, test = (
             _value(given, option, _integer) for option in ("iters", "cold_iters", "verify", "test")
         )
     except ValueError as error:
         raise SettingError(str(error)) from None
-    logs = (switch in given or "log_all" in given for switch in ("log_function_name", "log_datatype"))
-    return Bench(call, iters, cold_iters, bool(verify or test), next(logs), next(logs), messages, given)
+    log_name, log_type = (switch in given or "log_all" in given for switch in ("log_function_name", "log_datatype"))
+    return Bench(call, iters, cold_iters, bool(verify or test), log_name, log_type, messages, given)
 
 
 def split_options(argv: Sequence[str], *, valueless: Sequence[str] = ()) -> dict[str, str]:
@@ -115,12 +115,13 @@ def call_of(given: Mapping[str, str]) -> Call:
         if name in routine.type_params:
             args[name] = types[option]
         elif name not in routine.scalars:
-            blank = given.get(option) == "" and routine.roles[name] is not Role.FLAG
-            args[name] = None if blank else _value(given, option, _parser(routine, name))
+            is_flag = routine.roles[name] is Role.FLAG
+            blank = given.get(option) == "" and not is_flag
+            args[name] = None if blank else _value(given, option, _flag if is_flag else _integer)
         elif option in given or name not in opaque_scalars(routine):
             args[name] = complex(_value(given, option, _real), _value(given, option + "i", _real))
     if quirks(routine).was_in_place and "ldc" not in given:
-        args |= {name: args[name[:-1] + "b"] for name in ("ldc", "stride_c") if name in args}
+        args |= {name: args[source] for name, source in netlib.aliases(routine).items() if name in args}
     mode = Mode("atomics_allowed" in given, _value(given, "api", _integer) in (1, 3))
     return values.make_call(routine, _precision(routine, default_type, types, given), args, mode)
 
@@ -155,7 +156,7 @@ def repaired(call: Call, names: set[str]) -> tuple[Call, tuple[str, ...]]:
                 continue
             if role is Role.LEADING:
                 least = operand.least_leading(call.args)
-            elif operand.writes or name == "stride_c":
+            elif operand.writes or name == "stride_c":  # gemm_ex's C is only read, but is repaired as gemm's is
                 layout = operand.layout(call.args)
                 least = max(layout.extent, layout.cols * layout.col_stride if operand.storage == "dense" else 0)
             else:
@@ -164,10 +165,6 @@ def repaired(call: Call, names: set[str]) -> tuple[Call, tuple[str, ...]]:
                 messages.append(f"{name} < min_{name}, set {name} = {least}")
                 call = call.changed(**{name: least})
     return call, tuple(messages)
-
-
-def _parser(routine: Routine, name: str) -> values.Parser:
-    return _flag if routine.roles[name] is Role.FLAG else _integer
 
 
 def _flag(text: str) -> str:

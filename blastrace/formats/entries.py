@@ -60,7 +60,7 @@ class UnknownCall(NamedTuple):
     """A BLAS call for which there is no routine here, or whose arguments the log does not give."""
 
     name: str
-    reason: str
+    reason: str = "blastrace has no such routine"
     count: int = 1  # type: ignore[assignment]
     line: int = 0
     source: str = ""

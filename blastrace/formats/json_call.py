@@ -8,7 +8,7 @@ from blastrace.formats import spelling, values
 from blastrace.formats.entries import UnknownCall
 from blastrace.routines import ROUTINES, Call, Mode, Role, Routine
 from blastrace.routines.errors import LogError
-from blastrace.routines.types import Number, is_complex, real_of
+from blastrace.routines.types import is_complex, real_of
 
 
 def call_to_json(call: Call) -> dict[str, Any]:
@@ -26,8 +26,8 @@ def call_to_json(call: Call) -> dict[str, Any]:
     data = {"routine": routine.name, "types": list(precision.types), "args": args}
     if any(call.mode):
         data["mode"] = call.mode._asdict()
-    if "result" in precision.of and not routine.type_params and routine.precision(precision.types) is not precision:
-        data["result_type"] = precision.of["result"]
+    if routine.result and not routine.type_params and routine.precision(precision.types) is not precision:
+        data["result_type"] = precision.of[routine.result]
     return data
 
 
@@ -40,20 +40,22 @@ def _real(value: float, type_name: str) -> float | str:
 def unknown_call(data: Mapping[str, Any]) -> UnknownCall | None:
     """If it is of a routine that only a later release has."""
     name = str(data["routine"])
-    return None if name in ROUTINES else UnknownCall(spelling.word(name[:60]), "blastrace has no such routine")
+    return None if name in ROUTINES else UnknownCall(spelling.word(name[:60]))
 
 
 def call_from_json(data: Mapping[str, Any]) -> Call:
     try:
         routine, types, given = ROUTINES[data["routine"]], tuple(data["types"]), data["args"]
         precision = routine.precision(types)
-        if "result_type" in data:
+        if routine.result and "result_type" in data:
             wanted = (types, data["result_type"])
-            precision = {(each.types, each.of["result"]): each for each in routine.precisions}[wanted]
+            precision = {(each.types, each.of[routine.result]): each for each in routine.precisions}[wanted]
         args = {name: _argument(routine, name, given) for name in routine.params}
         mode = Mode(**{key: bool(value) for key, value in data.get("mode", {}).items()})
         call = values.make_call(routine, precision, args, mode)
-        return call.changed(result=given["result"] and values.ref(given["result"])) if "result" in given else call
+        if routine.result and routine.result in given:
+            return call.changed(**{routine.result: given[routine.result] and values.ref(given[routine.result])})
+        return call
     except KeyError as error:
         raise LogError(f"a call in JSON lacks or misnames {str(error)[:60]}") from None
     except (ValueError, TypeError, AttributeError, OverflowError) as error:
@@ -64,18 +66,10 @@ def _argument(routine: Routine, name: str, given: Mapping[str, Any]) -> Any:
     value = given[name]
     if value is None:
         return None
-    match routine.roles[name]:
-        case Role.OPERAND if routine.batching == "batched":
-            return values.parsed(name, lambda text: values.members(text, given["batch_count"]), str(value))
-        case Role.OPERAND:
-            return values.parsed(name, values.ref, str(value))
-        case Role.SCALAR:
-            return _number(value)
-        case Role.FLAG:
-            return str(value).encode(errors="replace").decode()  # JSON can spell half a surrogate pair
-        case _:
-            return values.parsed(name, values.parser_of(routine, name), str(value))
-
-
-def _number(value: Any) -> Number:
-    return complex(*map(float, value)) if isinstance(value, list) else float(value)
+    if name in routine.operands:
+        return values.parsed(name, values.operand(routine, given.get("batch_count")), str(value))
+    if name in routine.scalars:
+        return complex(*map(float, value)) if isinstance(value, list) else float(value)
+    if routine.roles[name] is Role.FLAG:
+        return str(value).encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+    return values.parsed(name, values.parser_of(routine, name), str(value))

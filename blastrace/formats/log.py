@@ -52,9 +52,12 @@ def open_log(path: str | Path, *, text: bool = False, operands: bool = True) -> 
             if zipped := stream.peek().startswith(_GZIP):
                 stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))
             if is_capture(stream):
-                # Operands are found by position, which a pipe cannot do, and gzip only slowly.
-                needs_copy = not raw.seekable() or (zipped and operands)
-                frames = Frames(stack.enter_context(_copy_of(stream)) if needs_copy else stream, str(path))
+                seekable: IO[bytes] = stream
+                if not raw.seekable() or (zipped and operands):  # gzip seeks too slowly to fetch operands
+                    seekable = stack.enter_context(tempfile.TemporaryFile())
+                    shutil.copyfileobj(stream, seekable)
+                    seekable.seek(0)
+                frames = Frames(seekable, str(path))
                 yield Log(str(path), ordering.entries(frames), frames.version)
             elif _BINARY.search(stream.peek()[:512]):
                 raise LogError(f"{path} is not a log: it is a binary file, or text in UTF-16 and not in UTF-8")
@@ -73,15 +76,7 @@ def read_log(path: str | Path, *, text: bool = False, operands: bool = True) -> 
         yield from log
 
 
-@contextmanager
-def _copy_of(stream: IO[bytes]) -> Iterator[IO[bytes]]:
-    with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
-        copy.seek(0)
-        yield copy
-
-
 def no_calls(name: str) -> str:
     """What to say of a log in which there is no BLAS call."""
-    titles = [*(form.title for form in FORMATS if form.title), "blastrace captures"]
+    titles = [*(format.title for format in FORMATS if format.title), "blastrace captures"]
     return f"there is no BLAS call in {name}. These formats are read:" + "".join(f"\n  {title}" for title in titles)

@@ -20,6 +20,7 @@ class Quirks(NamedTuple):
     device_drops: str = ""  # the argument that the trace lacks
     device_alpha_zero: tuple[str, ...] = ()  # alpha is logged as 0 if one of these sizes is 0
     # What we only read.
+    bench_repairs: bool = False  # rocblas-bench raises leading dimensions and strides that are given too small
     traces: tuple[str, ...] = ()  # other field orders; "-" is a field to skip, and "~x" stands for all fields but x
     traced_twice: bool = False  # a line in one of `traces` is followed by a regular one for the same call
     was_in_place: bool = False  # old logs lack C, since the result went to B
@@ -30,7 +31,7 @@ class Quirks(NamedTuple):
 
 
 _LOWER_SIZES = {"m": "m", "n": "n"}
-_GEMM = Quirks(profiled_scalars=True, device_alpha_zero=("k",))
+_GEMM = Quirks(profiled_scalars=True, bench_repairs=True, device_alpha_zero=("k",))
 _ROTATION = {"c": "alpha", "s": "beta"}  # only native bench lines have them
 _ROTMG_STRIDES = dict(zip(("d1", "d2", "param", "x1", "y1"), "abcxy", strict=True))
 

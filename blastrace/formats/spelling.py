@@ -125,6 +125,6 @@ def address_speller(element_size: int) -> Speller:
 
     def spell(place: Ref | tuple[Ref, ...] | None) -> str:
         refs = refs_of(place)
-        return hex((refs[0].buffer + 1 << 40) + refs[0].offset * element_size) if refs else "0"
+        return hex((refs[0].buffer + 1) * 2**40 + refs[0].offset * element_size) if refs else "0"
 
     return spell

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from ctypes import c_float
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -100,7 +100,11 @@ def number(text: str) -> Number | None:
 
 @cache
 def scalar(type_name: str) -> Parser:
+    usual = {text: cast(type_name, float(text)) for text in ("0", "1", "-1")}
+
     def parse(text: str) -> Number | None:
+        if text in usual:
+            return usual[text]
         value = number(text)
         if type(value) is float and type_name in ("f32_r", "f64_r"):  # the usual cases, quickly
             return value if type_name == "f64_r" else c_float(value).value
@@ -125,6 +129,10 @@ def members(text: str, batch_count: int | None) -> Ref | tuple[Ref, ...] | None:
     return tuple(filter(None, map(ref, text.split("|")))) if text else ()
 
 
+def operand(routine: Routine, batch_count: int | None) -> Parser:
+    return partial(members, batch_count=batch_count) if routine.batching == "batched" else ref
+
+
 def address(text: str) -> int | None:
     """None for a null pointer."""
     try:
@@ -137,6 +145,7 @@ def address(text: str) -> int | None:
     raise ValueError("is not an address")
 
 
+@cache
 def parser_of(routine: Routine, name: str) -> Parser:
     """For any argument but an operand. A scalar is not yet cast."""
     parsers: dict[Role, Parser] = {Role.FLAG: flag, Role.TYPE: type_name, Role.OPTION: option, Role.SCALAR: number}

@@ -1,8 +1,8 @@
 """What a log suggests to the author of the program. Each rule names the costliest shapes that it applies to."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from blastrace.report.summary import Shape, Summary
+from blastrace.report.summary import ShapeTally, Summary
 from blastrace.routines import ROUTINES, Role
 from blastrace.routines.routine import batched_name
 
@@ -13,19 +13,19 @@ _ALIGNMENT = 16  # bytes
 _MOST_PER_RULE = 3
 
 
-def _batch(shape: Shape, share: float) -> str | None:
+def _batch(shape: ShapeTally, share: float) -> str | None:
     call = shape.call
-    if not call.routine.compute_bound or call.routine.batching != "single" or not 0 < call.flops <= _SMALL_FLOPS:
+    batched = batched_name(call.routine.name, "strided_batched")
+    if not call.routine.compute_bound or batched not in ROUTINES or not 0 < call.flops <= _SMALL_FLOPS:
         return None
     if shape.calls < _MANY or (shape.in_order and shape.consecutive < shape.calls / 2):
         return None
-    batched = ROUTINES[batched_name(call.routine.name, "strided_batched")].name
     runs = max(shape.calls - shape.consecutive, 1)
     how = f", in {runs:,} {'run' if runs == 1 else 'runs'}" if shape.in_order else ""
     return f"{shape.calls:,} small equal calls{how}. Those that are independent could be one batch: {batched}."
 
 
-def _matrix_product(shape: Shape, share: float) -> str | None:
+def _matrix_product(shape: ShapeTally, share: float) -> str | None:
     wider = {"gemv": "gemm", "symv": "symm", "hemv": "hemm", "trsv": "trsm", "trmv": "trmm", "ger": "gemm"}
     name = wider.get(shape.call.routine.name)
     if name and shape.calls >= _MANY and shape.consecutive >= shape.calls / 2 and share >= _NOTABLE_SHARE:
@@ -33,17 +33,17 @@ def _matrix_product(shape: Shape, share: float) -> str | None:
     return None
 
 
-def _is_gemm(shape: Shape) -> bool:
+def _is_gemm(shape: ShapeTally) -> bool:
     return {"m", "n", "k", "transb"} <= shape.call.args.keys()
 
 
-def _one_column(shape: Shape, share: float) -> str | None:
+def _one_column(shape: ShapeTally, share: float) -> str | None:
     if _is_gemm(shape) and share >= _NOTABLE_SHARE and 1 in (shape.call.args["m"], shape.call.args["n"]):
         return "this is a matrix-vector product, which memory bandwidth limits. More vectors per call cost little more."
     return None
 
 
-def _alignment(shape: Shape, share: float) -> str | None:
+def _alignment(shape: ShapeTally, share: float) -> str | None:
     call = shape.call
     if not _is_gemm(shape) or share < _NOTABLE_SHARE or call.element_size("a") > 2 or call.flops <= _SMALL_FLOPS:
         return None
@@ -52,26 +52,19 @@ def _alignment(shape: Shape, share: float) -> str | None:
     return f"pad {', '.join(odd)} to a multiple of {_ALIGNMENT} bytes, which GPU matrix units want." if odd else None
 
 
-def _invalid(shape: Shape, share: float) -> str | None:
+def _invalid(shape: ShapeTally, share: float) -> str | None:
     if isinstance(shape.fault, ValueError):
         return f"BLAS refuses this call, made {shape.calls:,} times ({str(shape.fault).partition(': ')[2]})."
     return None
 
 
-def _empty(shape: Shape, share: float) -> str | None:
+def _empty(shape: ShapeTally, share: float) -> str | None:
     if shape.call.empty and shape.calls >= _MANY and not shape.fault:
         return f"{shape.calls:,} calls have a size of 0, and could be left out."
     return None
 
 
-_RULES: list[Callable[[Shape, float], str | None]] = [
-    _invalid,
-    _batch,
-    _matrix_product,
-    _one_column,
-    _alignment,
-    _empty,
-]
+_RULES = (_invalid, _batch, _matrix_product, _one_column, _alignment, _empty)
 
 
 def advice(summary: Summary) -> Iterator[str]:

@@ -32,16 +32,16 @@ def page(summary: Summary, warnings: Sequence[str] = ()) -> str:
     ]
     charts = [_chart(figure, number) for number, figure in enumerate(figures)]
     table = [_row(row, row.share(total, by_time), shape.bench) for row, shape in zip(rows, shapes, strict=True)]
-    measure = "time" if by_time else "flops"
+    names = [PurePath(log.name).name for log in summary.logs]
     timed = total.seconds is not None
     return Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8")).substitute(
-        title=escape(", ".join(PurePath(log.name).name for log in summary.logs[:3]) + ", …" * (len(summary.logs) > 3)),
+        title=escape(", ".join([*names[:3], "…"] if len(names) > 3 else names)),
         headline=escape(headline(summary)),
         routine_chart=charts[0],
         intensity_title="Speed" if timed else "Work (run with --measure for speed)",
         intensity_chart=charts[1],
         shape_chart=charts[2],
-        measure=measure,
+        measure="time" if by_time else "flops",
         unseen=_section("Missing from these figures", map(str, summary.unseen)),
         advice=_section("Advice", advice(summary)),
         notes=_section("Notes", [*remarks(summary), *warnings]),

@@ -46,7 +46,7 @@ class Totals:
 
 
 @dataclass
-class Shape:
+class ShapeTally:
     """The calls that differ only in scalars and operands. The first stands for them all."""
 
     logged: Call
@@ -104,7 +104,7 @@ class Shape:
 
 @dataclass
 class Summary:
-    shapes: dict[tuple[str, bool], Shape] = field(default_factory=dict)
+    shapes: dict[tuple[str, bool], ShapeTally] = field(default_factory=dict)
     logs: list[Totals] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)  # BLAS calls for which there is no routine
     others: Counter[str] = field(default_factory=Counter)  # LAPACK and FFT calls
@@ -151,7 +151,9 @@ class Summary:
             if type(entry) is Record:
                 shape = shapes.get(_key(entry)) or self._new_shape(entry)
                 shape.calls += entry.count
-                shape.consecutive += (shape is previous) + (entry.consecutive or 0)
+                shape.consecutive += entry.consecutive or 0
+                if shape is previous:
+                    shape.consecutive += 1
                 previous = shape
                 if entry.seconds is not None or entry.notes:
                     self._details(shape, entry)
@@ -164,15 +166,15 @@ class Summary:
             elif type(entry) is Unseen:
                 self.unseen[entry._replace(line=0)] = None
 
-    def _new_shape(self, record: Record) -> Shape:
+    def _new_shape(self, record: Record) -> ShapeTally:
         self._make_room()
         self.formats.add(record.source)
         call = record.call.changed(**dict.fromkeys(record.call.routine.named(Role.OPERAND)))
         in_order = record.count == 1 or record.consecutive is not None
-        shape = self.shapes[_key(record)] = Shape(call._replace(mode=Mode()), in_order)
+        shape = self.shapes[_key(record)] = ShapeTally(call._replace(mode=Mode()), in_order)
         return shape
 
-    def _details(self, shape: Shape, record: Record) -> None:
+    def _details(self, shape: ShapeTally, record: Record) -> None:
         if len(self.notes) < _MOST_NAMES:
             self.notes.update(record.notes)
         if record.seconds is not None:
@@ -193,7 +195,7 @@ class Summary:
         total = self.total()
         return bool(total.seconds) and total.timed_flops >= 0.99 * total.flops
 
-    def ranked(self) -> list[tuple[Shape, Totals]]:
+    def ranked(self) -> list[tuple[ShapeTally, Totals]]:
         """The shapes, costliest first."""
         by_time = self.by_time
         pairs = [(shape, shape.totals()) for shape in self.shapes.values()]
@@ -226,10 +228,4 @@ def _key(record: Record) -> tuple[str, bool]:
 
 
 def _rank(totals: Totals, by_time: bool) -> tuple[float, ...]:
-    return (totals.seconds or 0.0) * by_time, totals.flops, totals.bytes, totals.calls
-
-
-def summarize(entries: Iterable[Entry]) -> Summary:
-    summary = Summary()
-    summary.add(entries)
-    return summary
+    return (totals.seconds or 0.0) if by_time else 0.0, totals.flops, totals.bytes, totals.calls

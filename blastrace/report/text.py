@@ -28,7 +28,7 @@ def scaled(value: float | None, unit: str) -> str:
 def headline(summary: Summary) -> str:
     total = summary.total()
     parts = [f"{total.calls:,} BLAS calls", scaled(total.flops, "flop"), scaled(total.bytes, "B")]
-    return ", ".join(parts + [scaled(total.seconds, "s")] * (total.seconds is not None))
+    return ", ".join(parts if total.seconds is None else [*parts, scaled(total.seconds, "s")])
 
 
 def remarks(summary: Summary) -> Iterator[str]:

@@ -22,14 +22,14 @@ def trace(calls):
 
 @pytest.fixture
 def captured(tmp_path, monkeypatch):
-    """Writes a capture whose sites give the novelty of its calls. One named new* passes for version 2."""
+    """Writes a capture whose sites give the novelty of its calls. One named new* passes for version 2, others for 1."""
 
     def marked(name, entries, version=0, real=log.Log):
         entries = (
             entry._replace(novelty=NOVELTIES[entry.site[0]]) if isinstance(entry, Record) and entry.site else entry
             for entry in entries
         )
-        return real(name, entries, 2 if version and "/new" in name else version)
+        return real(name, entries, version and (2 if "/new" in name else 1))
 
     def write(calls, name="obtained"):
         with (tmp_path / name).open("wb") as file:

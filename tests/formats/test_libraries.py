@@ -7,10 +7,11 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from support import summarize
 
 from blastrace.formats import BadLine, OtherCall, Record, UnknownCall, trace_line
 from blastrace.formats.write.conversion import Conversion
-from blastrace.report import summarize, text
+from blastrace.report import text
 from blastrace.routines.errors import LogError
 
 LOG = Path(__file__).with_name("samples.log").read_text()
@@ -155,3 +156,22 @@ def test_damaged_logs_are_read_summed_and_converted_without_a_crash(read, seed):
 def test_a_file_that_is_no_text_is_refused_with_the_cause(read, log, cause):
     with pytest.raises(LogError, match=cause):
         read(log)
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted"),
+    [
+        (
+            "zher2(0x1,RowMajor,Upper,5,(1,2),0xa0,2,0xb0,3,0xc0,7)",
+            {"uplo": "L", "n": 5, "incx": 3, "incy": 2, "lda": 7},
+        ),
+        (
+            "dsyr2k(0x1,RowMajor,Lower,NonTranspose,5,4,2,0xa0,6,0xb0,7,1,0xc0,8)",
+            {"uplo": "U", "transa": "T", "n": 5, "k": 4, "lda": 7, "ldb": 6, "ldc": 8},
+        ),
+    ],
+)
+def test_a_row_major_rank_2_update_exchanges_its_factors(records, line, wanted):
+    """The transpose of x y^H + y x^H has y first."""
+    [record] = records(f"MKL_VERBOSE oneapi::mkl::blas::row_major::{line} 1.5ms GPU0\n")
+    assert wanted.items() <= record.call.args.items()

@@ -4,10 +4,10 @@ import shutil
 import subprocess
 
 import pytest
-from support import cli, python
+from support import cli, python, summarize
 
 from blastrace.formats import read_log
-from blastrace.report import brief, summarize, summary, text
+from blastrace.report import brief, summary, text
 from blastrace.report.advice import advice
 
 

@@ -3,19 +3,15 @@
 import re
 
 from blastrace.formats.entries import Entry, UnknownCall
-from blastrace.formats.readers.format import (
-    Context,
-    Format,
-    call_from_texts,
-    cut_off,
-    find_routine,
-    record,
-)
+from blastrace.formats.readers.format import Context, Format, call_from_texts, cut_off, find_routine, record
 from blastrace.interfaces import netlib
 from blastrace.routines import Routine
 
+_TITLE = "AOCL-BLAS (DTL) logs"
+_HINTS = ("_ ", "_:", "_\t", "_blis_impl")
 _MARKER = re.compile(r"\b([sdcz]\w{2,20}?|i[sdcz]am(?:ax|in))_(?:blis_impl)?(?::\d+:)?[ \t]+[sdczSDCZ](?=\s|$)")
 _TIME = re.compile(r"nt=\d+ (\d{1,9}\.\d+) ms")
+_NARROWEST = 60  # of the terminals that may wrap a line
 _EXTENSIONS = re.compile(r"gemm|axpby|matcopy|matadd")
 # Where the fields are not the parameters in order. A scalar is two fields, but in the routines that are only real.
 _ORDERS = {
@@ -48,7 +44,8 @@ def _read(text: str, context: Context) -> Entry | None:
     if found is None or name in _UNKNOWN_FIELDS:
         return UnknownCall(name, "the fields of its AOCL line are not known", source="aocl")
     routine, precision = found
-    widths = {param: 1 + (param in routine.scalars and routine.name not in _REAL_SCALARS) for param in _params(routine)}
+    paired = () if routine.name in _REAL_SCALARS else routine.scalars
+    widths = {param: 2 if param in paired else 1 for param in _params(routine)}
     if len(fields) < sum(widths.values()):
         raise cut_off(name, len(fields), sum(widths.values()))
     rest = iter(fields)
@@ -58,11 +55,4 @@ def _read(text: str, context: Context) -> Entry | None:
     return record(call, "aocl", seconds=float(time[1]) / 1000 if time else None)
 
 
-FORMAT = Format(
-    "aocl",
-    "AOCL-BLAS (DTL) logs",
-    ("_ ", "_:", "_\t", "_blis_impl"),
-    _MARKER,
-    _read,
-    lambda text: len(text) < 60 or "GFLOPS" in text,  # no terminal wraps a shorter line
-)
+FORMAT = Format(_TITLE, _HINTS, _MARKER, _read, finished=lambda text: len(text) < _NARROWEST or "GFLOPS" in text)

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Mapping
 from functools import partial
+from itertools import pairwise
 
 from blastrace.formats import bench_options
-from blastrace.formats.bench_options import FLAGS
+from blastrace.formats.bench_options import FLAGS, IMAGINARY_PARTS
 from blastrace.formats.entries import Auxiliary, Entry, UnknownCall
 from blastrace.formats.quirks import opaque_scalars, options, quirks, type_options
 from blastrace.formats.readers import shell
 from blastrace.formats.readers.format import Context, Ending, Format, record
-from blastrace.formats.readers.names import is_foreign
+from blastrace.formats.readers.names import FOREIGN
 from blastrace.formats.write.lines import flag_of
+from blastrace.interfaces import netlib
 from blastrace.routines import Call, Role
 
+_TITLE = "rocblas-bench and blastrace bench commands"
+_HINTS = ("bench", "./rocblas-")
 _MARKER = re.compile(
     r"(?:rocblas-bench(?:\.exe)?|ROCBLAS_API_BENCH|(?<=blastrace )bench)(?=[\s\\]|-f |$)|(?<=\./)rocblas-\w{0,4}$"
 )
@@ -30,16 +34,14 @@ def _read(text: str, context: Context) -> Entry | None:
         raise ValueError("the bench line is cut off")
     if not words or not words[0].startswith("-"):
         return None
-    # Prose may follow a command that lacks nothing.
-    stray = (i for i in range(1, len(words)) if words[i][:1].isalpha() and not {*words[i - 1 : i + 1]} & FLAGS.keys())
-    end = next(stray, len(words))
+    end = _end_of_command(words)
     given = bench_options.split_options(words[:end], valueless=_VALUELESS)
     if "function" not in given and _NOT_CALLS & given.keys():
         return None
     if "composite_compute_type" in given and "function" in given:  # an fp8 routine, whatever -f says
         given["function"] = given["function"].removesuffix("3") + "3"
-    if bench_options.routine_of(given) is None and is_foreign(given["function"]):
-        return UnknownCall(given["function"][:60], "blastrace has no such routine", source="bench")
+    if bench_options.routine_of(given) is None and FOREIGN.search(given["function"]):
+        return UnknownCall(given["function"][:60], source="bench")
     call = bench_options.call_of(given)
     missing = _missing(call, given)
     if missing and end < len(words):
@@ -54,11 +56,19 @@ def _read(text: str, context: Context) -> Entry | None:
     return record(call, "bench", *notes, defaulted=frozenset(missing), native=text.startswith("bench"))
 
 
+def _end_of_command(words: list[str]) -> int:
+    """Prose may follow: a word that is no flag, and no flag's value."""
+    for place, (previous, word) in enumerate(pairwise(words), 1):
+        if word[:1].isalpha() and word not in FLAGS and previous not in FLAGS:
+            return place
+    return len(words)
+
+
 def _missing(call: Call, given: Mapping[str, str]) -> list[str]:
     """The arguments that a logged line would give and this one does not."""
     routine = call.routine
     excused = [*opaque_scalars(routine), quirks(routine).unbenched]
-    excused += ["ldc", "stride_c"] if quirks(routine).was_in_place else []
+    excused += netlib.aliases(routine) if quirks(routine).was_in_place else []
     excused += ["n"] if "m" in given and "m" not in routine.params else []
     excused += routine.type_params if quirks(routine).types_last and "precision" in given else []
     return [name for name in bench_options.defaulted(routine, given) if name not in excused]
@@ -69,19 +79,11 @@ def _stops_short(call: Call, given: Mapping[str, str], ending: Ending) -> bool:
     routine = call.routine
     missing = _missing(call, given)
     logged = ["function", *type_options(routine, call.precision), *options(routine).values()]
-    written = [option for option in given if option not in ("api", "alphai", "betai")]
+    written = [option for option in given if option != "api" and option not in IMAGINARY_PARTS]
     if missing and written == logged[: len(written)]:
         return True
     optional = routine.named(Role.TYPE, Role.OPTION, Role.STRIDE)
     return ending is Ending.ABRUPT and any(name not in optional for name in missing)
 
 
-FORMAT = Format(
-    "bench",
-    "rocblas-bench and blastrace bench commands",
-    ("bench", "./rocblas-"),
-    _MARKER,
-    _read,
-    lambda text: False,
-    partial(shell.join, flags=FLAGS),
-)
+FORMAT = Format(_TITLE, _HINTS, _MARKER, _read, finished=lambda text: False, join=partial(shell.join, flags=FLAGS))

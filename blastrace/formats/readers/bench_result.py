@@ -6,6 +6,8 @@ from blastrace.formats import values
 from blastrace.formats.entries import Echo, Entry
 from blastrace.formats.readers.format import Context, Format
 
+_MARKER = re.compile(r"(?<![\w,/-])(?:[\w/-]++,){2,60}?us\b")
+
 
 def _read(text: str, context: Context) -> Entry | None:
     header, _, row = text.lower().partition("\n")
@@ -19,12 +21,4 @@ def _read(text: str, context: Context) -> Entry | None:
     return Echo(command._replace(seconds=micros / 1e6)) if 0 < micros < 1e15 else None
 
 
-FORMAT = Format(
-    "result",
-    "",
-    (",us",),
-    re.compile(r"(?<![\w,/-])(?:[\w/-]++,){2,60}?us\b"),
-    _read,
-    lambda text: "\n" in text,
-    lambda text, line: f"{text}\n{line}",
-)
+FORMAT = Format("", (",us",), _MARKER, _read, finished=lambda text: "\n" in text, join="{}\n{}".format)

@@ -13,4 +13,4 @@ def _read(text: str, context: Context) -> Entry | None:
     return found and (Auxiliary(found[3]) if found[3] else Unseen(found[1], found[2].rstrip(' \t,;"')))
 
 
-FORMAT = Format("comment", "", ("# blastrace ",), _MARKER, _read, lambda text: True)
+FORMAT = Format("", ("# blastrace ",), _MARKER, _read, finished=lambda text: True)

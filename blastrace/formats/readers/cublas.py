@@ -3,15 +3,8 @@
 import re
 
 from blastrace.formats.entries import Auxiliary, Entry, OtherCall, UnknownCall
-from blastrace.formats.readers.format import (
-    Context,
-    Ending,
-    Format,
-    call_from_texts,
-    cut_off,
-    find_routine,
-    record,
-)
+from blastrace.formats.readers.format import Context, Ending, Format, call_from_texts, cut_off, find_routine, record
+from blastrace.interfaces import netlib
 from blastrace.interfaces.cublas import compute_type, data_type
 from blastrace.routines import Role, Routine
 
@@ -35,7 +28,7 @@ def _read(text: str, context: Context) -> Entry:
     given = {_plain(key): value.strip() for key, value in _ARGUMENT.findall(text, header.end())}
     wanted = header[2].count(",") + 1
     if not _finished(text):
-        whole = len(given) - (context.ending is Ending.ABRUPT)  # the last value may have lost digits
+        whole = len(given) - 1 if context.ending is Ending.ABRUPT else len(given)  # the last may have lost digits
         if whole < wanted:
             raise cut_off(f"cublas{name}", whole, wanted)
     if _LAPACK.search(name):
@@ -45,7 +38,7 @@ def _read(text: str, context: Context) -> Entry:
         logged, given["computetype"] = "gemm" + typed[2], "COMPUTE_32F"
     found = find_routine(logged)
     if found is None:
-        return UnknownCall(name, "blastrace has no such routine", source="cublas")
+        return UnknownCall(name, source="cublas")
     texts, notes = _texts(found[0], given)
     if missing := [param for param in found[0].named(Role.FLAG, Role.SIZE) if param not in texts]:
         raise ValueError(f"cublas{name} lacks {missing[0]}")
@@ -58,8 +51,6 @@ def _plain(key: str) -> str:
 
 
 def _texts(routine: Routine, given: dict[str, str]) -> tuple[dict[str, str], list[str]]:
-    if "d" in routine.operands:  # the result overwrites C
-        given = {**given, **{key.replace("c", "d"): given.get(key, "?") for key in ("c", "ctype", "ldc", "stridec")}}
     texts: dict[str, str] = {}
     notes: list[str] = []
     for param, role in routine.roles.items():
@@ -73,7 +64,7 @@ def _texts(routine: Routine, given: dict[str, str]) -> tuple[dict[str, str], lis
         else:
             found = _ENUM.match(text) or _POINTER.search(text)
             texts[param] = found[1].replace("(nil)", "0x0") if found else text
-    return texts, notes
+    return netlib.with_outputs(routine, texts), notes
 
 
 def _finished(text: str) -> bool:
@@ -85,4 +76,4 @@ def _join(text: str, line: str) -> str:
     return f"{text}\n{line}" if _WHOLE_LINE.search(text[-80:]) or re.search(r"\w: type=|Time: ", line) else text + line
 
 
-FORMAT = Format("cublas", "cuBLAS API logs", ("cublas (v",), re.compile(r"cuBLAS \(v"), _read, _finished, _join)
+FORMAT = Format("cuBLAS API logs", ("cublas (v",), re.compile(r"cuBLAS \(v"), _read, _finished, _join)

@@ -10,6 +10,9 @@ from blastrace.formats.readers.format import Context, Format, record
 from blastrace.routines import Mode
 from blastrace.routines.errors import LogError
 
+_TITLE = "blastrace events and JSON Lines"
+_HINTS = ('"routine"', '"blas_call"', '"blas_unseen"')
+_MARKER = re.compile(r'\{\s*".*')
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -43,11 +46,8 @@ def _read(text: str, context: Context) -> Entry | None:
     return record(call, source, count=count, seconds=seconds, vague=vague, native=source == "events")
 
 
-FORMAT = Format(
-    "events",
-    "blastrace events and JSON Lines",
-    ('"routine"', '"blas_call"', '"blas_unseen"'),
-    re.compile(r'\{\s*".*'),
-    _read,
-    lambda text: text.rstrip().endswith("}") and text.count("{") <= text.count("}"),
-)
+def _finished(text: str) -> bool:
+    return text.rstrip().endswith("}") and text.count("{") <= text.count("}")
+
+
+FORMAT = Format(_TITLE, _HINTS, _MARKER, _read, _finished)

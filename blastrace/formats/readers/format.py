@@ -26,8 +26,7 @@ class Context(NamedTuple):
 
 
 class Format(NamedTuple):
-    name: str
-    title: str
+    title: str  # empty if it holds no calls
     hints: tuple[str, ...]  # a line is searched only if its lower case holds one of these
     marker: re.Pattern[str]  # matches where a record begins, and covers any text in it that looks like a marker
     # From the marker on. None means that it is no record after all; a ValueError, that it is a bad one.

@@ -8,6 +8,8 @@ from blastrace.formats.readers import flow, shell
 from blastrace.formats.readers.format import Context, Ending, Format, call_from_texts, record
 from blastrace.routines import ROUTINES
 
+_TITLE = "hipblaslt-bench commands and hipBLASLt profiles"
+_HINTS = ("hipblaslt-bench", "matmul")
 _MARKER = re.compile(r"""hipblaslt-bench(?=[\s\\]|$)|\{[^{}]*?\bfunction["']?\s*:\s*["']?matmul[^}]*""")
 _TYPES = ("a_type", "b_type", "c_type", "d_type")
 _DEFAULTS = {"m": "128", "n": "128", "k": "128", "transa": "N", "transb": "N", "alpha": "1", "beta": "0"}
@@ -57,8 +59,9 @@ def _read(text: str, context: Context) -> Entry | None:
             raise ValueError("the command is cut off before --compute_type")
     count = values.parsed("call_count", values.count, given.get("call_count", "1"))
     if given.get("grouped_gemm", "false") != "false":
-        return UnknownCall("grouped_gemm", "blastrace has no such routine", count, source="hipblaslt")
-    notes = [f"the epilogue ({what}) is left out" for key, what in _EPILOGUES.items() if _is_on(given, key)]
+        return UnknownCall("grouped_gemm", count=count, source="hipblaslt")
+    epilogues = [what for key, what in _EPILOGUES.items() if given.get(key, "0") not in ("0", "false", "none")]
+    notes = [f"the epilogue ({what}) is left out" for what in epilogues]
     if _DEFAULTS.keys() - given.keys() - {"precision"}:
         notes.append("flags that a hipblaslt-bench command lacks have that program's defaults")
     texts = {**_DEFAULTS, **{key: value for key, value in given.items() if key in _OPTIONS}}
@@ -73,20 +76,8 @@ def _read(text: str, context: Context) -> Entry | None:
     return record(call_from_texts(routine, None, texts), "hipblaslt", *notes, count=count)
 
 
-def _is_on(given: dict[str, str], key: str) -> bool:
-    return given.get(key, "0") not in ("0", "false", "none")
-
-
 def _join(text: str, line: str) -> str | None:
     return text + line if text.startswith("{") else shell.join(text, line, _VALUE_FLAGS)
 
 
-FORMAT = Format(
-    "hipblaslt",
-    "hipblaslt-bench commands and hipBLASLt profiles",
-    ("hipblaslt-bench", "matmul"),
-    _MARKER,
-    _read,
-    flow.closed,
-    _join,
-)
+FORMAT = Format(_TITLE, _HINTS, _MARKER, _read, finished=flow.closed, join=_join)

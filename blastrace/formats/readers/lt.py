@@ -8,6 +8,9 @@ from blastrace.interfaces import row_major
 from blastrace.interfaces.cublas import compute_type, data_type
 from blastrace.routines import ROUTINES
 
+_TITLE = "cuBLASLt and hipBLASLt API logs"
+_HINTS = ("[cublaslt]", "[hipblaslt]")
+_MARKER = re.compile(r"\[(?:cublasLt|HIPBLASLT)\](?=\[)", re.IGNORECASE)
 _MATMUL = re.compile(r"\[Trace\]\[\w{0,40}[Mm]atmul\]")
 _HEADER = re.compile(r"(?:\[\w*\]){4}")
 _PAIR = re.compile(r"\b(\w{1,40})=\s*+(\[[^\[\]]*+\]|[^\s\[\]]*+)")
@@ -70,12 +73,4 @@ def _join(text: str, line: str) -> str:
     return f"{text} {line}" if between_pairs else text + line
 
 
-FORMAT = Format(
-    "lt",
-    "cuBLASLt and hipBLASLt API logs",
-    ("[cublaslt]", "[hipblaslt]"),
-    re.compile(r"\[(?:cublasLt|HIPBLASLT)\](?=\[)", re.IGNORECASE),
-    _read,
-    _finished,
-    _join,
-)
+FORMAT = Format(_TITLE, _HINTS, _MARKER, _read, _finished, _join)

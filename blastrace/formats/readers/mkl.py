@@ -3,20 +3,14 @@
 import re
 
 from blastrace.formats.entries import Auxiliary, Entry, OtherCall, UnknownCall
-from blastrace.formats.readers.format import (
-    Context,
-    Format,
-    call_from_texts,
-    cut_off,
-    find_routine,
-    record,
-)
+from blastrace.formats.readers.format import Context, Format, call_from_texts, cut_off, find_routine, record
 from blastrace.interfaces import netlib, row_major
 from blastrace.routines import Role, Routine
 
 _CALL = re.compile(r"MKL_VERBOSE\s+([\w:]{1,80})(?:\[\w*\]|<[\w<>: ]*>)?\(")
 _ARGUMENTS = re.compile(r"((?:[^()]|\([^()]*+\))*+)\)\s*(?:(\d{1,9}\.?\d*)([num]?)s\b)?")
 _ARGUMENT = re.compile(r"(\([^()]*\)|[^,]*),")
+_END = re.compile(r"\ds\b|\d[num]s\b|MKL \d|Detected")
 _UNITS = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
 _EXTENSIONS = re.compile(r"gemm|gem2v|axpby|matcopy|matadd|(?:axpy|copy|gemv|dgmm|trsm|syrk)_batch")
 
@@ -37,7 +31,7 @@ def _read(text: str, context: Context) -> Entry | None:
     found = find_routine(name.replace("_batch_strided", "_strided_batched"))
     if found is None:
         if _EXTENSIONS.search(name) or "blas::" in start[1]:
-            return UnknownCall(name, "blastrace has no such routine", source="mkl")
+            return UnknownCall(name, source="mkl")
         return OtherCall(name.upper())
     routine, precision = found
     read = _cpp_arguments if "::" in start[1] else _fortran_arguments
@@ -74,11 +68,4 @@ def _cpp_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[dict
     return texts, []
 
 
-FORMAT = Format(
-    "mkl",
-    "MKL_VERBOSE",
-    ("mkl_verbose",),
-    re.compile(r"MKL_VERBOSE\s"),
-    _read,
-    re.compile(r"\ds\b|\d[num]s\b|MKL \d|Detected").search,
-)
+FORMAT = Format("MKL_VERBOSE", ("mkl_verbose",), re.compile(r"MKL_VERBOSE\s"), _read, finished=_END.search)

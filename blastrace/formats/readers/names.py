@@ -11,34 +11,25 @@ _MISPRINTS = [
     (re.compile(r"^([cz]dot)$"), r"\1u"),
     (re.compile(r"_outofplace"), ""),
 ]
-_AUXILIARY = re.compile(r"(?:rocblas|blastrace)_(?:internal|(?:create|destroy|set|get|query|start|stop)_)")
-_FOREIGN = re.compile(r"geam_ex|_ex3|_ext2|_grouped_|(?:herk|syrk|rot\w{0,16})_ex|trtri")
+AUXILIARY = re.compile(r"(?:rocblas|blastrace)_(?:internal|(?:create|destroy|set|get|query|start|stop)_)")
+FOREIGN = re.compile(r"geam_ex|_ex3|_ext2|_grouped_|(?:herk|syrk|rot\w{0,16})_ex|trtri")  # rocBLAS's, which we lack
 
 
-class Name(NamedTuple):
+class LoggedName(NamedTuple):
     routine: Routine
     precision: Precision
     native: bool
     ilp64: bool
 
-    def in_form(self, form: Routine) -> "Name":
+    def batched_as(self, other: Routine) -> "LoggedName":
         """The same precision of another batched form."""
-        return self._replace(routine=form, precision=form.precision(self.precision.types) or self.precision)
+        return self._replace(routine=other, precision=other.precision(self.precision.types) or self.precision)
 
 
-def resolve(text: str) -> Name | None:
+def resolve(text: str) -> LoggedName | None:
     """From a name in lower case, with or without its prefix."""
     stem = re.sub(r"^(?:rocblas|blastrace)_|_64$", "", text)
     for pattern, repair in _MISPRINTS:
         stem = pattern.sub(repair, stem)
     found = logged_names().get(stem)
-    return found and Name(*found, text.startswith("blastrace_"), text.endswith("_64"))
-
-
-def is_auxiliary(text: str) -> bool:
-    return bool(_AUXILIARY.match(text))
-
-
-def is_foreign(text: str) -> bool:
-    """Whether it is one of rocBLAS's routines that we lack."""
-    return bool(_FOREIGN.search(text))
+    return found and LoggedName(*found, text.startswith("blastrace_"), text.endswith("_64"))

@@ -26,8 +26,8 @@ def _read(text: str, context: Context) -> Entry:
     count = values.parsed("call_count", values.count, given.get("call_count", "1"))
     name = resolve(function)
     if name is None:
-        return UnknownCall(function.removeprefix("rocblas_")[:60], "blastrace has no such routine", count, 0, "profile")
-    name = name.in_form(_true_routine(name.routine, given))
+        return UnknownCall(function.removeprefix("rocblas_")[:60], count=count, source="profile")
+    name = name.batched_as(_true_routine(name.routine, given))
     routine = name.routine
     if "n" not in given and "m" in given and "m" not in routine.params:
         given["n"] = given["m"]  # up to ROCm 6.0
@@ -46,15 +46,16 @@ def _read(text: str, context: Context) -> Entry:
     if "call_count" not in given:
         return record(call, "profile", defaulted=frozenset({"call_count"}))
     vague = frozenset(param for param in routine.scalars if call.args[param] == 2)
-    return record(call, "profile", *[_CLASS_NOTE] * bool(vague), count=count, vague=vague)
+    notes = [_CLASS_NOTE] if vague else []
+    return record(call, "profile", *notes, count=count, vague=vague)
 
 
 def _true_routine(routine: Routine, given: dict[str, str]) -> Routine:
     """Old versions gave some batched routines the name of another form."""
     for other in quirks(routine).misnames:
-        if set(options(ROUTINES[other]).values()) - {"alpha", "beta"} <= given.keys():
+        if all(options(ROUTINES[other])[param] in given for param in ROUTINES[other].shape_params):
             return ROUTINES[other]
     return routine
 
 
-FORMAT = Format("profile", "blastrace and rocBLAS profiles (YAML)", ("_function",), _MARKER, _read, flow.closed)
+FORMAT = Format("blastrace and rocBLAS profiles (YAML)", ("_function",), _MARKER, _read, finished=flow.closed)

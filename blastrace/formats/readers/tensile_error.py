@@ -15,8 +15,8 @@ def _read(text: str, context: Context) -> Entry:
     if any(given.get(f"row_stride_{letter}", "1") != "1" for letter in "abcd"):
         return UnknownCall("gemm_ext2", "its matrices have row strides", source="error")
     given |= {f"ld{letter}": given[key] for letter in "abcd" if (key := f"col_stride_{letter}") in given}
-    form = "_strided_batched" if given.get("strided_batch", "true") in ("true", "1") else "_batched"
-    routine = ROUTINES["gemm_ex" if given.get("batch_count", "1") == "1" else f"gemm{form}_ex"]
+    batching = "_strided_batched" if given.get("strided_batch", "true") in ("true", "1") else "_batched"
+    routine = ROUTINES["gemm_ex" if given.get("batch_count", "1") == "1" else f"gemm{batching}_ex"]
     if missing := [name for name in "mnk" if name not in given]:
         raise ValueError(f"the failed GEMM lacks {missing[0].upper()}")
     note = "rocBLAS's error text names no routine, so its GEMM is read as gemm_ex"
@@ -24,5 +24,5 @@ def _read(text: str, context: Context) -> Entry:
 
 
 FORMAT = Format(
-    "error", "the GEMM in a rocBLAS error message", ("rocblas error", "rocblas warning"), _MARKER, _read, flow.closed
+    "the GEMM in a rocBLAS error message", ("rocblas error", "rocblas warning"), _MARKER, _read, flow.closed
 )

@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -11,7 +11,7 @@ from blastrace.formats import values
 from blastrace.formats.entries import Auxiliary, Entry, Record, UnknownCall
 from blastrace.formats.quirks import quirks
 from blastrace.formats.readers.format import Context, Ending, Format, cut_off
-from blastrace.formats.readers.names import Name, is_auxiliary, is_foreign, resolve
+from blastrace.formats.readers.names import AUXILIARY, FOREIGN, LoggedName, resolve
 from blastrace.interfaces import netlib
 from blastrace.routines import ROUTINES, Call, Mode, Ref, Role, logged_names
 from blastrace.routines.aliasing import aliaser
@@ -19,6 +19,8 @@ from blastrace.routines.aliasing import aliaser
 _ATOMICS = {"atomics_allowed": True, "atomics_not_allowed": False}
 _ATOMICS_FIELD = re.compile(r"atomics_(?:not_)?allowed(?!\W{1,4}atomics_)", re.IGNORECASE)
 _FIELD = re.compile(r"\([^()]*\)|[^,]+")
+_TITLE = "blastrace and rocBLAS trace logs"
+_HINTS = ("rocblas_", "blastrace_", "scal_batched", "nrm2_")
 _MARKER = re.compile(
     r"""(?:rocblas_|blastrace_|\b(?=[sdcz]{1,2}scal_batched|nrm2_\w{0,16}ex))\w{1,60}+
         (?:"?\ *[,;\t](?:rocblas_gemm\w*backend|(?=\S|$|\ +"?(?:[-\d]|[a-z]\b|atomics))))
@@ -29,30 +31,30 @@ _new = tuple.__new__  # a NamedTuple's own constructor costs as much as the rest
 _CALL, _LINE, _NOTES = map(Record._fields.index, ("call", "line", "notes"))
 
 
-class _Shape:
-    """All that is the same in lines that differ only in scalars and operands, worked out once."""
+class _ShapeReader:
+    """Reads the lines of one shape, which differ only in scalars and operands. The rest is worked out once."""
 
-    def __init__(self, name: Name, order: Mapping[str, int], fields: Sequence[str], atomics: bool | None) -> None:
+    def __init__(self, order: "_FieldOrder", fields: Sequence[str]) -> None:
+        name, places = order.name, order.places
         routine = name.routine
-        moving = (*routine.scalars, *routine.operands)
         fixed = {
-            param: values.parsed(param, values.parser_of(routine, param), fields[index])
-            for param, index in order.items()
-            if param not in moving
+            param: values.parsed(param, values.parser_of(routine, param), fields[place])
+            for param, place in places.items()
+            if param in routine.shape_params
         }
-        self.call = values.make_call(routine, name.precision, fixed, Mode(bool(atomics), name.ilp64))
-        defaulted = frozenset({"atomics"} if atomics is None else ())
+        self.call = values.make_call(routine, name.precision, fixed, Mode(bool(order.atomics), name.ilp64))
+        defaulted = frozenset({"atomics"} if order.atomics is None else ())
         model = Record(self.call, source="trace", defaulted=defaulted, shape=self.call.shape, native=name.native)
         self.record_fields: list[Any] = list(model)
         of = self.call.precision.of
         self.halves = any(of[param] == "f16_r" for param in routine.scalars)
-        self.parsers = [(param, order[param], values.scalar(of[param])) for param in routine.scalars if param in order]
-        operands = [(param, order[param]) for param in routine.operands if param in order]
+        scalars = [param for param in routine.scalars if param in places]
+        self.parsers = [(param, places[param], values.scalar(of[param])) for param in scalars]
+        operands = [(param, places[param]) for param in routine.operands if param in places]
         self.addresses = [] if name.native else operands
         if name.native:
-            batched = partial(values.members, batch_count=fixed.get("batch_count"))
-            parse = batched if routine.batching == "batched" else values.ref
-            self.parsers += [(param, index, parse) for param, index in operands]
+            parse = values.operand(routine, fixed.get("batch_count"))
+            self.parsers += [(param, place, parse) for param, place in operands]
 
     @cached_property
     def refs_at(self) -> Callable[[Sequence[int | None]], dict[str, Ref]]:
@@ -60,7 +62,7 @@ class _Shape:
 
     def record(self, fields: Sequence[str], line: int) -> Record:
         routine, precision, fixed, mode = self.call
-        args = dict(fixed)
+        args = {**fixed}
         addresses = []
         try:
             for param, index, parse in self.parsers:
@@ -78,25 +80,22 @@ class _Shape:
         return _new(Record, record)
 
 
-class _Layout:
+class _FieldOrder:
     """One order in which a routine's fields have been logged."""
 
-    def __init__(self, name: Name, fields: Sequence[str], atomics: bool | None) -> None:
+    def __init__(self, name: LoggedName, params: Sequence[str], atomics: bool | None) -> None:
         routine = name.routine
         self.name, self.atomics = name, atomics
-        self.order = netlib.with_outputs(
-            routine, {param: index for index, param in enumerate(fields, 1) if param != "-"}
-        )
-        moving = (*routine.scalars, *routine.operands)
-        self.fixed = itemgetter(0, *(index for param, index in self.order.items() if param not in moving))
-        self.superseded = quirks(routine).traced_twice and tuple(fields) != routine.params
+        self.places = netlib.with_outputs(routine, {param: i for i, param in enumerate(params, 1) if param != "-"})
+        self.shape_of = itemgetter(0, *(self.places[param] for param in routine.shape_params if param in self.places))
+        self.superseded = quirks(routine).traced_twice and tuple(params) != routine.params
 
 
-_shapes: dict[tuple[_Layout, Any], _Shape] = {}
+_readers: dict[tuple[_FieldOrder, Any], _ShapeReader] = {}
 _MOST_SHAPES = 20_000
 
 
-def _orders(name: Name, modern: bool) -> Iterator[tuple[Name, Sequence[str]]]:
+def _orders(name: LoggedName, modern: bool) -> Iterator[tuple[LoggedName, Sequence[str]]]:
     yield name, name.routine.params
     if name.native:
         return
@@ -106,11 +105,11 @@ def _orders(name: Name, modern: bool) -> Iterator[tuple[Name, Sequence[str]]]:
     if name.routine.named(Role.OPTION) and not modern:
         yield name, (*name.routine.params, "-", "-")  # a workspace, up to ROCm 2.6
     for other in odd.misnames:
-        yield name.in_form(ROUTINES[other]), ROUTINES[other].params
+        yield name.batched_as(ROUTINES[other]), ROUTINES[other].params
 
 
 @lru_cache(1024)
-def _layouts(text: str, count: int, atomics: bool | None) -> list[_Layout]:
+def _fitting_orders(text: str, count: int, atomics: bool | None) -> list[_FieldOrder]:
     """Those that fit a line with this name and this many fields."""
     name = resolve(text)
     if name is None:
@@ -118,7 +117,7 @@ def _layouts(text: str, count: int, atomics: bool | None) -> list[_Layout]:
     if name.native and atomics is None:
         raise ValueError(f"{text} is cut off: it does not end in the atomics mode")
     orders = _orders(name, atomics is not None)
-    fitting = [_Layout(each, order, atomics) for each, order in orders if len(order) == count]
+    fitting = [_FieldOrder(each, order, atomics) for each, order in orders if len(order) == count]
     if not fitting:
         raise cut_off(text, count, len(name.routine.params))
     return fitting
@@ -127,24 +126,24 @@ def _layouts(text: str, count: int, atomics: bool | None) -> list[_Layout]:
 def read_fields(fields: Sequence[str], line: int = 0) -> Entry | None:
     atomics = _ATOMICS.get(fields[-1])
     failure = None
-    for layout in _layouts(fields[0], len(fields) - (1 if atomics is None else 2), atomics):
+    for order in _fitting_orders(fields[0], len(fields) - (1 if atomics is None else 2), atomics):
         try:
-            key = (layout, layout.fixed(fields))
-            shape = _shapes.get(key)
-            if shape is None:
-                if len(_shapes) >= _MOST_SHAPES:
-                    _shapes.clear()
-                shape = _shapes[key] = _Shape(layout.name, layout.order, fields, atomics)
-            return Auxiliary(fields[0], line) if layout.superseded else shape.record(fields, line)
+            key = (order, order.shape_of(fields))
+            reader = _readers.get(key)
+            if reader is None:
+                if len(_readers) >= _MOST_SHAPES:
+                    _readers.clear()
+                reader = _readers[key] = _ShapeReader(order, fields)
+            return Auxiliary(fields[0], line) if order.superseded else reader.record(fields, line)
         except ValueError as error:
             failure = failure or error
     if failure:
         raise ValueError(f"{fields[0]}: {failure}")
-    if is_auxiliary(fields[0]):
+    if AUXILIARY.match(fields[0]):
         on_our_handle = fields[0].startswith("blastrace_") and atomics is not None
         return Auxiliary(fields[0], line, ",".join(fields) if on_our_handle else "")
-    if is_foreign(fields[0]) or atomics is not None:
-        return UnknownCall(fields[0].removeprefix("rocblas_"), "blastrace has no such routine", 1, line, "trace")
+    if FOREIGN.search(fields[0]) or atomics is not None:
+        return UnknownCall(fields[0].removeprefix("rocblas_"), line=line, source="trace")
     stem = fields[0].partition("_")[2]
     if len(fields) == 1 and any(name.startswith(stem) for name in logged_names()):
         raise ValueError(f"{fields[0]} is cut off")
@@ -181,7 +180,7 @@ def _fields(text: str) -> list[str]:
             fields.append(cell)
     while not fields[-1]:
         fields.pop()
-    if "atomics_not_allowed".startswith(fields[-1]) and fields[-1] not in _ATOMICS and not is_auxiliary(fields[0]):
+    if "atomics_not_allowed".startswith(fields[-1]) and fields[-1] not in _ATOMICS and not AUXILIARY.match(fields[0]):
         raise ValueError(f"{fields[0]} is cut off")
     return fields
 
@@ -203,12 +202,4 @@ def _join(text: str, line: str) -> str | None:
     return text + line if re.fullmatch(r"[\w,.+\-()|?%]+[\s`]*", line) else None
 
 
-FORMAT = Format(
-    "trace",
-    "blastrace and rocBLAS trace logs",
-    ("rocblas_", "blastrace_", "scal_batched", "nrm2_"),
-    _MARKER,
-    _read,
-    _ATOMICS_FIELD.search,
-    _join,
-)
+FORMAT = Format(_TITLE, _HINTS, _MARKER, _read, finished=_ATOMICS_FIELD.search, join=_join)

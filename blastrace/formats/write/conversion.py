@@ -36,9 +36,8 @@ class Conversion:
             for record in _merged(records, lines.profile_key):
                 yield lines.profile_line(record.call, record.count, self._style)
         elif self._target == "json":
-            yield from map(
-                _json_line, _merged(records, lambda call: call.shape_and_scalars) if self._unique else records
-            )
+            records = _merged(records, lambda call: call.shape_and_scalars) if self._unique else records
+            yield from map(_json_line, records)
         else:
             yield from self._call_lines(records)
         yield from map(lines.unseen_event if self._target == "json" else lines.unseen_comment, self._unseen)
@@ -61,9 +60,9 @@ class Conversion:
         seen: set[Hashable] = set()
         for record in records:
             if self._unique:
-                if (shape := record.call.shape_and_scalars) in seen:
+                if (key := record.call.shape_and_scalars) in seen:
                     continue
-                seen.add(shape)
+                seen.add(key)
             elif record.count > _MOST_REPEATS:
                 rule = f"the limit for writing a line for each is {_MOST_REPEATS:,}; use --unique"
                 raise LogError(f"line {record.line} stands for {record.count:,} calls, and {rule}")

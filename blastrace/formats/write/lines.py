@@ -11,6 +11,7 @@ from blastrace.routines import Call, Mode, Role
 from blastrace.routines.types import real_of
 
 _PROGRAMS = {"native": "blastrace bench", "rocblas": "./rocblas-bench"}
+_ENDINGS = {"native": "", "rocblas": " "}
 _FLAGS = {"m": "-m", "n": "-n", "k": "-k", "precision": "-r", "transa": "--transposeA", "transb": "--transposeB"}
 _KEYS = {"m": "M", "n": "N", "k": "K", "transa": "transA", "transb": "transB"}
 
@@ -57,7 +58,8 @@ def bench_template(call: Call, style: Style) -> Template | None:
     routine, odd = call.routine, quirks(call.routine)
     if _on_device(call, style) and not odd.device_bench:
         return None
-    parts: list[str | tuple[str, Speller]] = [_PROGRAMS[style], " --api 1" * call.mode.ilp64, f" -f {routine.name}"]
+    api = " --api 1" if call.mode.ilp64 else ""
+    parts: list[str | tuple[str, Speller]] = [f"{_PROGRAMS[style]}{api} -f {routine.name}"]
     parts += [f" {flag_of(option)} {value}" for option, value in type_options(routine, call.precision).items()]
     types_last: list[str] = []
     for name, option in options(routine).items():
@@ -67,10 +69,13 @@ def bench_template(call: Call, style: Style) -> Template | None:
                 parts.append(spell(0) if _logged_as_zero(call, name, style) else (name, spell))
         elif call.args[name] is not None:
             text = f" {flag_of(option)} {spelling.fixed(name, call.args[name], style)}"
-            (types_last if odd.types_last and name in routine.type_params else parts).append(text)
+            if odd.types_last and name in routine.type_params:
+                types_last.append(text)
+            else:
+                parts.append(text)
     if types_last and len(set(call.precision.types)) == 1:
         types_last = [f" -r {spelling.word(call.precision.types[0])}"]
-    ending = " --atomics_allowed" if call.mode.atomics else " " * (style == "rocblas")
+    ending = " --atomics_allowed" if call.mode.atomics else _ENDINGS[style]
     return spelling.template([*parts, *types_last, ending])
 
 
@@ -108,18 +113,14 @@ def bench_line(call: Call, style: Style = "native") -> str | None:
     return template(call.args) if template else None
 
 
-def _profiled(call: Call) -> dict[str, object]:
-    """The arguments that a profile keeps, in order."""
-    routine = call.routine
-    if not quirks(routine).profiled_scalars:
-        return {name: call.args[name] for name in options(routine) if name not in routine.scalars}
-    values = {name: call.args[name] for name in (*routine.type_params, *options(routine))}
-    return values | {name: spelling.scalar_class(call.args[name]) for name in routine.scalars}
-
-
 def profile_key(call: Call) -> Hashable:
     """Equal for calls that share a profile line."""
-    return (call.name, call.mode.atomics, call.mode.ilp64, *_profiled(call).values())
+    return call.shape, call.mode.atomics, call.mode.ilp64, *_scalar_classes(call).values()
+
+
+def _scalar_classes(call: Call) -> dict[str, float | None]:
+    kept = call.routine.scalars if quirks(call.routine).profiled_scalars else ()
+    return {name: spelling.scalar_class(call.args[name]) for name in kept}
 
 
 def profile_line(call: Call, count: int, style: Style = "native") -> str:
@@ -129,7 +130,10 @@ def profile_line(call: Call, count: int, style: Style = "native") -> str:
         "atomics_mode": spelling.atomics(call.mode),
     }
     keys = {**_KEYS, **quirks(routine).keys}
-    for name, value in _profiled(call).items():
+    logged = (*routine.type_params, *options(routine)) if quirks(routine).profiled_scalars else options(routine)
+    classes = _scalar_classes(call)
+    for name in logged:
+        value = classes.get(name) if name in routine.scalars else call.args[name]
         if value is not None:
             quote = {Role.FLAG: "'", Role.TYPE: '"'}.get(routine.roles[name], "")
             text = spelling.gemm_flags(value, style) if name == "flags" else spelling.fixed(name, value, style)

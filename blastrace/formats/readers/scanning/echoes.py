@@ -13,13 +13,11 @@ _MOST_SHAPES = 100_000  # past this, each new shape takes the place of the last 
 def once(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Each trace line is held back until the next entry is known, which may be its bench line."""
     tallies = _Tallies()
-    held: Record | None = None
     noted: set[tuple[str, str]] = set()
+    held: Record | None = None
     for entry in entries:
-        source = entry.source if type(entry) is Record else None
         if held is not None:
-            if source == "bench":
-                assert type(entry) is Record
+            if type(entry) is Record and entry.source == "bench":
                 held, entry = _reconciled(held, entry)
             if tally := tallies.only_traced.get(held.shape):  # the usual case, quickly
                 tally[0] += held.count
@@ -27,8 +25,8 @@ def once(entries: Iterable[Entry]) -> Iterator[Entry]:
             else:
                 yield tallies.fresh(held)
             held = None
-        if source == "trace":
-            held = entry  # type: ignore[assignment]
+        if type(entry) is Record and entry.source == "trace":
+            held = entry
         elif not isinstance(entry, Unseen):
             yield tallies.fresh(entry) if isinstance(entry, Record | UnknownCall) else entry
         elif (entry.kind, entry.text) not in noted:
@@ -68,25 +66,24 @@ class _Tallies:
 
 
 def _reconciled(trace: Record, bench: Record) -> tuple[Record, Entry]:
-    """Twins differ where rocBLAS leaves a field out of one of them, or where the bench line is cut."""
+    """One call's two lines differ where rocBLAS leaves a field out of one, or where the bench line is cut."""
     if bench.shape == trace.shape and not bench.defaulted:
         return trace, bench
     traced, benched = trace.call, bench.call
-    names = traced.routine.name.replace("dotc", "dot"), benched.routine.name.replace("dotc", "dot")
-    if not names[0].startswith(names[1]):
+    traced_name, benched_name = (call.routine.name.replace("dotc", "dot") for call in (traced, benched))
+    if not traced_name.startswith(benched_name):
         return trace, bench
-    fixed = [name for name in options(benched.routine) if name not in benched.routine.scalars]
-    unsure = {*bench.defaulted, quirks(traced.routine).misbenched if trace.defaulted else ""}
-    given = [name for name in fixed if name not in unsure and benched.args[name] is not None]
+    flags = options(benched.routine)
+    unsure = {*benched.routine.scalars, *bench.defaulted, quirks(traced.routine).misbenched if trace.defaulted else ""}
+    given = [name for name in flags if name not in unsure and benched.args[name] is not None]
     differing = [name for name in given if traced.args.get(name) not in (None, benched.args[name])]
-    last_is_cut = differing == given[-1:] and all(
-        str(traced.args[name]).startswith(str(benched.args[name])) for name in differing
-    )
-    if (bench.defaulted and (not differing or last_is_cut)) or (differing and last_is_cut):
-        name = differing[0] if differing else next(name for name in options(benched.routine) if name in bench.defaulted)
-        flag = flag_of(options(benched.routine)[name])
-        return trace, BadLine(bench.line, f"the bench line is cut off at {flag}: its trace line has more")
-    if differing or names[0] != names[1] or traced.precision.types != benched.precision.types:
+    # A cut may take the last digits of the last value, and the flags after it.
+    shortened = [name for name in given[-1:] if str(traced.args.get(name)).startswith(str(benched.args[name]))]
+    lost = differing or [name for name in flags if name in bench.defaulted]
+    if lost and differing in ([], shortened):
+        reason = f"the bench line is cut off at {flag_of(flags[lost[0]])}: its trace line has more"
+        return trace, BadLine(bench.line, reason)
+    if differing or traced_name != benched_name or traced.precision.types != benched.precision.types:
         return trace, bench
     call = traced.changed(**{name: benched.args[name] for name in given if traced.args[name] is None})
     trace = trace._replace(call=call, shape=call.shape)

@@ -1,40 +1,42 @@
 """Where on a line records begin."""
 
 import re
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from blastrace.formats.readers import FORMATS
 from blastrace.formats.readers.format import Format
 
-_HINTS = [(hint, form) for form in FORMATS for hint in form.hints]
+_HINTS = [(hint, format) for format in FORMATS for hint in format.hints]
 # But not a root prompt, the step numbers of a container build, or our own comments.
 _COMMENT = re.compile(r"^\s*#(?!\d+ | blastrace (?:unseen:|golden \d))|\s#\./")
 _COUNT = re.compile(r"[ `]*(\d{1,9}) +(?:- |blastrace |\[[-\d :]*\]|\S*/)?")  # as `uniq -c` writes it
 _MOST_RECORDS = 64  # on one line
 
 
-class Start(NamedTuple):
-    """Where a record begins."""
+class FirstLine(NamedTuple):
+    """The part of a line with which a record begins."""
 
-    form: Format
+    format: Format
     text: str  # from the marker on
     prefix: str  # what stands before it on the line
     repeats: int
 
 
-def find_starts(line: str) -> list[Start]:
+def records_begun(line: str) -> list[FirstLine]:
     lowered = line.lower()
-    forms = {form.name: form for hint, form in _HINTS if hint in lowered}
-    if not forms or _COMMENT.search(line):
+    formats = {id(format): format for hint, format in _HINTS if hint in lowered}.values()
+    if not formats or _COMMENT.search(line):
         return []
-    marks = [(*found.span(), form) for form in forms.values() for found in form.marker.finditer(line)]
+    markers = [(found.span(), format) for format in formats for found in format.marker.finditer(line)]
+    format_at: dict[int, Format] = {}
+    free_from = 0  # a marker that lies inside another does not count
+    for (begin, end), format in sorted(markers, key=lambda marker: marker[0][0]):
+        if begin >= free_from:
+            format_at[begin], free_from = format, end
+    begins, begun = list(format_at), []
     # A record that another has cut short ends where that one begins.
-    kept: list[tuple[int, int, Format]] = []
-    for mark in sorted(marks, key=lambda mark: mark[0]):
-        if not kept or mark[0] >= kept[-1][1]:
-            kept.append(mark)
-    starts = []
-    for (begin, _, form), end in zip(kept[:_MOST_RECORDS], [*(mark[0] for mark in kept[1:]), None], strict=False):
+    for begin, following in islice(zip_longest(begins, begins[1:]), _MOST_RECORDS):
         count = _COUNT.fullmatch(line, 0, begin)
-        starts.append(Start(form, line[begin:end], line[:begin], int(count[1]) if count else 1))
-    return starts
+        begun.append(FirstLine(format_at[begin], line[begin:following], line[:begin], int(count[1]) if count else 1))
+    return begun
