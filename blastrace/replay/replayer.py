@@ -22,7 +22,7 @@ from blastrace.routines import Call
 from blastrace.routines.defaults import placed
 from blastrace.routines.errors import LogError
 
-_WINDOW_CALLS, _WINDOW_BYTES, _SMALL_BYTES = 8192, 2**26, 2**20
+_WINDOW_CALLS, _WINDOW_BYTES, _SMALL_BYTES = 4096, 2**27, 2**22
 
 
 class Options(NamedTuple):
