@@ -63,3 +63,8 @@ $(LOWEST)/installed: .venv/installed tools/lowest.py
 	$(BIN)/python tools/lowest.py > $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/constraints.txt --editable . hypothesis pytest-xdist pluggy==1.0.0
 	@touch $@
+
+# Other people's libraries, as they lie. This downloads about 300 MB.
+.PHONY: libraries
+libraries: .venv/installed
+	$(BIN)/python tests/real_libraries.py build/libraries

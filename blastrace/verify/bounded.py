@@ -6,6 +6,8 @@ import numpy as np
 
 from blastrace.operands.elements import Array
 
+_FP64 = np.finfo(np.float64)
+
 
 @dataclass(frozen=True)
 class Bounded:
@@ -30,7 +32,7 @@ class Bounded:
 
     def __matmul__(self, other: "Bounded") -> "Bounded":
         length = self.length + other.length + self.value.shape[-1]
-        return Bounded(self.value @ other.value, self.magnitude @ other.magnitude, length)
+        return Bounded(_product(self, other), self.magnitude @ other.magnitude, length)
 
     def __getitem__(self, key: object) -> "Bounded":
         return Bounded(self.value[key], self.magnitude[key], self.length)  # type: ignore[call-overload]
@@ -51,6 +53,23 @@ class Bounded:
 
     def dense(self) -> Array:
         return self.value
+
+
+def _product(a: Bounded, b: Bounded) -> Array:
+    """NumPy's BLAS may be the very library under test, so its product is checked on a vector, without BLAS."""
+
+    def times(matrices: Array, vectors: Array) -> Array:
+        applied: Array = np.einsum("...ij,...j->...i", matrices, vectors)
+        return applied
+
+    product: Array = np.matmul(a.value, b.value)
+    weights = np.linspace(1, 2, product.shape[-1])
+    gap = abs(times(product, weights) - times(a.value, times(b.value, weights)))
+    roundings = 4 * (sum(b.value.shape[-2:]) + 2)
+    allowed = roundings * (_FP64.eps * times(a.magnitude, times(b.magnitude, weights)) + _FP64.tiny)
+    if not ((gap <= allowed) | ~np.isfinite(allowed)).all():
+        product = np.einsum("...ij,...jk->...ik", a.value, b.value)
+    return product
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,10 +2,8 @@
 
 import json
 import platform
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,10 +17,8 @@ from blastrace.routines.defaults import placed
 
 
 @pytest.fixture(scope="module")
-def faulty(tmp_path_factory):
-    library = tmp_path_factory.mktemp("faulty") / "libfaulty.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("faulty.c")], check=True)
-    return library
+def faulty(built):
+    return built("faulty")
 
 
 @pytest.fixture(scope="module")
@@ -100,12 +96,11 @@ def test_a_wrong_recorded_output_is_a_finding_and_is_cut_out_unshrunk(capture, t
     assert "\n````\n" in (tmp_path / "report.md").read_text()
 
 
-def test_a_wrong_kernel_fails_at_its_call(tmp_path):
-    shutil.copytree(ROOT / "blastrace", tmp_path / "blastrace")
-    with (tmp_path / "blastrace/kernels/cl/common.cl").open("a") as source:
-        source.write("#if DOUBLE\n#define scalar(value, cell) (scalar(value, cell) * 1.000001)\n#endif\n")
+def test_a_wrong_kernel_fails_at_its_call(altered):
+    spoiled = "#if DOUBLE\n#define scalar(value, cell) (scalar(value, cell) * 1.000001)\n#endif\n"
+    folder = altered("kernels/cl/common.cl", spoiled)
     lines = [f"blastrace_{letter}axpy,100,1.5,b0,1,b1,1,atomics_not_allowed\n" for letter in "ssds"]
-    run = cli("replay", "-", "--verify", "--json", input="".join(lines), cwd=tmp_path)
+    run = cli("replay", "-", "--verify", "--json", input="".join(lines), cwd=folder)
     report = json.loads(run.stdout)
     assert (run.returncode, report["passed"], report["first_failure"]["index"]) == (1, 3, 3)
 
