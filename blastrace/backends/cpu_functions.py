@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from blastrace.interfaces import cblas, fortran, probes
 from blastrace.interfaces.c_types import C_TYPES
+from blastrace.interfaces.entry_points import stems_of
 from blastrace.routines import Precision, Role, Routine
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.types import is_complex
@@ -32,8 +34,10 @@ class Functions:
 
     def symbol(self, name: str) -> str | None:
         """How the library spells a routine. The Fortran interface comes first, since CBLAS is often built on it."""
-        spellings = (spelling.format(name) for spelling in fortran.SPELLINGS)
-        c_spellings = (spelling.format(name + end) for spelling in cblas.SPELLINGS for end in ("_sub", ""))
+        stems = stems_of(name)  # under any other name, a library may have something private with other arguments
+        spellings = (spelling.format(stem) for stem in stems for spelling in fortran.SPELLINGS)
+        c_stems = (stem + end for stem in stems for end in ("_sub", ""))
+        c_spellings = (spelling.format(stem) for stem in c_stems for spelling in cblas.SPELLINGS)
         return next((each for each in (*spellings, *c_spellings) if hasattr(self._shared_object, each)), None)
 
     def bound(self, routine: Routine, precision: Precision) -> Function:
@@ -45,7 +49,7 @@ class Functions:
         return self._bound[precision]
 
     def _fortran(self, routine: Routine, precision: Precision, symbol: str) -> Function:
-        bits = self._bits(fortran.SPELLINGS, precision.name, symbol)
+        bits = self._bits(fortran.SPELLINGS, symbol)
         lengths = [1 for _ in routine.named(Role.FLAG)]
         types = [ctypes.c_void_p for _ in (*fortran.parameters(routine), *lengths)]
         result = precision.of[routine.result] if routine.result else ""
@@ -57,7 +61,7 @@ class Functions:
         return Function((lambda *args: function(*args, *lengths)) if lengths else function, bits)
 
     def _cblas(self, routine: Routine, precision: Precision, symbol: str) -> Function:
-        bits = self._bits(cblas.SPELLINGS, precision.name + "_sub" if "_sub" in symbol else precision.name, symbol)
+        bits = self._bits(cblas.SPELLINGS, symbol)
         types = {name: _cblas_type(routine, precision, name) for name in cblas.parameters(routine)}
         by_value = frozenset(name for name, each in types.items() if each is not ctypes.c_void_p)
         result = precision.of[routine.result] if routine.result else ""
@@ -71,8 +75,8 @@ class Functions:
     def _typed(self, symbol: str, returned: Any, types: list[Any]) -> Any:
         return ctypes.CFUNCTYPE(returned, *types)((symbol, self._shared_object))
 
-    def _bits(self, spellings: dict[str, bool], name: str, symbol: str) -> int:
-        says_so = any(wide and spelling.format(name) == symbol for spelling, wide in spellings.items())
+    def _bits(self, spellings: dict[str, bool], symbol: str) -> int:
+        says_so = any(wide and fnmatchcase(symbol, spelling.format("*")) for spelling, wide in spellings.items())
         return 64 if says_so or self._is_wide else 32
 
     @cached_property

@@ -43,14 +43,12 @@ class CpuLibrary:
 
     def lacks(self, call: Call) -> str | None:
         try:
-            routine, precision = netlib.form_of(call, self._path)
+            _, precision = netlib.form_of(call, self._path)
         except UnsupportedError as error:
             return str(error)
-        # Under any other name, a library may have something private with other arguments.
-        standard = routine.precision(precision.types)
-        if standard and standard.netlib and self._functions.symbol(precision.name):
-            return None
-        return f"{self._path} has no standard routine {precision.name}"
+        return (
+            None if self._functions.symbol(precision.name) else f"{self._path} has no standard routine {precision.name}"
+        )
 
     def load(self, call: Call, memory: Memory) -> "_Job":
         return self.load_stack(stack_of_one(call, memory))

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from blastrace.backends import described
 from blastrace.backends.registry import Setup, open_backend, require_pyopencl
-from blastrace.layers.inspection import this_machine
+from blastrace.layers.machine import this_machine
 from blastrace.routines.errors import NoDeviceError, SettingError
 
 

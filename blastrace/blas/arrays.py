@@ -125,7 +125,9 @@ def _product_shape(a: Operand, b: Operand) -> tuple[int, ...]:
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     except ValueError:
         raise ArgumentError("matmul", "b.shape", b.shape, f"it must broadcast with a.shape = {a.shape}") from None
-    return (*batch, *a.shape[-2:-1], *b.shape[1:][-1:])
+    rows = a.shape[-2:-1]  # a vector has none, on either side
+    cols = b.shape[-1:] if b.ndim > 1 else ()
+    return (*batch, *rows, *cols)
 
 
 def _checked(function: str, handle: Handle | None, types: tuple[str, ...], arrays: dict[str, Any]) -> Handle:

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from blastrace.blas.checking import CheckedCall, Place
 from blastrace.blas.handle import Handle
 from blastrace.blas.invocation import Invocation
 from blastrace.blas.operands import DeviceArray
-from blastrace.blas.shape import Place, Shape
 from blastrace.routines import Role, Routine
 from blastrace.routines.errors import ArgumentError
 
-_SHAPES_KEPT = 4096
+_CHECKED_CALLS_KEPT = 4096
 _BUFFER = itemgetter(1)
 
 
 class Binder:
-    """Splits a call into its shape, which is checked and planned once, and its buffers and scalars."""
+    """Splits a call into what is checked and planned once, and its buffers and scalars."""
 
     def __init__(self, routine: Routine, signature: Signature) -> None:
         self._routine, self._signature = routine, signature
@@ -53,12 +53,12 @@ class Binder:
             places.append(self._place(value, handle, buffers, arrays) if isinstance(value, DeviceArray) else None)
         key = (self, handle._mode, fixed, *map(type, fixed), *places)  # the types, since 2.0 == 2
         try:
-            shape = handle._shapes[key]
+            checked = handle._checked_calls[key]
         except (KeyError, TypeError):
-            shape = self._new_shape(handle, key, fixed, places)
-        for name, convert in shape.converters:
+            checked = self._check(handle, key, fixed, places)
+        for name, convert in checked.converters:
             scalars[name] = convert(scalars[name])
-        return Invocation(handle, shape, operands, scalars, [*map(_BUFFER, buffers.values())], arrays)
+        return Invocation(handle, checked, operands, scalars, [*map(_BUFFER, buffers.values())], arrays)
 
     def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         try:
@@ -84,15 +84,15 @@ class Binder:
             return frozenset(enumerate(self._place(each, handle, buffers, arrays) for each in value))
         return type(value)
 
-    def _new_shape(self, handle: Handle, key: Hashable, fixed: Sequence[Any], places: Sequence[Any]) -> Shape:
+    def _check(self, handle: Handle, key: Hashable, fixed: Sequence[Any], places: Sequence[Any]) -> CheckedCall:
         names = (*self._routine.operands, *self._routine.scalars)
         named = {name: self._unpacked(name, place) for name, place in zip(names, places, strict=True)}
-        shape = Shape(self._routine, dict(zip(self._fixed_names, fixed, strict=True)), named, handle._mode)
-        if len(handle._shapes) >= _SHAPES_KEPT:
-            handle._shapes.clear()
+        checked = CheckedCall(self._routine, dict(zip(self._fixed_names, fixed, strict=True)), named, handle._mode)
+        if len(handle._checked_calls) >= _CHECKED_CALLS_KEPT:
+            handle._checked_calls.clear()
         if all(isinstance(value, Hashable) for value in fixed):
-            handle._shapes[key] = shape
-        return shape
+            handle._checked_calls[key] = checked
+        return checked
 
     def _unpacked(self, name: str, place: Any) -> Place | list[Place] | None:
         if isinstance(place, frozenset):

@@ -12,8 +12,7 @@ import pyopencl as cl
 
 from blastrace.kernels.runtime.engine import Engine
 from blastrace.kernels.runtime.selection import choose, shared_context
-from blastrace.layers.scopes import environment_session, regions
-from blastrace.layers.session import Session
+from blastrace.layers.scopes import environment_sessions, regions
 from blastrace.routines import Mode
 from blastrace.routines.errors import ArgumentError
 
@@ -46,9 +45,9 @@ class Handle:
         self._engine = Engine(queue or new_queue())
         self._context = self.queue.context
         self._mode = Mode(ilp64=bool(ilp64))
-        self._shapes: dict[Hashable, Any] = {}
+        self._checked_calls: dict[Hashable, Any] = {}
         self._closed: str | None = None  # why it takes no more calls
-        self._session: Session | None = environment_session()
+        self._sessions = environment_sessions()
         _handles.add(self)
         self._log("create_handle")
 
@@ -62,10 +61,10 @@ class Handle:
             return
         self._log("destroy_handle")
         self._closed = "it is closed"
-        self._shapes.clear()
+        self._checked_calls.clear()
         self._engine = Engine(self.queue, self._engine.device)
-        if self._session:
-            self._session.flush()
+        for session in self._sessions:
+            session.flush()
 
     def __enter__(self) -> Self:
         return self
@@ -102,7 +101,7 @@ class Handle:
     def _log(self, name: str, value: int | str | None = None) -> None:
         if self._closed:
             raise ArgumentError(name, "handle", self, self._closed)
-        for session in filter(None, (self._session, *regions)):
+        for session in (*self._sessions, *regions):
             session.log_handle(name, value, self._mode)
 
 

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from blastrace.blas.checking import CheckedCall
 from blastrace.blas.handle import Handle
 from blastrace.blas.operands import DeviceArray, leading_bytes, logged_ref, members_of, stored_elements, write_elements
-from blastrace.blas.shape import Shape
 from blastrace.kernels.runtime.engine import Engine, Note
 from blastrace.layers.naming import BufferNames
-from blastrace.layers.session import Logger, Session
 from blastrace.operands import Snapshot, gather
 from blastrace.routines import Call, Ref
 from blastrace.routines.dtypes import DTYPES
@@ -20,53 +19,45 @@ from blastrace.routines.types import cast
 
 
 class Invocation:
-    __slots__ = ("_arrays", "_buffers", "_engine", "_events", "_operands", "_scalars", "_shape", "session")
+    __slots__ = ("_arrays", "_buffers", "_checked", "_engine", "_events", "_operands", "_scalars", "name", "sessions")
 
     def __init__(
         self,
         handle: Handle,
-        shape: Shape,
+        checked: CheckedCall,
         operands: tuple[Any, ...],
         scalars: dict[str, Any],
         buffers: list[Any],
         device_arrays: list[DeviceArray],
     ) -> None:
-        self._engine, self.session = handle._engine, handle._session
-        self._shape, self._operands = shape, operands
+        self._engine, self.sessions, self.name = handle._engine, handle._sessions, checked.name
+        self._checked, self._operands = checked, operands
         self._scalars, self._buffers, self._arrays = scalars, buffers, device_arrays
         self._events: list[cl.Event] = []
-
-    @property
-    def call(self) -> Call:
-        return self._shape.logged_call
-
-    @property
-    def loggers(self) -> dict[Session, Logger | None]:
-        return self._shape.loggers
 
     @property
     def library(self) -> Mapping[str, str]:
         return library_of(self._engine)
 
     def run(self, note: Note | None = None) -> Any:
-        shape = self._shape
-        if shape.refusal:
-            raise copy.copy(shape.refusal)
-        if shape.staged:
+        checked = self._checked
+        if checked.refusal:
+            raise copy.copy(checked.refusal)
+        if checked.staged:
             return self._run_staged(note)
-        if shape.recipe is None:
-            shape.recipe = self._engine.prepare(shape.call.changed(**shape.device_scalars), note)
+        if checked.recipe is None:
+            checked.recipe = self._engine.prepare(checked.call.changed(**checked.device_scalars), note)
         self._enqueue(note)
         return None
 
     def _enqueue(self, note: Note | None) -> None:
-        assert self._shape.recipe
+        assert self._checked.recipe
         wait_for: list[cl.Event] = []
         implied = self._engine.implied
         for array in self._arrays:
             if array.events != implied:
                 wait_for += array.events
-        self._events = events = self._engine.run(self._shape.recipe, self._buffers, self._scalars, wait_for, note)
+        self._events = events = self._engine.run(self._checked.recipe, self._buffers, self._scalars, wait_for, note)
         if events:
             # Our last event follows all the earlier ones. Inputs get it too, so that later writes wait for our reads.
             last = events[-1:]
@@ -74,13 +65,13 @@ class Invocation:
                 array.events[:] = last
 
     def _run_staged(self, note: Note | None) -> Any:
-        engine, shape = self._engine, self._shape
+        engine, checked = self._engine, self._checked
         first = len(self._buffers)
-        call = shape.call.changed(**{name: Ref(first + i) for i, name in enumerate(shape.staged)})
-        if shape.recipe is None:
-            shape.recipe = engine.prepare(call.changed(**shape.device_scalars), note)
+        call = checked.call.changed(**{name: Ref(first + i) for i, name in enumerate(checked.staged)})
+        if checked.recipe is None:
+            checked.recipe = engine.prepare(call.changed(**checked.device_scalars), note)
         operands = dict(zip(call.routine.operands, self._operands, strict=True))
-        sizes = {name: call.span(name).stop * call.element_size(name) for name in shape.staged}
+        sizes = {name: call.span(name).stop * call.element_size(name) for name in checked.staged}
         try:
             self._buffers += [self._upload(call, name, operands[name], size) for name, size in sizes.items()]
             self._enqueue(note)
@@ -116,23 +107,23 @@ class Invocation:
             cl.enqueue_copy(self._engine.queue, data, self._buffers[number], wait_for=self._events[-1:])
         return gather(call, name, {number: data})
 
-    def logged_args(self, names: BufferNames) -> dict[str, Any]:
-        call = self._shape.call
-        args = self._scalars.copy()
-        for name, operand in zip(self._shape.logged_operands, self._operands):  # noqa: B905 (`result` is left over)
+    def logged_call(self, names: BufferNames) -> Call:
+        call = self._checked.call
+        args = self._checked.logged_args | self._scalars
+        for name, operand in zip(self._checked.logged_operands, self._operands):  # noqa: B905 (a result is left over)
             if type(operand) is DeviceArray or not isinstance(operand, list | tuple):
                 args[name] = logged_ref(operand, names)
             else:
                 args[name] = tuple(logged_ref(member, names) for member in operand[: call.batch_count])
-        for name, place in self._shape.device_scalars.items():
+        for name, place in self._checked.device_scalars.items():
             value = leading_bytes(self._scalars[name], 1, self._engine.queue).view(DTYPES[place.type])
             args[name] = cast(call.precision.of[name], value.item())
-        return args
+        return Call(call.routine, call.precision, args, call.mode)
 
     def snapshot(self, *, outputs: bool) -> Snapshot | None:
-        if self._shape.refusal:
+        if self._checked.refusal:
             return None
-        call = self._shape.call
+        call = self._checked.call.afterwards if outputs else self._checked.call
         return {
             name: stored_elements(call, name, operand, self._engine.queue)
             for (name, described), operand in zip(call.routine.operands.items(), self._operands, strict=True)

@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from blastrace import blas
 from blastrace.blas.handle import Handle
 from blastrace.blas.operands import Operand
 from blastrace.blas.strided import Strided, row_major
+from blastrace.routines import ROUTINES
 from blastrace.routines.dtypes import type_name_of
+from blastrace.routines.routine import batched_name
 
 
 def multiply(handle: Handle, a: Operand, b: Operand, product: Operand) -> None:
@@ -36,18 +39,17 @@ def _gemm(handle: Handle, operands: list[Strided], strides: list[int], count: in
     if count == 1 and 1 in (m, n) and k > 0 and c.array.dtype.itemsize > 2:
         matrix, x = (a, b) if n == 1 else (b.transposed(), a.transposed())
         flag, leading = _storage(matrix)
-        rows, cols = matrix.shape[-2:] if flag == "N" else matrix.shape[:-3:-1]
+        rows, cols = matrix.shape[-2:] if flag == "N" else matrix.transposed().shape[-2:]
         blas.gemv(handle, flag, rows, cols, 1, matrix.flat(), leading, x.flat(), x.strides[-2] or 1, 0, c.flat(), 1)
         return
-    # The _ex and batched forms follow each operand with its type and its stride.
-    is_ex, is_batched = type_name == "bf16_r", count > 1
-    a_args, b_args, c_args = (
-        [operand.flat(), *[type_name] * is_ex, leading, *[stride] * is_batched]
-        for operand, leading, stride in zip(operands, (lda, ldb, m), strides, strict=True)
-    )
-    function = getattr(blas, "gemm" + "_strided_batched" * is_batched + "_ex" * is_ex)
-    trailing = [*c_args * is_ex, *[count] * is_batched, *["f32_r"] * is_ex]
-    function(handle, transa, transb, m, n, k, 1, *a_args, *b_args, 0, *c_args, *trailing)
+    args: dict[str, Any] = {"transa": transa, "transb": transb, "m": m, "n": n, "k": k, "alpha": 1, "beta": 0}
+    args |= {"batch_count": count, "compute_type": "f32_r", "algo": 0, "solution_index": 0, "flags": 0}
+    matrices = zip("abcd", (a, b, c, c), (lda, ldb, m, m), (*strides, strides[-1]), strict=True)
+    for name, matrix, leading, stride in matrices:
+        args |= {name: matrix.flat(), f"{name}_type": type_name, f"ld{name}": leading, f"stride_{name}": stride}
+    base = "gemm_ex" if type_name == "bf16_r" else "gemm"  # only the _ex form has bfloat16
+    routine = ROUTINES[batched_name(base, "single" if count == 1 else "strided_batched")]
+    getattr(blas, routine.name)(handle, *[args[name] for name in routine.params])  # each form takes its own
 
 
 def as_matrix(handle: Handle, array: Operand) -> tuple[Strided, str, int]:

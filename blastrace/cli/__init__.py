@@ -48,8 +48,16 @@ def group() -> None:
     """
 
 
+def _fill_closed_streams() -> None:
+    """Or a file of ours would get the number of one. A program that we start still finds it closed."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "w" if number else "r"))
+
+
 def main() -> NoReturn:
     """Runs a command, which returns its exit status or nothing, and turns errors into statuses."""
+    _fill_closed_streams()
     show_python_warnings()
     try:
         with group.make_context("blastrace", sys.argv[1:]) as context:

@@ -1,5 +1,6 @@
 import shlex
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,9 @@ from blastrace.routines.errors import Error, LogError
 def command(file: Path, program: tuple[str, ...], update: bool, as_json: bool, **options: Any) -> int:
     """Run a program and hold its BLAS calls against a golden file. One that ends in .btrace pins values too."""
     from blastrace.compare import diff, golden
-    from blastrace.layers.settings import read_settings
-    from blastrace.record import run_program
+    from blastrace.layers.settings import NO_OPERANDS, read_settings
+    from blastrace.record.blind_spots import why_nothing_was_logged
+    from blastrace.record.program import given_environment, run_program
 
     criteria = diff.criteria(**options)
     remedy = shlex.join(["blastrace", "golden", str(file), "--update", "--", *program])
@@ -29,15 +31,18 @@ def command(file: Path, program: tuple[str, ...], update: bool, as_json: bool, *
         raise LogError(f"there is no golden {file}. To make it: {remedy}")
     with tempfile.TemporaryDirectory(prefix="blastrace-") as folder:
         obtained = Path(folder, "obtained")
-        layers = "capture" if golden.pins_values(file) else "trace"
+        layers = "capture" if golden.needs_capture(file) else "trace"
         settings = read_settings(
             {}, layers=layers, trace_path=obtained, capture_path=obtained, routines=options["routines"]
         )
-        status, _, notes, *_ = run_program(program, settings)
-        if status:
+        if not golden.pins_values(file):
+            settings = replace(settings, capture_limit=NO_OPERANDS)
+        recording = run_program(program, settings, given_environment())
+        if status := recording.status:
             raise Error(f"{program[0]} failed with status {status}, so {file} was neither checked nor updated")
         if not golden.has_calls(obtained):
-            raise LogError("; ".join([f"{file} was neither checked nor updated", *notes[:1]]))
+            why = why_nothing_was_logged(recording.unseen, filtered=bool(settings.routines))
+            raise LogError(f"{file} was neither checked nor updated; {why}")
         if update:
             say(f"{file} was written." if golden.update(file, obtained, criteria) else f"{file} is up to date.")
             for unseen in golden.unseen_in(obtained):

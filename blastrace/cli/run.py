@@ -8,6 +8,8 @@ import click
 
 from blastrace.cli._output import warn
 
+_MOST_UNRETURNED = 8
+
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("program", metavar="[--] PROGRAM [ARGUMENT]...", nargs=-1, required=True)
@@ -21,25 +23,32 @@ def command(program: tuple[str, ...], layer: str | None, output: str | None, bac
     The exit status is the program's, or 128 + N if signal N ended it.
     """
     from blastrace.layers.settings import VARIABLES, Layer, read_settings
-    from blastrace.record import run_program
+    from blastrace.record.blind_spots import why_nothing_was_logged
+    from blastrace.record.program import given_environment, run_program
     from blastrace.report import Summary, brief
 
     settings = read_settings(os.environ, layers=layer)
     if output is not None:
         settings = read_settings(os.environ, layers=int(settings.layers | Layer.CAPTURE), capture_path=output)
     # We write the logs that the variables ask for, so a program on our own API must not write them too.
-    env = {name: value for name, value in os.environ.items() if name not in VARIABLES.values()}
+    env = {name: value for name, value in given_environment().items() if name not in VARIABLES.values()}
     summary = Summary()
-    result = run_program(program, settings, backend=backend, env=env, summarize=summary.add)
-    if result.calls and not settings.layers:
+    recording = run_program(program, settings, env, offloads=bool(backend), summarize=summary.add)
+    if recording.calls and not settings.layers:
         print(f"blastrace: {brief(summary)}", file=sys.stderr)
-    for note in result.notes:
-        warn(note, label="note")
-    if result.capture and settings.only_nonfinite:
-        _name_first_call(result.capture)
-    if result.error:
-        warn(result.error, label="error")
-    return result.status
+    if not recording.calls:
+        warn(why_nothing_was_logged(recording.unseen, filtered=bool(settings.routines)), label="note")
+    for unseen in recording.unseen if recording.calls or settings.routines else recording.unseen[1:]:
+        warn(unseen.text, label="not seen")
+    for call in recording.unreturned[:_MOST_UNRETURNED]:
+        warn(f"the program ended inside {call}", label="note")
+    if len(recording.unreturned) > _MOST_UNRETURNED:
+        warn(f"{len(recording.unreturned) - _MOST_UNRETURNED:,} more threads were inside calls", label="note")
+    if recording.capture and settings.only_nonfinite:
+        _name_first_call(recording.capture)
+    if recording.error:
+        warn(recording.error, label="error")
+    return recording.status
 
 
 def _name_first_call(capture: Path) -> None:

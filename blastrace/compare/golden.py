@@ -23,6 +23,13 @@ def pins_values(golden: Path) -> bool:
     return golden.suffix == ".btrace"
 
 
+def needs_capture(golden: Path) -> bool:
+    """An old golden does too, since only a capture tells which calls it could not have held."""
+    with suppress(LogError):
+        return pins_values(golden) or _version(golden) < max(_COVERED)
+    return False
+
+
 def has_calls(obtained: Path) -> bool:
     """A log without any means that logging saw nothing, which must neither pass nor become a golden."""
     return any(isinstance(entry, Record) for entry in read_log(obtained))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from blastrace.routines import Call
 
-Operands = dict[str, Any]  # a NumPy array of each operand's stored elements, with a row for each member of the batch
+Operands = Mapping[str, Any]  # a NumPy array of each operand's stored elements, with a row for each member of a batch
 Loader = Callable[[Call], Operands]
 
 

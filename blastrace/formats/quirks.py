@@ -42,8 +42,7 @@ _QUIRKS = {
     "axpy_ex": Quirks(device_bench=False, device_drops="alpha", traces=("~alpha",)),
     "axpy_batched_ex": Quirks(traces=("~alpha",)),
     "axpy_strided_batched_ex": Quirks(traces=("~alpha ~stride_x ~stride_y",)),
-    "dsdot": Quirks(absent=True),
-    "sdsdot": Quirks(absent=True),
+    **dict.fromkeys(("axpby", "dsdot", "sdsdot"), Quirks(absent=True)),
     "nrm2_ex": Quirks(types_last=True),
     "nrm2_batched_ex": Quirks(types_last=True, traces=("n x x_type incx result_type batch_count execution_type",)),
     "nrm2_strided_batched_ex": Quirks(

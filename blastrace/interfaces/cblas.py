@@ -22,16 +22,12 @@ ENUMS = {
     "diag": {"N": 131, "U": 132},
     "side": {"L": 141, "R": 142},
 }
+CONJUGATE_ONLY = "R"  # OpenBLAS's CblasConjNoTrans, the enum after CblasConjTrans
 
 
 def parameters(routine: Routine) -> dict[str, Role]:
     layout = {"layout": Role.FLAG} if routine.has_matrix else {}
     return layout | fortran.parameters(routine)
-
-
-def letter(flag: str, code: int) -> str:
-    """A flag, from its enum. An invalid one stays a number."""
-    return next((letter for letter, known in ENUMS[flag].items() if known == code), str(code))
 
 
 def has_complex_result(routine: Routine, precision: Precision) -> bool:

@@ -1,13 +1,15 @@
 """The events layer: a line of JSON for each call, written when the call has ended on the device."""
 
 import threading
-from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import structlog
 
 from blastrace.formats import call_to_json
+from blastrace.formats.entries import Operands
+from blastrace.layers.observer import End, Ending, Need, Origin
 from blastrace.layers.sinks import TextSink
 from blastrace.routines import Call
 
@@ -19,22 +21,35 @@ class EventLog:
         self._waiter = ThreadPoolExecutor(1, "blastrace-events")
         self._latest: Future[None] | None = None
 
-    def write(self, call: Call, facts: Mapping[str, Any], wait: Callable[[], float | None] | None = None) -> None:
-        """`facts` are host_seconds, thread, site and outcome. `wait` gives the device time, once there is one."""
-        context = structlog.contextvars.get_contextvars()
-        event = {**context, "event": "blas_call", **call_to_json(call), "device_seconds": None, **facts}
+    def need(self, name: str) -> Need:
+        return Need.ENDING
 
-        def finish() -> None:
-            if wait:
-                event["device_seconds"] = wait()
-            self._sink.write(f"{self._render(None, 'info', event)!s}\n")
-
-        exiting = not threading.main_thread().is_alive()  # an executor then takes no more work
-        if not exiting and (wait or (self._latest and not self._latest.done())):
-            self._latest = self._waiter.submit(finish)
-        else:
-            finish()
+    def begin(self, call: Call, origin: Origin, before: Operands | None) -> End:
+        return partial(self._end, call, origin)
 
     def flush(self) -> None:
         if self._latest:
             self._latest.result()
+
+    def _end(self, call: Call, origin: Origin, ending: Ending) -> None:
+        event = {
+            **(structlog.contextvars.get_contextvars() if origin.context is None else origin.context),
+            "event": "blas_call",
+            **call_to_json(call),
+            "device_seconds": ending.device_seconds,
+            "host_seconds": ending.host_seconds,
+            **({} if origin.process is None else {"process": origin.process}),
+            "thread": origin.thread,
+            "site": origin.site,
+            "outcome": ending.outcome or "it never returned",
+        }
+        exiting = not threading.main_thread().is_alive()  # an executor then takes no more work
+        if not exiting and (ending.wait or (self._latest and not self._latest.done())):
+            self._latest = self._waiter.submit(self._write, event, ending._replace(outputs=None))
+        else:
+            self._write(event, ending)
+
+    def _write(self, event: dict[str, Any], ending: Ending) -> None:
+        if ending.wait:
+            event["device_seconds"] = ending.wait()
+        self._sink.write(f"{self._render(None, 'info', event)!s}\n")

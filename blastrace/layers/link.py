@@ -1,16 +1,15 @@
 """The line from a Python program to the `blastrace run` that started it. It imports little, for the pytest plugin."""
 
+import ctypes
 import json
 import os
-import threading
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 RUN_VARIABLE = "_BLASTRACE_RUN"  # the server's private directory
-SOCKET_NAME = "python"
-
-_directory = os.environ.get(RUN_VARIABLE)
-_idle = threading.local()
+RECORDER_NAME = "recorder.so"  # in that directory
+_LONGEST_ANSWER = 2**14
 
 
 def under_run() -> bool:
@@ -19,17 +18,22 @@ def under_run() -> bool:
 
 
 def ask(request: str, operands: Mapping[str, Any] | None = None, /, **fields: object) -> dict[str, Any]:
-    """Calls a method of record.guest.Guest, and waits for its answer. Raises EOFError or OSError if none comes."""
-    from multiprocessing.connection import Client
+    """Calls a method of record.python_api.PythonApi, and waits for its answer. Raises OSError if none comes."""
+    sizes = None if operands is None else {name: elements.nbytes for name, elements in operands.items()}
+    heading = json.dumps([request, os.getpid(), sizes, fields], default=repr, skipkeys=True).encode()
+    message = b"".join([heading, b"\n", *(elements.tobytes() for elements in (operands or {}).values())])
+    answer = ctypes.create_string_buffer(_LONGEST_ANSWER)
+    if not _recorder().blastrace_ask(message, ctypes.c_size_t(len(message)), answer, ctypes.c_size_t(len(answer))):
+        raise ConnectionError("`blastrace run` has ended")
+    return dict(json.loads(answer.value))
 
-    # The thread's connection is put back only at the end, so that one left in mid-sentence is not used again.
-    owner, connection = vars(_idle).pop("connection", (None, None))
-    if owner != os.getpid():
-        connection = Client(f"{_directory}/{SOCKET_NAME}")
-    message = [request, os.getpid(), None if operands is None else list(operands), fields]
-    connection.send_bytes(json.dumps(message, default=repr, skipkeys=True).encode())
-    for elements in (operands or {}).values():
-        connection.send_bytes(elements.tobytes())
-    answer = dict(json.loads(connection.recv_bytes()))
-    _idle.connection = os.getpid(), connection
-    return answer
+
+@cache
+def _recorder() -> ctypes.CDLL:
+    """A copy of our own, since the one that intercepts calls is out of the program's reach."""
+    recorder = ctypes.CDLL(f"{_directory}/{RECORDER_NAME}")
+    recorder.blastrace_attach(os.fsencode(str(_directory)))
+    return recorder
+
+
+_directory = os.environ.get(RUN_VARIABLE)

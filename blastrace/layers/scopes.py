@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from os import PathLike
 
 from blastrace.layers.link import under_run
@@ -12,19 +13,21 @@ from blastrace.layers.relay import Relay
 from blastrace.layers.session import Session
 from blastrace.layers.settings import VARIABLES, Settings, read_settings
 
-regions: list[Session] = [Relay()] if under_run() else []
+regions: list[Session] = []
 _from_environment: dict[Settings, Session] = {}
 _lock = threading.Lock()
+_relay = cache(Relay)
 os.register_at_fork(after_in_child=_from_environment.clear)  # the parent writes the profile
 
 
-def environment_session() -> Session | None:
-    """Handles made under the same variables share a session, which lasts until the process ends."""
+def environment_sessions() -> tuple[Session, ...]:
+    """For a new handle. Those made under the same variables share a session, which lasts until the process ends."""
     settings = read_settings(os.environ)
     with _lock:
         if settings.active and settings not in _from_environment:
             _from_environment[settings] = Session(settings)
-        return _from_environment.get(settings)
+        own = [_from_environment[settings]] if settings.active else []
+        return (*own, _relay()) if under_run() else tuple(own)
 
 
 @atexit.register

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntFlag
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,6 +17,8 @@ from blastrace.routines.filters import names_matching
 T = TypeVar("T")
 
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID")
+
+NO_OPERANDS = -1  # as a capture's limit: calls are listed from the start, and nothing is said of it
 
 
 class Layer(IntFlag):
@@ -66,9 +69,16 @@ class Settings:
     style: Style
     numerics: Numerics
 
-    @property
+    @cached_property
     def checks_numerics(self) -> bool:
         return bool(self.numerics & ~Numerics.ALLOW_SUBNORMALS)
+
+    @property
+    def checks_subnormals(self) -> bool:
+        return self.checks_numerics and Numerics.ALLOW_SUBNORMALS not in self.numerics
+
+    def wants(self, name: str) -> bool:
+        return self.routines is None or name in self.routines
 
     @property
     def active(self) -> bool:

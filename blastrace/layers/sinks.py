@@ -7,11 +7,13 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from blastrace.formats import Unseen, unseen_comment
 from blastrace.layers.diagnostics import warn
 from blastrace.layers.settings import Destination
 from blastrace.routines.errors import SettingError
 
 _STANDARD_ERROR = 2
+_TAIL = 2**16  # bytes, in which a line is sure to end
 
 
 class TextSink:
@@ -21,15 +23,15 @@ class TextSink:
         self._name = destination.path if destination else "standard error"
         self._failed = False
         self._replaced = 0
-        self._fd = _open(destination, destination.path, 0o666) if destination else _STANDARD_ERROR
+        self.fd = _open(destination, destination.path, 0o666) if destination else _STANDARD_ERROR
         # A path such as /dev/stdout may lead to a regular file, which is the shell's to replace.
-        self._own_file = destination is not None and _is_regular(self._fd) and not _is_stream(destination.path)
+        self.is_own_file = destination is not None and _is_regular(self.fd) and not _is_stream(destination.path)
 
     def start(self) -> None:
         """Replaces what an earlier run left. It is a step of its own, so that a bad setting elsewhere loses nothing."""
-        if self._own_file:
-            if _lock_alone(self._fd):
-                os.ftruncate(self._fd, 0)
+        if self.is_own_file:
+            if _lock_alone(self.fd):
+                os.ftruncate(self.fd, 0)
             self._lock_shared()
 
     def write(self, lines: str) -> None:
@@ -39,33 +41,44 @@ class TextSink:
         if self._failed:
             return
         try:
-            while (written := os.write(self._fd, data)) < len(data):
+            while (written := os.write(self.fd, data)) < len(data):
                 data = data[written:]
         except OSError as error:
             self._failed = True
             with suppress(OSError):
                 warn(f"logging to {self._name} has stopped: {error.strerror}")
+                if self.is_own_file:
+                    self._end_with(Unseen("incomplete", f"logging stopped early: {error.strerror}"))
+
+    def _end_with(self, unseen: Unseen) -> None:
+        """The disk is full, so the last lines make way."""
+        last_line = f"{unseen_comment(unseen)}\n".encode()
+        with Path(f"/proc/self/fd/{self.fd}").open("rb") as file:
+            start = file.seek(max(os.fstat(self.fd).st_size - _TAIL, 0))
+            tail = file.read()
+        os.ftruncate(self.fd, start + tail[: -len(last_line)].rfind(b"\n") + 1)
+        os.write(self.fd, last_line)
 
     def rewrite(self, lines: str) -> bool:
         """Makes these the file's only lines, if it holds nothing but what `rewrite` put there before."""
-        if not self._own_file:
+        if not self.is_own_file:
             return False
-        alone = _lock_alone(self._fd) and os.fstat(self._fd).st_size == self._replaced
+        alone = _lock_alone(self.fd) and os.fstat(self.fd).st_size == self._replaced
         if alone:
-            os.ftruncate(self._fd, 0)
+            os.ftruncate(self.fd, 0)
             self.write(lines)
-            self._replaced = os.fstat(self._fd).st_size
+            self._replaced = os.fstat(self.fd).st_size
         self._lock_shared()
         return alone
 
     def close(self) -> None:
         self._failed = True  # another thread may still hold this sink, and the descriptor will be reused
-        if self._fd != _STANDARD_ERROR:
-            os.close(self._fd)
+        if self.fd != _STANDARD_ERROR:
+            os.close(self.fd)
 
     def _lock_shared(self) -> None:
         with suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(self._fd, fcntl.LOCK_SH)
+            fcntl.flock(self.fd, fcntl.LOCK_SH)
 
 
 def open_capture(destination: Destination) -> tuple[int, Path]:
@@ -83,6 +96,15 @@ def open_capture(destination: Destination) -> tuple[int, Path]:
                 return fd, path
             path.rename(_free_name(path, ".old"))
         os.close(fd)
+
+
+def warn_of_stop(capture: Path, error: OSError) -> None:
+    warn(f"the capture {capture} has stopped, and holds the calls so far: {error.strerror}")
+
+
+def warn_of_limit(capture: Path, limit: int) -> None:
+    reached = f"BLASTRACE_CAPTURE_LIMIT, {limit:,} bytes"
+    warn(f"the capture {capture} has reached {reached}; later calls are listed without their operands")
 
 
 def _free_name(path: Path, mark: str) -> Path:

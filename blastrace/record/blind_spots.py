@@ -1,30 +1,87 @@
-"""Says which calls the recorder could not have seen."""
+"""Says what a program called or loaded that the recorder cannot see."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-_ON_GPU = re.compile(r"cublas|rocblas|hipblas|clblas|nvblas", re.IGNORECASE)
-_OWN_LAPACK = re.compile(r"lib\w*(openblas|mkl)")
-
-
-def blind_spots(calls: int, loaded: bool, filtered: bool, libraries: Iterable[str]) -> Iterator[str]:
-    """`loaded` is whether any process loaded the recorder, and `libraries` has the paths of their BLAS libraries."""
-    names = [Path(path).name for path in libraries]
-    if not calls:
-        yield f"no BLAS call was logged: {_likely_cause(loaded, filtered, names)}"
-    if hiding := next(filter(_OWN_LAPACK.match, names), None):
-        yield (
-            f"the BLAS calls that {hiding} makes inside its own LAPACK routines (solve, qr, eigh, svd) cannot be seen; "
-            "those of the reference LAPACK can"
-        )
+from blastrace.formats import Unseen
+from blastrace.record.elf import Elf, text_at
 
 
-def _likely_cause(loaded: bool, filtered: bool, names: list[str]) -> str:
-    if not loaded:
-        return "the program never loaded the recorder, so it is probably statically linked, setuid or 32-bit"
-    if on_gpu := next(filter(_ON_GPU.search, names), None):
-        return f"the program uses the GPU library {on_gpu}, whose calls cannot be seen"
-    if filtered:
-        return "it may have made none that BLASTRACE_ROUTINES matches"
-    return "the program made none, or its BLAS is statically linked, or it computes with a GPU library"
+class Tripwire(NamedTuple):
+    """Functions of a BLAS or LAPACK that are not logged. The recorder notes whether any of them is called."""
+
+    patterns: tuple[str, ...]  # of names, undecorated
+    unseen: Unseen
+
+
+def _extension(what: str, *patterns: str) -> Tripwire:
+    return Tripwire(patterns, Unseen("extension", f"the program called {what}, which blastrace does not log"))
+
+
+_LAPACK = "[sdcz][gpshtoub][ebtgoypsrnd]"  # a precision, and a type of matrix
+# The first that matches counts.
+TRIPWIRES = (
+    _extension("a matrix copy or sum, such as omatcopy", "*[io]matcopy", "*[io]matcopy2", "*omatadd", "?geadd"),
+    _extension("a GEMM on packed matrices", "*gemm*_compute"),
+    _extension("a GEMM of integers or of mixed types", "gemm_[se][0-9]*[0-9]", "scgem[mv]", "dzgem[mv]"),
+    _extension("a batched routine other than GEMM", "*_batch", "*_batch_strided"),
+    _extension("a 16-bit routine other than GEMM", "sbdot", "sbgemv", "shgemv", "bgemv", "sb[sd]tobf16", "?bf16to?"),
+    _extension("a search or sum such as iamin", "i?amin", "i[sd]m[ai][nx]", "[sd]am[ai][nx]", "[sd]sum"),
+    Tripwire(
+        tuple(_LAPACK + "[a-z0-9]" * letters for letters in (2, 3, 4)),
+        Unseen("lapack", "the program called LAPACK, which is not logged; only some of the BLAS calls inside it are"),
+    ),
+)
+
+_ON_GPU = re.compile(r"lib(cublas|rocblas|hipblas|clblas|nvblas|magma|mkl_sycl)", re.IGNORECASE)
+_WITH_OWN_KERNELS = re.compile(r"(lib)?(onnxruntime[._]|tensorflow_cc|jax_common|xla_extension)")
+_MAY_HOLD_ONEDNN = re.compile(r"torch_cpu|dnnl|mkldnn|tensorflow|jax|xla|openvino")
+_COMMON_BLAS = re.compile(r"(cblas_[sdcz](gemm|gemv|dot|axpy)|[sdcz](gemm|gemv|dot|axpy)_)")
+
+ESCAPED_CHILD = Unseen("child", "a process was started without the recorder's variables, so its calls are not logged")
+NEVER_LOADED = Unseen(
+    "static", "the program never loaded the recorder, so it is probably statically linked, setuid or 32-bit"
+)
+
+
+def in_objects(paths: Collection[str]) -> list[Unseen]:
+    """From the programs and libraries that were loaded."""
+    return [unseen for path in paths for unseen in _in_object(path)] if paths else [NEVER_LOADED]
+
+
+@cache
+def _in_object(path: str) -> tuple[Unseen, ...]:
+    return tuple(_look_into(Path(path).name, Elf(path)))
+
+
+def _look_into(name: str, file: Elf) -> Iterator[Unseen]:
+    if _ON_GPU.match(name):
+        yield Unseen("gpu", f"the program loaded the GPU library {name}, whose calls cannot be seen")
+    elif _MAY_HOLD_ONEDNN.search(name) and file.holds(".rodata", b"onednn_verbose"):
+        such_as = "such as bfloat16 products and convolutions"
+        yield Unseen("onednn", f"the program loaded oneDNN, in {name}, whose calls cannot be seen, {such_as}")
+    elif _WITH_OWN_KERNELS.match(name):
+        yield Unseen("kernels", f"the program loaded {name}, which multiplies matrices with kernels of its own")
+    elif _has_private_blas(file):
+        yield Unseen("static", f"{name} has BLAS routines linked into it, and its calls to them cannot be seen")
+
+
+def _has_private_blas(file: Elf) -> bool:
+    """A library that exports its routines is a BLAS. A program calls its own directly, exported or not."""
+    stems = (b"gemm", b"gemv", b"dot", b"axpy")
+    if ".interp" not in file.sections and any(file.holds(".dynstr", stem) for stem in stems):
+        return False
+    for table, names_section in (".symtab", ".strtab"), (".dynsym", ".dynstr"):
+        if any(file.holds(names_section, stem + ending) for stem in stems for ending in (b"_\0", b"\0")):
+            names = file.section(names_section)
+            if any(_COMMON_BLAS.fullmatch(text_at(names, function.name_at)) for function in file.functions(table)):
+                return True
+    return False
+
+
+def why_nothing_was_logged(unseen: Iterable[Unseen], *, filtered: bool) -> str:
+    cause = "it may have made none that BLASTRACE_ROUTINES matches" if filtered else "the program made none"
+    return f"no BLAS call was logged: {next((each.text for each in unseen if not filtered), cause)}"

@@ -13,12 +13,12 @@ __all__ = ["under_run", "watching"]
 
 
 @contextmanager
-def watching(path: str | PathLike[str], capture: bool = False) -> Iterator[None]:
+def watching(path: str | PathLike[str], capture: bool = False, operands: bool = True) -> Iterator[None]:
     """Leaves in `path` a native trace, or a capture, of the calls that this process makes within the block.
 
     It needs `under_run()`. The calls of every thread count, on any BLAS, whatever the run's own logs take.
     """
-    watch = _ask("watch", path=str(Path(path).absolute()), capture=capture)["watch"]
+    watch = _ask("watch", path=str(Path(path).absolute()), capture=capture, operands=operands)["watch"]
     try:
         yield
     finally:
@@ -28,7 +28,7 @@ def watching(path: str | PathLike[str], capture: bool = False) -> Iterator[None]
 def _ask(request: str, **fields: object) -> dict[str, Any]:
     try:
         answer = ask(request, **fields)
-    except (EOFError, OSError):
+    except OSError:
         raise LogError("calls cannot be watched, because no `blastrace run` is serving this process") from None
     if "error" in answer:
         raise LogError(answer["error"])

@@ -1,98 +1,116 @@
-"""The sessions that a run's calls go to: its own, and those that processes have opened to watch themselves."""
+"""The observers of a run, and the cheapest route by which each call reaches them."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
-from blastrace.layers.session import Logger, Session
-from blastrace.layers.settings import Layer
-from blastrace.record.wire import Route
-from blastrace.routines import Call
-from blastrace.routines.errors import NumericsError
-
-if TYPE_CHECKING:
-    from blastrace.layers.inspection import Inspector, Visit
-    from blastrace.operands import Snapshot
+from blastrace.formats import Unseen
+from blastrace.layers.observer import Observer
+from blastrace.layers.session import Session
+from blastrace.layers.settings import Layer, Numerics, Settings
+from blastrace.record.capture_file import CaptureFile
+from blastrace.record.channel import Channel
+from blastrace.record.schema import ENTRIES, Route
 
 
-class Origin(NamedTuple):
+class Watch(NamedTuple):
+    """Logs that a process has opened for its own calls."""
+
+    session: Session
     process: int
-    thread: str
-    site: str | None
-    library: Mapping[str, str]
-
-
-class Ongoing(NamedTuple):
-    call: Call
-    origin: Origin
-    visits: "list[tuple[Inspector, Visit]]"
+    has_operands: bool
+    mark: int  # of the findings, when it began
 
 
 class Logs:
-    """The caller keeps threads apart."""
+    """The run's own settings are split three ways: text that needs only listings, checks that need operands now and
+    then, and a capture that the program writes itself.
+    """
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.watchers: dict[Session, int] = {}  # each with the process that it watches
-        settings = session.settings
-        self.one_by_one = bool(settings.layers & ~Layer.PROFILE) or settings.checks_numerics  # else a tally will do
-        self.calls = 0  # that the run's own session has been shown
-        self._owed: dict[int, Ongoing] = {}  # the calls whose events are yet to be written
+    def __init__(self, channel: Channel, directory: Path, settings: Settings, *, offloads: bool) -> None:
+        self._control, self.settings, self._offloads = channel.control, settings, offloads
+        self.watches: dict[int, Watch] = {}
+        self.capture: CaptureFile | None = None
+        captures = settings.layers & Layer.CAPTURE
+        with ExitStack() as files:
+            if captures and not settings.only_nonfinite:
+                destination = dict(settings.destinations)[Layer.CAPTURE]
+                self.capture = CaptureFile(channel, directory, destination, settings.capture_limit)
+                files.callback(self.capture.close)
+            checks = replace(settings, layers=Layer(0) if self.capture else captures)
+            self.checks = files.enter_context(closing(Session(checks)))
+            text = replace(settings, layers=settings.layers & ~Layer.CAPTURE, numerics=Numerics(0))
+            self.text = files.enter_context(closing(Session(text)))
+            self._files = files.pop_all()
+        self._control.scans_subnormals = settings.checks_subnormals
+        self._control.asks_libraries = not offloads
+        self.set_routes()
 
-    def wants(self, name: str) -> bool:
-        return self.session.settings.routines is None or name in self.session.settings.routines
+    @property
+    def summarizes(self) -> bool:
+        """With no layer, a summary takes the place of the logs."""
+        return not self.settings.layers
 
-    def sessions(self, process: int | None, name: str) -> list[Session]:
-        """Those that take the calls of this name one by one, from this process or from any.
+    def listed(self, process: int, name: str) -> list[Observer]:
+        """Those that take a call from the ring."""
+        own = [self.text] if self.text.need(name) else []
+        return [*self._watching(process, has_operands=False), *own]
 
-        The run's own is last, since it alone may raise.
-        """
-        watching = [session for session, watched in self.watchers.items() if process in (watched, None)]
-        return [*watching, self.session] if self.one_by_one and self.wants(name) else watching
+    def asked(self, process: int, name: str) -> list[Observer]:
+        """Those that take it with its operands. The checks come last, since they alone may raise."""
+        own = [self.checks] if self.checks.need(name) else []
+        return [*self._watching(process, has_operands=True), *own]
 
-    def want_operands(self, process: int | None, name: str) -> bool:
-        return any(session.inspector and session.inspector.wants_operands for session in self.sessions(process, name))
+    def everyone(self, process: int, name: str) -> list[Observer]:
+        """For a call that the recorder has not seen."""
+        capture = [self.capture] if self.capture and self.settings.wants(name) else []
+        return [*self.listed(process, name), *capture, *self.asked(process, name)]
 
-    def route(self, name: str) -> Route:
-        """The cheapest that serves the sessions that take calls one by one."""
-        sessions = self.sessions(None, name)
-        if self.want_operands(None, name):
-            return Route.ASK
-        if any(session.events or session.inspector for session in sessions):
-            return Route.TIME
-        return Route.LIST if sessions else Route.IGNORE
+    def _watching(self, process: int, *, has_operands: bool) -> list[Session]:
+        return [
+            each.session
+            for each in self.watches.values()
+            if (each.process, each.has_operands) == (process, has_operands)
+        ]
 
-    def begin(self, call: Call, origin: Origin, before: "Snapshot | None", loggers: dict[Session, Logger]) -> Ongoing:
-        """`loggers` is a cache that calls of one shape share."""
-        ongoing = Ongoing(call, origin, [])
-        if self.session.events and self.wants(call.name):
-            self._owed[id(ongoing)] = ongoing
-        for session in self.sessions(origin.process, call.name):
-            self.calls += session is self.session
-            if session not in loggers:
-                loggers[session] = session.logger(call)
-            loggers[session](call.args)
-            if inspector := session.inspector:
-                try:
-                    ongoing.visits.append((inspector, inspector.begin(call, before, origin.site, origin.library)))
-                except NumericsError as error:
-                    self.end(ongoing, None, str(error))
-                    raise
-        return ongoing
+    def set_routes(self) -> None:
+        always = Route.ASK if self._offloads else Route(0)
+        for watch in self.watches.values():
+            always |= Route.ASK if watch.has_operands else Route.LIST | Route.TIME
+        own = self._own_route() | always
+        self._holds = Route.HOLD in own
+        if Route.LIST not in always and not (self.text.lines or self.text.events):
+            own |= Route.BRIEF
+        self._control.routes[:] = [own if self.settings.wants(entry.precision.name) else always for entry in ENTRIES]
 
-    def end(self, ongoing: Ongoing, after: "Snapshot | None", outcome: str, **times: float | None) -> None:
-        """`times` are host_seconds and device_seconds."""
-        self._write_event(ongoing, outcome, **times)
-        for inspector, visit in ongoing.visits:
-            inspector.end(visit, after, outcome, times.get("device_seconds") or times.get("host_seconds"))
+    def drop_spent_routes(self) -> None:
+        """Once a capture of the non-finite calls is full, the program need hold no more inputs."""
+        if self._holds and not (self.checks.inspector and self.checks.inspector.keeps_operands):
+            self.set_routes()
+
+    def _own_route(self) -> Route:
+        route, inspector = Route.LOGGED, self.checks.inspector
+        if self.text.lines or self.text.profile:
+            route |= Route.LIST
+        if self.text.events or self.summarizes:
+            route |= Route.LIST | Route.TIME
+        if self.capture:
+            route |= Route.CAPTURE
+        if self.settings.checks_numerics:
+            route |= Route.ASK if Numerics.EVERY in self.settings.numerics else Route.SCAN
+        if inspector and inspector.keeps_operands:
+            route |= Route.SCAN | Route.HOLD
+        return route
+
+    def finish(self, unseen: list[Unseen]) -> None:
+        for each in unseen:
+            self.text.log_unseen(each)
+            self.checks.log_unseen(each)
+        if self.capture:
+            self.capture.finish(unseen)
 
     def close(self) -> None:
-        for ongoing in list(self._owed.values()):
-            self._write_event(ongoing, "it never returned")
-        for session in (*self.watchers, self.session):
-            session.close()
-
-    def _write_event(self, ongoing: Ongoing, outcome: str, **times: float | None) -> None:
-        call, origin, _ = ongoing
-        if self.session.events and self._owed.pop(id(ongoing), None):
-            facts: dict[str, Any] = {"process": origin.process, "thread": origin.thread, "site": origin.site}
-            self.session.events.write(call, {"host_seconds": None, **times, **facts, "outcome": outcome})
+        with self._files:
+            for watch in self.watches.values():
+                watch.session.close()

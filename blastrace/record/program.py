@@ -1,6 +1,5 @@
-"""Runs a program with the recorder preloaded."""
+"""Runs a program under the recorder."""
 
-import ctypes
 import os
 import shutil
 import subprocess
@@ -8,28 +7,31 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
-from blastrace.formats import Record
+from blastrace.formats import Record, Unseen
 from blastrace.layers.link import RUN_VARIABLE
 from blastrace.layers.settings import Numerics, Settings
 from blastrace.record import build
-from blastrace.record.blind_spots import blind_spots
 from blastrace.record.server import Server
+from blastrace.record.signals import Signals
 from blastrace.record.tally import Consumer
-from blastrace.routines.errors import Error, SettingError
+from blastrace.routines.errors import SettingError
 
-_POLL = 0.01  # seconds
+_POLL = 10  # milliseconds
+_STARTING = 0.05  # seconds in which a new process may not yet have loaded the recorder
 _PATIENCE = 5.0  # seconds without a call, after which processes that the program has left behind are given up
-_GIVEN_UP = "the program has left processes running; any calls that they make from now on are not logged"
+_GIVEN_UP = Unseen("incomplete", "the program has left processes running, whose later calls are not logged")
+_KILLED = Unseen("incomplete", "`blastrace run` was killed, so later calls are not logged")
 
 
-class Result(NamedTuple):
+class Recording(NamedTuple):
     status: int  # 128 + N if signal N ended the program
     calls: int  # that were logged
-    notes: list[str]  # for the user: which calls could not be seen, and why
+    unseen: list[Unseen]
+    unreturned: list[str]  # the calls inside which a process ended
     error: str | None  # why we aborted a process: an abnormal value, or a failure of the device
     capture: Path | None
 
@@ -38,81 +40,89 @@ def _discard(records: Iterable[Record]) -> None:
     deque(records, maxlen=0)
 
 
+def given_environment() -> dict[str, str]:
+    """As our process got it. Python and pyopencl have added to os.environ since."""
+    items = Path("/proc/self/environ").read_bytes().split(b"\0")
+    return dict(os.fsdecode(item).split("=", 1) for item in items if b"=" in item[1:])
+
+
 def run_program(
     argv: Sequence[str],
     settings: Settings,
+    env: Mapping[str, str],
     *,
-    backend: str | None = None,
-    env: Mapping[str, str] | None = None,
-    stdout: int | IO[Any] | None = None,
+    offloads: bool = False,
     summarize: Consumer = _discard,
-) -> Result:
+) -> Recording:
     """Writes the logs that `settings` ask for. Where they have no layer, `summarize` gets counted and timed calls.
 
-    With `backend` "opencl", our kernels do the work. The program gets `env`, or our environment, and any logging
-    variables there act within it as they always do. Signals are passed on, so one program runs at a time.
+    If `offloads`, our kernels do the work. Any logging variables in `env` act within the program as they always do.
+    Signals are passed on, so one program runs at a time.
     """
-    env = os.environ if env is None else env
     if not shutil.which(argv[0], path=env.get("PATH", os.defpath)):  # found out now, before earlier logs are replaced
         raise SettingError(f"cannot run {argv[0]}: {'it is not executable' if Path(argv[0]).exists() else 'not found'}")
-    library = build.recorder()
-    recorder = ctypes.CDLL(str(library))  # its symbols stay local, so it intercepts nothing of ours
-    device = None
-    if backend:
-        from blastrace.record.device import Device
+    with Signals() as signals, _private_directory() as name:
+        directory = Path(name).absolute()
+        library, recorder = build.recorder_for(directory)
+        offload = None
+        if offloads:
+            from blastrace.backends.offload import Offload
 
-        device = Device()
-    with ExitStack() as caught, tempfile.TemporaryDirectory(prefix="blastrace-") as name:
-        directory = Path(name)
-        environment = _environment(env, library, directory, settings)
-        with closing(Server(recorder, directory, settings, device, summarize)) as server:
-            recorder.blastrace_catch_signals()
-            caught.callback(recorder.blastrace_release_signals)  # once the logs are whole and the directory is gone
-            status = _supervise(_start(argv, environment, stdout), server, recorder)
-            notes = [] if _serve_stragglers(server, recorder) else [_GIVEN_UP]
-    if server.failure and not isinstance(server.failure, Error):
-        raise server.failure
-    notes += blind_spots(server.calls, server.ring.was_attached, bool(settings.routines), server.reader.libraries)
-    capture = getattr(server.logs.session.inspector, "path", None)
+            offload = Offload()
+        with closing(Server(recorder, directory, settings, offload, summarize)) as server:
+            program = _start(argv, _environment(env, library, directory, settings), signals)
+            last_lines = server.logs.text.lines_for(_KILLED).items()
+            signals.pass_on_to(program, {sink.fd: line for sink, line in last_lines if sink.is_own_file})
+            while program.poll() is None:
+                server.serve(_POLL)
+            all_ended = _serve_stragglers(server, signals)
+            unreturned = server.unreturned()
+            unseen = server.finish([] if all_ended else [_GIVEN_UP])
+    status = 128 - program.returncode if program.returncode < 0 else program.returncode
+    capture = getattr(server.logs.capture or server.logs.checks.inspector, "path", None)
     error = str(server.failure) if server.failure else None
-    return Result(128 - status if status < 0 else status, server.calls, notes, error, capture)
+    return Recording(status, server.channel.control.calls, unseen, unreturned, error, capture)
+
+
+def _private_directory() -> tempfile.TemporaryDirectory[str]:
+    try:
+        return tempfile.TemporaryDirectory(prefix="blastrace-")
+    except OSError as error:
+        raise SettingError(f"no temporary folder can be made ({error}); set TMPDIR to one that has room") from None
 
 
 def _environment(given: Mapping[str, str], library: Path, directory: Path, settings: Settings) -> dict[str, str]:
-    if {" ", ":"} & set(str(library)):  # LD_PRELOAD has no way to quote them
-        (directory / library.name).symlink_to(library)
-        library = directory / library.name
-    preload = f"{library} {given.get('LD_PRELOAD', '')}".rstrip()
+    others = given.get("LD_AUDIT", "").split(":")
+    if RUN_VARIABLE in given:  # we are a program of another run, whose recorder must give way
+        del others[0]
     # A Python program that we abort then shows where it was.
     defaults = {"PYTHONFAULTHANDLER": "1"} if Numerics.RAISE in settings.numerics else {}
-    return {**defaults, **given, "LD_PRELOAD": preload, RUN_VARIABLE: str(directory)}
+    return {
+        **defaults,
+        **given,
+        "LD_AUDIT": ":".join(filter(None, [str(library), *others])),
+        RUN_VARIABLE: str(directory),
+    }
 
 
-def _start(argv: Sequence[str], env: Mapping[str, str], stdout: int | IO[Any] | None) -> "subprocess.Popen[bytes]":
+def _start(argv: Sequence[str], env: Mapping[str, str], signals: Signals) -> "subprocess.Popen[bytes]":
     try:
-        return subprocess.Popen(argv, env=env, stdout=stdout, close_fds=False)  # MPI and make hand down descriptors
+        # MPI and make hand down descriptors.
+        return subprocess.Popen(argv, env=env, close_fds=False, preexec_fn=signals.unblock)
     except OSError as error:
         raise SettingError(f"cannot run {argv[0]}: {error.strerror}") from None
 
 
-def _supervise(program: "subprocess.Popen[bytes]", server: Server, recorder: ctypes.CDLL) -> int:
-    if early_signal := recorder.blastrace_pass_signals_to(program.pid):
-        program.send_signal(early_signal)
-    while program.poll() is None:
-        server.serve(_POLL)
-    recorder.blastrace_pass_signals_to(0)
-    return program.returncode
-
-
-def _serve_stragglers(server: Server, recorder: ctypes.CDLL) -> bool:
+def _serve_stragglers(server: Server, signals: Signals) -> bool:
     """Serves the processes that outlive the program, until they fall silent or a signal comes. Whether all ended."""
     last_seen = last_active = time.monotonic()
-    # One that is just starting has not yet shown itself.
-    while (now := time.monotonic()) < last_seen + 5 * _POLL:
-        if server.serve(_POLL):
-            last_active = time.monotonic()
-        if server.ring.in_use:
-            if now > last_active + _PATIENCE or recorder.blastrace_pass_signals_to(0):
+    calls = server.channel.control.calls
+    while (now := time.monotonic()) < last_seen + _STARTING:
+        server.serve(_POLL)
+        if server.channel.in_use:
+            if server.channel.control.calls != calls:
+                calls, last_active = server.channel.control.calls, time.monotonic()
+            if now > last_active + _PATIENCE or signals.came_after_the_end:
                 return False
             last_seen = time.monotonic()
     return True

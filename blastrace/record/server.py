@@ -1,132 +1,114 @@
-"""Reads the ring and answers on the sockets while a program runs. Each connection has a thread."""
+"""Serves a program while it runs: reads the ring, answers the mailbox, and keeps room in the capture."""
 
 import ctypes
-import select
-import socket
-import threading
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+import os
+import struct
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blastrace.formats import Record
-from blastrace.interfaces.netlib import STANDARD
-from blastrace.layers.link import SOCKET_NAME
-from blastrace.layers.session import Session
+from blastrace.formats import Unseen
+from blastrace.formats.capture.framing import Kind
 from blastrace.layers.settings import Settings
+from blastrace.record.channel import Channel
+from blastrace.record.findings import Findings
+from blastrace.record.listings import conversion_for, key_of
 from blastrace.record.logs import Logs
-from blastrace.record.reader import Reader
-from blastrace.record.ring import Ring
-from blastrace.record.tally import Consumer, Tally
-from blastrace.record.wire import Route
-from blastrace.routines.errors import SettingError
+from blastrace.record.native_calls import NativeCalls
+from blastrace.record.python_api import PythonApi
+from blastrace.record.schema import Reply, Topic, Verdict
+from blastrace.record.sites import Sites
+from blastrace.record.tally import Consumer
+from blastrace.routines.errors import Error
 
 if TYPE_CHECKING:
-    from blastrace.record.device import Device
+    from blastrace.backends.offload import Offload
+
+_TOPIC = struct.Struct("<Q")
 
 
 class Server:
     """Without layers in `settings`, the counted calls go to `summarize`."""
 
     def __init__(
-        self, recorder: ctypes.CDLL, directory: Path, settings: Settings, device: "Device | None", summarize: Consumer
+        self, recorder: ctypes.CDLL, directory: Path, settings: Settings, offload: "Offload | None", summarize: Consumer
     ) -> None:
-        self.device, self._summarize = device, summarize
-        self.failure: Exception | None = None  # what stopped a process of the program, or a thread of ours
-        self._lock = threading.Lock()
-        self._threads: dict[socket.socket, threading.Thread] = {}
-        self._tallied = 0
-        self._served = False  # a connection, since the last `serve`
+        self.failure: Error | None = None  # why we stopped a process of the program
+        self._offload = offload
         with ExitStack() as resources:
-            self.ring = resources.enter_context(closing(Ring(recorder, directory / "ring")))
-            self._recorders = resources.enter_context(_listening(directory / "recorder"))
-            self._guests = resources.enter_context(_listening(directory / SOCKET_NAME))
-            self.logs = Logs(Session(settings))
+            self.channel = resources.enter_context(closing(Channel(recorder, directory)))
+            self.logs = resources.enter_context(
+                closing(Logs(self.channel, directory, settings, offloads=bool(offload)))
+            )
+            self._sites = resources.enter_context(closing(Sites()))
             self._resources = resources.pop_all()
-        self.tally = None if settings.layers and self.logs.one_by_one else Tally(self._deliver)
-        self.reader = Reader(self.ring, self.logs, self.tally)
-        self.set_routes()
+        self._findings = Findings(self.channel.control)
+        self._native = NativeCalls(self.logs, self._sites, offload, summarize)
+        self._python = PythonApi(self.channel, self.logs, self._findings, summarize)
 
-    @property
-    def calls(self) -> int:
-        """How many were logged. It is known after `close`."""
-        return self._tallied if self.tally else self.logs.calls
+    def serve(self, milliseconds: int) -> None:
+        """Waits this long at most for something to do, and does it."""
+        self.channel.wait(milliseconds)
+        message = self.channel.take_message()
+        self._catch_up()  # so that calls stay in order, whichever way they come
+        if message is not None:
+            self.channel.reply(self._reply_to(Topic(_TOPIC.unpack_from(message)[0]), message[_TOPIC.size :]))
+        if self.logs.capture:
+            self.logs.capture.tend()
 
-    def set_routes(self) -> None:
-        logs = self.logs
-        for number, (_, precision) in enumerate(STANDARD):
-            route = Route.ASK if self.device else logs.route(precision.name)
-            if self.tally and logs.wants(precision.name):  # a profile holds no times, but the summary does
-                route = max(route, Route.LIST if logs.session.settings.layers else Route.TIME)
-            self.ring.set_route(number, route)
+    def unreturned(self) -> list[str]:
+        """The calls that threads were in when their processes ended."""
+        described = []
+        for passed in self.channel.running_calls():
+            call, head = conversion_for(key_of(passed)).call, passed.head
+            if not Path(f"/proc/{head.process}/task/{head.thread}/exe").exists():
+                number = f"call {head.number:,}, " if self.logs.settings.wants(call.name) else ""
+                arguments = " ".join(f"{name}={call.args[name]}" for name in call.routine.shape_params)
+                described.append(f"{number}{call.name} {arguments}, at {self._sites.by_number[head.site].name}")
+        return described
 
-    @contextmanager
-    def turn(self) -> Iterator[Logs]:
-        """Gives one thread the logs, brought up to date so that calls stay in order whichever way they come."""
-        with self._lock:
-            self._served = True
-            self.reader.catch_up()
-            yield self.logs
-
-    def serve(self, seconds: float) -> bool:
-        """Reads the ring, and waits this long for a connection if it stays empty. Whether the program is active."""
-        with self._lock:
-            active, self._served = self._served or bool(self.ring.waiting), False
-            self.reader.catch_up()
-        listeners = [self._recorders, self._guests]
-        for listener in select.select(listeners, [], [], 0 if self.ring.waiting else seconds)[0]:
-            connection, _ = listener.accept()
-            thread = threading.Thread(target=self._converse, args=(connection, listener is self._guests))
-            self._threads[connection] = thread
-            thread.start()
-        return active or bool(self.device and self.device.busy)
-
-    def _converse(self, connection: socket.socket, is_guest: bool) -> None:
-        try:
-            # These import NumPy, which a run that only lists calls does without.
-            from blastrace.record.conversation import Conversation
-            from blastrace.record.guest import Guest
-
-            with suppress(EOFError, ConnectionError):
-                (Guest if is_guest else Conversation)(self, connection).serve()
-        except Exception as error:
-            self.failure = error
-        finally:
-            connection.close()
-            del self._threads[connection]
+    def finish(self, also_unseen: list[Unseen]) -> list[Unseen]:
+        """Completes the logs, and gives what they lack."""
+        self.channel.close()
+        self._catch_up()
+        self._native.close()
+        self._python.close()
+        unseen = [*self._findings.unseen(), *also_unseen]
+        self.logs.finish(unseen)
+        return unseen
 
     def close(self) -> None:
-        with closing(self.logs):
-            self._resources.close()
-            for connection, thread in self._threads.copy().items():
-                with suppress(OSError):
-                    connection.shutdown(socket.SHUT_RDWR)
-                thread.join()
-            self.reader.catch_up()
-            if self.tally:
-                self.tally.flush()
+        self._resources.close()
 
-    def _deliver(self, records: Iterable[Record]) -> None:
-        def wanted() -> Iterator[Record]:
-            for record in records:
-                if self.logs.wants(record.call.name):
-                    self._tallied += record.count
-                    yield record
+    def _catch_up(self) -> None:
+        for block in self.channel.take_listings():
+            self._native.take_listings(block)
 
-        session = self.logs.session
-        if session.settings.layers:
-            for record in wanted():
-                session.count(record.call, record.count)
-        else:
-            self._summarize(wanted())
-
-
-@contextmanager
-def _listening(path: Path) -> Iterator[socket.socket]:
-    with socket.socket(socket.AF_UNIX) as listener:
+    def _reply_to(self, topic: Topic, message: memoryview) -> bytes:
+        match topic:
+            case Topic.OBJECT:
+                self._findings.objects[os.fsdecode(bytes(message))] = None
+                return b""
+            case Topic.SITE:
+                return bytes(Reply(Verdict.RUN, self._site_number(bytes(message))))
+            case Topic.PYTHON:
+                if self.logs.text.profile:  # it lists calls in the order of their first use
+                    self._native.tally.flush()
+                return self._python.answer(message)
         try:
-            listener.bind(str(path))
-        except OSError as error:
-            raise SettingError(f"no socket can be made in {path.parents[1]} ({error}); set TMPDIR") from None
-        listener.listen(socket.SOMAXCONN)
-        yield listener
+            return self._native.begin(message) if topic is Topic.BEGIN else self._native.end(message)
+        except Error as error:
+            self.failure = self.failure or error
+            return bytes(Reply(Verdict.ABORT))
+        finally:
+            self.logs.drop_spent_routes()
+
+    def _site_number(self, message: bytes) -> int:
+        if known := self._sites.find(message):
+            return known.number
+        site = self._sites.add(message)
+        if self.logs.capture:
+            library = self._offload.library if self._offload else site.library
+            fields = {"number": site.number, "site": site.name, "library": dict(library), "novelty": int(site.novelty)}
+            self.logs.capture.writer.write_fields(Kind.SITE, fields)
+        return site.number

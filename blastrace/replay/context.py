@@ -6,7 +6,7 @@ from functools import cache
 
 from blastrace.backends import described
 from blastrace.formats import Record
-from blastrace.layers.inspection import this_machine
+from blastrace.layers.machine import this_machine
 from blastrace.routines import Call, Role
 
 _this_machine = cache(this_machine)  # it reads the packages' metadata

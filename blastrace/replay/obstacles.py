@@ -27,6 +27,8 @@ def obstacle(call: Call, max_gflop: float | None = None, *, verify: bool = True)
 def refusal(record: Record) -> str | None:
     if record.outcome in ("ok", None) or record.load_inputs:
         return None
+    if str(record.outcome).startswith("not judged"):
+        return record.outcome
     return f"it was refused in the recorded run: {record.outcome}"
 
 

@@ -10,6 +10,7 @@ from blastrace.backends.dispatch import Dispatcher
 from blastrace.backends.window import run_window
 from blastrace.backends.worker import Worker
 from blastrace.formats import Record, UnknownCall, bench_line
+from blastrace.layers.observer import Ending, Origin
 from blastrace.layers.session import Session
 from blastrace.operands import Snapshot
 from blastrace.operands.stack import kind_of, positions_by
@@ -190,10 +191,10 @@ class Replayer:
 
 def _logged_run(worker: Worker, case: Case, session: Session) -> Outcome:
     call = placed(case.call)
-    session.logger(call)(call.args)
+    end = session.begin(call, Origin(), None)
     outcome = worker.run(case)
-    if session.events:
-        session.events.write(call, {"device_seconds": outcome.seconds, "outcome": outcome.reason or "ok"})
+    if end:
+        end(Ending(outcome.reason or "ok", device_seconds=outcome.seconds))
     return outcome
 
 

@@ -13,9 +13,9 @@ from blastrace.backends.case import Case
 from blastrace.backends.recorded import library_in
 from blastrace.backends.registry import RECORDED
 from blastrace.formats import Unseen, call_to_json, trace_line
-from blastrace.formats.capture.writer import CaptureWriter
+from blastrace.formats.capture.writer import CaptureWriter, FileRecords
 from blastrace.interfaces.probes import VARIABLES
-from blastrace.layers.inspection import this_machine
+from blastrace.layers.machine import this_machine
 from blastrace.operands import Array
 from blastrace.replay.context import circumstances, summary_of
 from blastrace.replay.reduce import Reduction
@@ -64,7 +64,7 @@ def _write_capture(path: Path, reduction: Reduction) -> None:
     here = {**this_machine(), **reduction.worker.library}
     machine = here if reduction.recorded is None else reduction.records[-1].machine
     with path.open("wb") as file:
-        writer = CaptureWriter(file.fileno(), machine)
+        writer = CaptureWriter(FileRecords(file.fileno()), machine)
         writer.start()
         for record, case in zip(reduction.records, reduction.cases, strict=True):
             writer.write_call(record.number, placed(case.call), case.inputs, record.site, {})

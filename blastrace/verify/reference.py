@@ -125,6 +125,7 @@ def _rotmg(v: Any) -> dict[str, Bounded | Equation]:
 _FORMULAS: dict[str, Formula] = {
     "asum": _asum,
     "axpy axpy_ex": lambda v: {"y": v.alpha * v.x + v.y},
+    "axpby": lambda v: {"y": v.alpha * v.x + v.beta * v.y},
     "copy": lambda v: {"y": v.x},
     "dot dot_ex dsdot": lambda v: {"result": v.x.T @ v.y},
     "dotc dotc_ex": lambda v: {"result": v.x.H @ v.y},

@@ -9,7 +9,7 @@ from support import ROOT, cli, make_call
 
 from blastrace.compare.align import Level, Span, aligned
 from blastrace.compare.diff import criteria, diff
-from blastrace.formats.capture.writer import CaptureWriter
+from blastrace.formats.capture.writer import CaptureWriter, FileRecords
 from blastrace.routines.defaults import placed
 from blastrace.routines.errors import Error, LogError
 
@@ -146,7 +146,7 @@ def capture_of(path, *results):
     """Calls of sdot on (x, [1, 1]) that returned these results."""
     call = placed(make_call("sdot", n=2, incx=1, incy=1))
     with path.open("wb") as file:
-        writer = CaptureWriter(file.fileno(), {})
+        writer = CaptureWriter(FileRecords(file.fileno()), {})
         writer.start()
         for number, (x, result) in enumerate(results):
             writer.write_call(number, call, {"x": np.float32(x), "y": np.float32([1, 1])}, None, {})

@@ -1,12 +1,15 @@
 """A golden is held only against the calls that the release which wrote it could see."""
 
+import struct
+
 import pytest
+import xxhash
 from support import ROOT, make_call
 
 from blastrace.compare import golden
 from blastrace.compare.diff import criteria
-from blastrace.formats import Novelty, Record, log
-from blastrace.formats.capture.writer import CaptureWriter
+from blastrace.formats import Novelty
+from blastrace.formats.capture.writer import CaptureWriter, FileRecords
 from blastrace.routines.defaults import placed
 from blastrace.routines.errors import LogError
 
@@ -20,28 +23,32 @@ def trace(calls):
     return "".join(f"blastrace_dscal,{call[1:]},2,b0,1,atomics_not_allowed\n" for call in calls.split())
 
 
-@pytest.fixture
-def captured(tmp_path, monkeypatch):
-    """Writes a capture whose sites give the novelty of its calls. One named new* passes for version 2, others for 1."""
+class Version1:
+    """Frames records as docs/capture.md says that version 1 did."""
 
-    def marked(name, entries, version=0, real=log.Log):
-        entries = (
-            entry._replace(novelty=NOVELTIES[entry.site[0]]) if isinstance(entry, Record) and entry.site else entry
-            for entry in entries
-        )
-        return real(name, entries, version and (2 if "/new" in name else 1))
+    def __init__(self, file):
+        self.file, self.room = file, 0
+        file.write(b"\x89BTRACE\n" + struct.pack("<I", 1))
+
+    def append(self, kind, payload, payload_checksum):
+        head = struct.pack("<IQQ", kind, len(payload), xxhash.xxh3_128_intdigest(payload) % 2**64)
+        self.file.write(head + struct.pack("<I", xxhash.xxh32_intdigest(head)) + payload)
+
+
+@pytest.fixture
+def captured(tmp_path):
+    """Writes a capture. One named old* has version 1."""
 
     def write(calls, name="obtained"):
         with (tmp_path / name).open("wb") as file:
-            writer = CaptureWriter(file.fileno(), {})
+            writer = CaptureWriter(Version1(file) if name.startswith("old") else FileRecords(file.fileno()), {})
             writer.start()
             for number, call in enumerate(calls.split(), 1):
                 scal = placed(make_call("dscal", n=int(call[1:]), alpha=2.0, incx=1).changed(x=None))
-                writer.write_call(number, scal, None, f"{call} of {name}", {})
+                writer.write_call(number, scal, None, f"{call} of {name}", {}, NOVELTIES[call[0]])
                 writer.write_return(number, None, "ok", None)
         return tmp_path / name
 
-    monkeypatch.setattr(log, "Log", marked)
     return write
 
 

@@ -125,8 +125,8 @@ def test_damage_to_any_byte_is_found_and_placed():
 
 def test_a_newer_version_and_a_huge_record_are_refused():
     data = VERSION_1.read_bytes()
-    with pytest.raises(LogError, match="version 2"):
-        load(data[:8] + struct.pack("<I", 2) + data[12:])
+    with pytest.raises(LogError, match="version 3"):
+        load(data[:8] + struct.pack("<I", 3) + data[12:])
     head = struct.pack("<IQQ", 2, 2**60, 0)
     with pytest.raises(LogError, match="claims 1,152,921,504,606,846,976 bytes"):
         load(data[:12] + head + struct.pack("<I", xxhash.xxh32_intdigest(head)))

@@ -36,7 +36,11 @@ def traced(run):
     def traced(*args, **options):
         run("--layer", "trace", *args, LOG_PATH="trace.csv", **options)
         lines = Path("trace.csv").read_text().splitlines()
-        return [line.removeprefix("blastrace_").removesuffix(",atomics_not_allowed") for line in lines]
+        return [
+            line.removeprefix("blastrace_").removesuffix(",atomics_not_allowed")
+            for line in lines
+            if not line.startswith("#")
+        ]
 
     return traced
 

@@ -42,7 +42,7 @@ def test_static_linking_is_named(run, compiled):
 def test_a_gpu_library_is_named(run, compiled):
     library = shutil.copy(compiled("nothing.c", "-shared", "-fPIC"), "libcublas.so.12")
     done = run(sys.executable, "-c", f"import ctypes; ctypes.CDLL('./{library}')")
-    assert "no BLAS call was logged: the program uses the GPU library libcublas.so.12" in done.stderr
+    assert "no BLAS call was logged: the program loaded the GPU library libcublas.so.12" in done.stderr
 
 
 def test_the_filter_picks_calls_and_is_named_if_it_picks_none(run, traced, scenario):
@@ -61,5 +61,5 @@ def test_a_profile_alone_equals_one_beside_other_layers(run, scenario):
 
 def test_run_imports_no_pyopencl(scenario):
     done = python("-X", "importtime", "-m", "blastrace", "run", "-o", "c.btrace", scenario, "calls")
-    assert "blastrace.record.conversation" in done.stderr
+    assert "blastrace.record.capture_file" in done.stderr
     assert "pyopencl" not in done.stderr

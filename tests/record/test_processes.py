@@ -16,7 +16,7 @@ from conformance import REFERENCE
 
 from blastrace.formats import read_log
 
-BY_RING_AND_BY_SOCKET = pytest.mark.parametrize("capture", [(), ("-o", "c.btrace")], ids=["ring", "socket"])
+TRACED_AND_CAPTURED = pytest.mark.parametrize("capture", [(), ("-o", "c.btrace")], ids=["traced", "captured"])
 
 
 def by_caller(lines):
@@ -66,31 +66,31 @@ def test_a_daemon_is_not_waited_for(run):
     assert "has left processes running" in done.stderr
 
 
-def test_a_program_may_close_our_socket_and_reuse_its_number(traced, scenario):
+def test_a_program_may_close_every_descriptor_and_reuse_their_numbers(traced, scenario):
     assert len(traced("-o", "c.btrace", scenario, "closes")) == len(captured()) == 6
     assert Path("own-file").read_bytes() == b""
 
 
-@BY_RING_AND_BY_SOCKET
+@TRACED_AND_CAPTURED
 def test_kill_9_keeps_every_call(traced, scenario, capture):
     assert by_caller(traced(*capture, scenario, "killed", 200, status=137)) == {0: list(range(200))}
     if capture:
         assert [entry.outcome for entry in captured()] == ["ok"] * 200
 
 
-@BY_RING_AND_BY_SOCKET
+@TRACED_AND_CAPTURED
 def test_the_last_line_names_a_segfault(traced, scenario, capture):
     assert traced(*capture, scenario, "wild", status=139)[2:] == ["dscal,1,2,b0,1", "dscal,7,2,b0,1"]
     if capture:
         assert [entry.outcome for entry in captured()] == ["ok", "ok", "ok", None]
 
 
-@BY_RING_AND_BY_SOCKET
+@TRACED_AND_CAPTURED
 def test_events_name_the_site_and_the_call_that_never_returned(run, scenario, capture):
     done = run("--layer", "events", *capture, scenario, "wild", 1, status=139)
-    first, last = map(json.loads, done.stderr.splitlines())
+    first, last = map(json.loads, done.stderr.splitlines()[:2])
     assert (first["routine"], first["outcome"], last["outcome"]) == ("scal", "ok", "it never returned")
-    assert first["site"].startswith("scenario(+0x")
+    assert first["site"].startswith("scenario(scale+0x")
     assert 0 < first["host_seconds"] < 10
 
 

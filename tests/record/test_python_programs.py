@@ -1,6 +1,7 @@
 """NumPy, SciPy and scikit-learn, as their wheels come."""
 
 import json
+import re
 
 import pytest
 from support import cli, python
@@ -54,7 +55,7 @@ def test_results_keep_their_bits_and_the_capture_verifies(run, script):
     profiled, captured = run(*program), run("-o", "c.btrace", *program)
     assert profiled.stdout == captured.stdout == python(program[1]).stdout
     assert profiled.stderr.startswith("blastrace: 6 BLAS calls")
-    assert profiled.stderr.count("inside its own LAPACK") == 1
+    assert profiled.stderr.count("the program called LAPACK") == 1
     assert passed_on_replay("c.btrace") == 6
 
 
@@ -97,7 +98,7 @@ def test_our_kernels_serve_numpy_and_scipy(run, script):
 def test_the_call_that_overflows_is_told_from_those_that_are_handed_it(run, script):
     errors = run(*script(OVERFLOW), CHECK_NUMERICS=2).stderr
     made, handed = [line for line in errors.splitlines() if "numerics" in line][:2]
-    assert "call 3, sgemm at _multiarray_umath" in made
+    assert re.search(r"call 3, sgemm at \S*script.py:7,", made)
     assert "made abnormal values in output c: infinity in 16 element(s), first C[0, 0]" in made
     assert "call 4, sgemm" in handed
     assert "was handed" in handed

@@ -12,7 +12,7 @@ from support import OPENBLAS, REFERENCE_BLAS, ROOT, cli, handle_with, python
 import blastrace
 from blastrace import blas
 from blastrace.formats import read_log
-from blastrace.formats.capture.writer import CaptureWriter
+from blastrace.formats.capture.writer import CaptureWriter, FileRecords
 from blastrace.routines.defaults import placed
 
 
@@ -79,7 +79,7 @@ def test_there_may_be_nothing_to_reduce(capture, faulty, tmp_path):
 def test_a_wrong_recorded_output_is_a_finding_and_is_cut_out_unshrunk(capture, tmp_path):
     call = placed(next(iter(read_log(capture))).call.changed(n=100))
     with (tmp_path / "c").open("wb") as file:
-        writer = CaptureWriter(file.fileno(), {"host": "far\x1b[2J```away"})
+        writer = CaptureWriter(FileRecords(file.fileno()), {"host": "far\x1b[2J```away"})
         writer.start()
         for number, factor in ((1, 2), (2, 2.001)):
             writer.write_call(number, call, {"x": np.arange(100.0)}, "app.py:3", {"device": "Hainan"})

@@ -50,6 +50,7 @@ _COUNTS = {
     "scal scal_ex": lambda v: count(v.n),
     "asum": lambda v: 2 * count(v.n),  # an absolute value and a sum
     "axpy axpy_ex dot dotc dot_ex dotc_ex dsdot sdsdot nrm2 nrm2_ex": lambda v: 2 * count(v.n),
+    "axpby": lambda v: 3 * count(v.n),
     "rot rotm": lambda v: 2 * 3 * count(v.n),  # two outputs, each of two products and a sum
     "gemv": lambda v: 2 * count(v.m, v.n) + 2 * (v.m if v.transa == "N" else v.n),
     "symv sbmv spmv hemv hbmv hpmv": lambda v: 2 * band(v) + 2 * v.n,

@@ -48,7 +48,7 @@ def rocblas_functions():
 
 def test_parameters_are_rocblas_s():
     wanted = rocblas_functions()
-    assert set(blas.__all__) - wanted.keys() == {"dsdot", "sdsdot"}
+    assert set(blas.__all__) - wanted.keys() == {"axpby", "dsdot", "sdsdot"}
     assert {name: parameters_of(name) for name in wanted} == wanted
 
 

@@ -1,5 +1,6 @@
 """What a capture's records say."""
 
+import struct
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,7 +8,8 @@ from typing import Any, NamedTuple
 import msgpack
 
 from blastrace.formats.capture.framing import Frames, Kind
-from blastrace.formats.entries import Loader, Operands, Record, UnknownCall, one_line
+from blastrace.formats.capture.native_decoding import NativeDecoder, facts_in
+from blastrace.formats.entries import Loader, Novelty, Operands, Record, UnknownCall, Unseen, one_line
 from blastrace.formats.json_call import call_from_json, unknown_call
 from blastrace.routines import Call
 from blastrace.routines.defaults import completed
@@ -22,14 +24,32 @@ class Return(NamedTuple):
     position: int  # of its record
 
 
-def decoded(frames: Frames) -> Iterator[Record | UnknownCall | Return]:
+def decoded(frames: Frames) -> Iterator[Record | UnknownCall | Return | Unseen]:
     """Each call as it stood when it began, and each return."""
     machine: dict[str, str] = {}
+    native = NativeDecoder(frames, [], {})
     for position, kind, payload in frames:
         try:
-            fields = msgpack.unpackb(payload)
+            if kind == Kind.INPUTS:
+                yield native.with_inputs(payload, position)
+                continue
+            if native.begun:
+                yield native.take_begun()
+            if kind == Kind.PASSED:
+                native.begin(payload)
+                continue
+            if kind == Kind.OUTPUTS:
+                yield Return(*native.returned(payload, position), position)
+                continue
+            fields = msgpack.unpackb(payload) if payload else {}
             if kind == Kind.MACHINE:
-                machine = {one_line(key): one_line(value) for key, value in fields.items()}
+                machine = facts_in(fields)
+            elif kind == Kind.START:
+                native = NativeDecoder(frames, fields["entries"], machine)
+            elif kind == Kind.SITE:
+                native.add_site(fields)
+            elif kind == Kind.UNSEEN:
+                yield Unseen(one_line(fields["kind"]), one_line(fields["text"]))
             elif kind == Kind.CALL:
                 yield _call(fields, machine, _loader(frames, fields["operands"], position))
             elif kind == Kind.RETURN:
@@ -38,8 +58,12 @@ def decoded(frames: Frames) -> Iterator[Record | UnknownCall | Return]:
                     raise ValueError(f"a call cannot take {seconds} seconds")
                 loader = _loader(frames, fields["operands"], position)
                 yield Return(int(fields["number"]), one_line(fields["outcome"]), seconds, loader, position)
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, LogError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, struct.error, LogError) as error:
             raise frames.damaged(position, f"its fields make no sense ({error!r:.200})") from None
+    if native.begun:
+        yield native.take_begun()
+    if frames.unfinished:
+        yield Unseen("incomplete", "the recording was not finished, so later calls and its blind spots are unknown")
 
 
 def _call(fields: Mapping[str, Any], machine: Mapping[str, str], loader: Loader | None) -> Record | UnknownCall:
@@ -48,9 +72,8 @@ def _call(fields: Mapping[str, Any], machine: Mapping[str, str], loader: Loader 
         return unknown._replace(source="capture", number=number, outcome=None)
     call, _ = completed(call_from_json(fields["call"]))
     site = one_line(fields["site"]) if fields["site"] else None
-    return Record(
-        call, source="capture", native=True, number=number, site=site, outcome=None, machine=machine, load_inputs=loader
-    )
+    record = Record(call, source="capture", native=True, number=number, site=site, outcome=None, machine=machine)
+    return record._replace(novelty=Novelty(fields.get("novelty", Novelty.KNOWN)), load_inputs=loader)
 
 
 def _loader(frames: Frames, operands: Mapping[str, Any], limit: int) -> Loader | None:

@@ -2,16 +2,16 @@
 
 import io
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
-from typing import IO
+from typing import IO, Any
 
 import xxhash
 
 from blastrace.routines.errors import LogError
 
 MAGIC = b"\x89BTRACE\n"
-VERSION = 1
+VERSION = 2
 PREAMBLE = struct.Struct("<8sI")
 HEAD = struct.Struct("<IQQ")  # kind, the payload's length, the payload's checksum
 HEAD_CHECKSUM = struct.Struct("<I")
@@ -25,6 +25,17 @@ class Kind(IntEnum):
     DATA = 2
     CALL = 3
     RETURN = 4
+    UNSEEN = 5
+    # The recorder's.
+    START = 6
+    SITE = 7
+    PASSED = 8
+    INPUTS = 9
+    OUTPUTS = 10
+    FINISH = 11
+
+
+_DATA, _BRACKETS, _NO_KIND = int(Kind.DATA), {Kind.START, Kind.FINISH}, bytes(4)
 
 
 def is_capture(stream: io.BufferedReader) -> bool:
@@ -33,8 +44,17 @@ def is_capture(stream: io.BufferedReader) -> bool:
     return bool(head) and MAGIC.startswith(head)
 
 
-def checksum(payload: bytes | bytearray) -> int:
-    return xxhash.xxh3_128_intdigest(payload) % 2**64
+checksum = xxhash.xxh64_intdigest
+# By version: what hashes a payload, and a head. Only the low bits of each hash are kept.
+_HASHES: dict[int, tuple[Callable[[Any], Any], Callable[[bytes], int]]] = {
+    1: (xxhash.xxh3_128, xxhash.xxh32_intdigest),
+    2: (xxhash.xxh64, checksum),
+}
+
+
+def head_of(kind: Kind, length: int, payload_checksum: int) -> bytes:
+    fields = HEAD.pack(kind, length, payload_checksum)
+    return fields + HEAD_CHECKSUM.pack(checksum(fields) % 2**32)
 
 
 class Frames:
@@ -50,6 +70,8 @@ class Frames:
             self.version = version
         else:
             raise LogError(f"{name} has format version {version}, but this blastrace reads up to version {VERSION}")
+        self._hasher, self._head_hash = _HASHES[self.version]
+        self.unfinished = False  # whether the recorder started the file and did not finish it
 
     def __iter__(self) -> Iterator[tuple[int, int, bytes]]:
         """The position, kind and payload of each record but DATA, which is only checked. Passes may be nested."""
@@ -58,25 +80,30 @@ class Frames:
         while head := stream.read(HEAD_SIZE):
             if len(head) < HEAD_SIZE:
                 return self._end_inside(position)
+            if self.unfinished and head.startswith(_NO_KIND) and not self._ends_finished():
+                return None  # room that the recorder had taken and not yet used
             kind, length, wanted = self._head(position, head)
-            digest, chunks = xxhash.xxh3_128(), []
-            for start in range(0, length, _CHUNK):
-                chunk = stream.read(size := min(_CHUNK, length - start))
-                if len(chunk) < size:
-                    return self._end_inside(position)
+            payload = stream.read(min(length, _CHUNK) if kind == _DATA else length)
+            digest, done = self._hasher(payload), len(payload)
+            while done < length and (chunk := stream.read(min(length - done, _CHUNK))):
                 digest.update(chunk)
-                if kind != Kind.DATA:
-                    chunks.append(chunk)
+                done += len(chunk)
+            if done < length:
+                return self._end_inside(position)
             if digest.intdigest() % 2**64 != wanted:
                 raise self.damaged(position, "its checksum is wrong")
-            if kind != Kind.DATA:
-                yield position, kind, b"".join(chunks)
+            if kind in _BRACKETS:
+                self.unfinished = kind == Kind.START
+            if kind != _DATA:
+                yield position, kind, payload
                 stream.seek(position + HEAD_SIZE + length)  # the caller may have read elsewhere
             position += HEAD_SIZE + length
         return None
 
     def data(self, position: int, size: int, limit: int) -> bytearray:
         """The payload of a DATA record, which must end before the position `limit`."""
+        if not 0 < position < limit:
+            raise self.damaged(limit, "an operand's data does not come earlier")
         self._stream.seek(position)
         kind, length, wanted = self._head(position, self._stream.read(HEAD_SIZE))
         if (kind, length) != (Kind.DATA, size):
@@ -85,7 +112,7 @@ class Frames:
             raise self.damaged(position, "it claims more bytes than lie before the call that uses it")
         payload = bytearray(size)
         self._stream.readinto(payload)  # type: ignore[attr-defined]
-        if checksum(payload) != wanted:
+        if self._hasher(payload).intdigest() % 2**64 != wanted:
             raise self.damaged(position, "its checksum is wrong")
         return payload
 
@@ -94,13 +121,17 @@ class Frames:
 
     def _head(self, position: int, head: bytes) -> tuple[int, int, int]:
         fields = head[: HEAD.size]
-        if head[HEAD.size :] != HEAD_CHECKSUM.pack(xxhash.xxh32_intdigest(fields)):
+        if head[HEAD.size :] != HEAD_CHECKSUM.pack(self._head_hash(fields) % 2**32):
             raise self.damaged(position, "the checksum of its head is wrong")
         kind, length, payload_checksum = HEAD.unpack(fields)
-        limit = _LARGEST_DATA if kind == Kind.DATA else _LARGEST_OTHER
+        limit = _LARGEST_DATA if kind == _DATA else _LARGEST_OTHER
         if length > limit:
             raise self.damaged(position, f"it claims {length:,} bytes, and the limit is {limit:,}")
         return kind, length, payload_checksum
+
+    def _ends_finished(self) -> bool:
+        self._stream.seek(-HEAD_SIZE, io.SEEK_END)
+        return self._stream.read(HEAD_SIZE) == head_of(Kind.FINISH, 0, checksum(b""))
 
     def _end_inside(self, position: int) -> None:
         self.cut = f"{self._name} is cut off inside the record at byte {position}; the records before it are whole"

@@ -2,10 +2,11 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator
+from itertools import count
 
 from blastrace.formats.capture.decoding import Return, decoded
 from blastrace.formats.capture.framing import Frames
-from blastrace.formats.entries import BadLine, Entry, Record, UnknownCall
+from blastrace.formats.entries import BadLine, Entry, Record, UnknownCall, Unseen
 
 # Threads return out of turn, so calls wait in memory for an earlier one. Past this many, we look ahead for its return.
 MOST_WAITING = 4096
@@ -14,31 +15,37 @@ MOST_WAITING = 4096
 def entries(frames: Frames) -> Iterator[Entry]:
     """A call's place in the file stands in for the number of a line."""
     waiting: OrderedDict[int, Record | UnknownCall] = OrderedDict()
+    returns: dict[int, Return] = {}  # of the calls that wait
     late: dict[int, Return] | None = None
-    line = 0
+    unseen: list[Unseen] = []
+    lines = count(1)
     for event in decoded(frames):
-        if not isinstance(event, Return):
-            line += 1
-            waiting[event.number] = event._replace(line=line)
+        if isinstance(event, Unseen):
+            unseen.append(event)
+        elif not isinstance(event, Return):
+            waiting[event.number] = event
         elif event.number in waiting:
-            waiting[event.number] = _returned(waiting[event.number], event)
+            returns[event.number] = event
         elif late is None:
             raise frames.damaged(event.position, f"call {event.number} returns, but had not begun")
         if len(waiting) > MOST_WAITING:
             late = _late_returns(frames) if late is None else late
             number, oldest = waiting.popitem(last=False)
-            yield _returned(oldest, late.pop(number)) if number in late else oldest
-        while waiting and next(iter(waiting.values())).outcome is not None:
-            yield waiting.popitem(last=False)[1]
-    yield from waiting.values()
+            yield _joined(oldest, late.pop(number, None), next(lines))
+        while returns and next(iter(waiting)) in returns:
+            number, oldest = waiting.popitem(last=False)
+            yield _joined(oldest, returns.pop(number), next(lines))
+    for number, entry in waiting.items():
+        yield _joined(entry, returns.get(number), next(lines))
+    yield from unseen
     if frames.cut:
-        yield BadLine(line + 1, frames.cut)
+        yield BadLine(next(lines), frames.cut)
 
 
-def _returned(entry: Record | UnknownCall, end: Return) -> Record | UnknownCall:
-    if isinstance(entry, UnknownCall):
-        return entry._replace(outcome=end.outcome)
-    return entry._replace(outcome=end.outcome, seconds=end.seconds, load_outputs=end.load_outputs)
+def _joined(entry: Record | UnknownCall, end: Return | None, line: int) -> Record | UnknownCall:
+    if end is None or isinstance(entry, UnknownCall):
+        return entry._replace(line=line, outcome=end and end.outcome)
+    return entry._replace(line=line, outcome=end.outcome, seconds=end.seconds, load_outputs=end.load_outputs)
 
 
 def _late_returns(frames: Frames) -> dict[int, Return]:
@@ -46,10 +53,10 @@ def _late_returns(frames: Frames) -> dict[int, Return]:
     recent: OrderedDict[int, None] = OrderedDict()
     late = {}
     for event in decoded(frames):
-        if not isinstance(event, Return):
+        if isinstance(event, Record | UnknownCall):
             recent[event.number] = None
             if len(recent) > MOST_WAITING:
                 recent.popitem(last=False)
-        elif event.number not in recent:
+        elif isinstance(event, Return) and event.number not in recent:
             late[event.number] = event
     return late

@@ -2,72 +2,100 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import msgpack
-import xxhash
 
-from blastrace.formats.capture.framing import HEAD, HEAD_CHECKSUM, MAGIC, PREAMBLE, VERSION, Kind, checksum
+from blastrace.formats.capture.framing import MAGIC, PREAMBLE, VERSION, Kind, checksum, head_of
+from blastrace.formats.entries import Novelty, Operands, Unseen
 from blastrace.formats.json_call import call_to_json
 from blastrace.routines import Call
 
 
-class CaptureWriter:
-    """Operands are NumPy arrays of their stored elements. `start` comes first."""
+class Records(Protocol):
+    """Where a capture's records go."""
 
-    def __init__(self, fd: int, machine: Mapping[str, str], limit: float = float("inf")) -> None:
-        self._fd, self._machine, self._room = fd, machine, limit
+    room: float  # the bytes of operands that may still be stored; negative once some did not fit
+
+    def append(self, kind: Kind, payload: Any, payload_checksum: int) -> int:
+        """Gives the record's position."""
+
+
+class FileRecords:
+    """A file that only we write to."""
+
+    def __init__(self, fd: int, room: float = float("inf")) -> None:
+        self._fd, self.room = fd, room
         self._position = 0
-        self._library: Mapping[str, str] = {}
-        self._stored: dict[int, int] = {}  # the position of the data with each 128-bit hash
-        self.over_limit = False
 
-    def start(self) -> None:
-        self._write(PREAMBLE.pack(MAGIC, VERSION))
-        self._append_fields(Kind.MACHINE, dict(self._machine))
+    def append(self, kind: Kind, payload: Any, payload_checksum: int) -> int:
+        if not self._position:
+            self._write(PREAMBLE.pack(MAGIC, VERSION), b"")
+        position = self._position
+        self._write(head_of(kind, len(payload), payload_checksum), payload)
+        return position
 
-    def write_call(
-        self, number: int, call: Call, before: Mapping[str, Any] | None, site: str | None, library: Mapping[str, str]
-    ) -> None:
-        if library != self._library:
-            self._library = library
-            self._append_fields(Kind.MACHINE, {**self._machine, **library})
-        fields = {"number": number, "call": call_to_json(call), "site": site, "operands": self._store(before or {})}
-        self._append_fields(Kind.CALL, fields)
-
-    def write_return(self, number: int, after: Mapping[str, Any] | None, outcome: str, seconds: float | None) -> None:
-        fields = {"number": number, "outcome": outcome, "seconds": seconds, "operands": self._store(after or {})}
-        self._append_fields(Kind.RETURN, fields)
-
-    def _store(self, operands: Mapping[str, Any]) -> dict[str, int]:
-        """All of the operands or, past the limit, none."""
-        if self.over_limit:
-            return {}
-        payloads = {name: elements.ravel().view("u1") for name, elements in operands.items()}
-        hashes = {name: xxhash.xxh3_128_intdigest(payload) for name, payload in payloads.items()}
-        new = {digest: payloads[name] for name, digest in hashes.items() if digest not in self._stored}
-        self._room -= sum(map(len, new.values()))
-        if self._room < 0:
-            self.over_limit = True
-            return {}
-        for digest, payload in new.items():
-            self._stored[digest] = self._position
-            self._append(Kind.DATA, payload, digest % 2**64)
-        return {name: self._stored[digest] for name, digest in hashes.items()}
-
-    def _append_fields(self, kind: Kind, fields: Mapping[str, Any]) -> None:
-        # An invalid call may hold an integer past 64 bits, and a path may hold bytes that are not text.
-        payload = msgpack.packb(fields, default=str, unicode_errors="backslashreplace")
-        self._append(kind, payload, checksum(payload))
-
-    def _append(self, kind: Kind, payload: Any, payload_checksum: int) -> None:
-        head = HEAD.pack(kind, len(payload), payload_checksum)
-        self._write(head + HEAD_CHECKSUM.pack(xxhash.xxh32_intdigest(head)), payload)
-
-    def _write(self, head: bytes, payload: Any = b"") -> None:
+    def _write(self, head: bytes, payload: Any) -> None:
         done = os.writev(self._fd, (head, payload))
         for part in (head, payload):
             while done < len(part):
                 done += os.write(self._fd, memoryview(part)[done:])
             done -= len(part)
         self._position += len(head) + len(payload)
+
+
+class CaptureWriter:
+    """`start` comes first."""
+
+    def __init__(self, records: Records, machine: Mapping[str, str]) -> None:
+        self._records, self._machine = records, machine
+        self._library: Mapping[str, str] = {}
+        self._stored: dict[tuple[int, int], int] = {}  # the position of the data with each checksum and length
+
+    @property
+    def over_limit(self) -> bool:
+        return self._records.room < 0
+
+    def start(self) -> None:
+        self.write_fields(Kind.MACHINE, dict(self._machine))
+
+    def write_call(
+        self,
+        number: int,
+        call: Call,
+        before: Operands | None,
+        site: str | None,
+        library: Mapping[str, str],
+        novelty: Novelty = Novelty.KNOWN,
+    ) -> None:
+        if library != self._library:
+            self._library = library
+            self.write_fields(Kind.MACHINE, {**self._machine, **library})
+        fields = {"number": number, "call": call_to_json(call), "site": site, "operands": self._store(before or {})}
+        self.write_fields(Kind.CALL, fields | {"novelty": int(novelty)} if novelty else fields)
+
+    def write_return(self, number: int, after: Operands | None, outcome: str, seconds: float | None) -> None:
+        fields = {"number": number, "outcome": outcome, "seconds": seconds, "operands": self._store(after or {})}
+        self.write_fields(Kind.RETURN, fields)
+
+    def write_unseen(self, unseen: Unseen) -> None:
+        self.write_fields(Kind.UNSEEN, {"kind": unseen.kind, "text": unseen.text})
+
+    def write_fields(self, kind: Kind, fields: Mapping[str, Any]) -> None:
+        # An invalid call may hold an integer past 64 bits, and a path may hold bytes that are not text.
+        payload = msgpack.packb(fields, default=str, unicode_errors="backslashreplace")
+        self._records.append(kind, payload, checksum(payload))
+
+    def _store(self, operands: Operands) -> dict[str, int]:
+        """All of the operands or, past the limit, none."""
+        if self.over_limit:
+            return {}
+        payloads = {name: elements.ravel().view("u1") for name, elements in operands.items()}
+        keys = {name: (checksum(payload), len(payload)) for name, payload in payloads.items()}
+        new = {key: payloads[name] for name, key in keys.items() if key not in self._stored}
+        self._records.room -= sum(map(len, new.values()))
+        if self.over_limit:
+            return {}
+        for key, payload in new.items():
+            self._stored[key] = self._records.append(Kind.DATA, payload, key[0])
+        return {name: self._stored[key] for name, key in keys.items()}

@@ -12,7 +12,7 @@ _HINTS = ("_ ", "_:", "_\t", "_blis_impl")
 _MARKER = re.compile(r"\b([sdcz]\w{2,20}?|i[sdcz]am(?:ax|in))_(?:blis_impl)?(?::\d+:)?[ \t]+[sdczSDCZ](?=\s|$)")
 _TIME = re.compile(r"nt=\d+ (\d{1,9}\.\d+) ms")
 _NARROWEST = 60  # of the terminals that may wrap a line
-_EXTENSIONS = re.compile(r"gemm|axpby|matcopy|matadd")
+_EXTENSIONS = re.compile(r"gemm|matcopy|matadd")
 # Where the fields are not the parameters in order. A scalar is two fields, but in the routines that are only real.
 _ORDERS = {
     "dot": "conjugate n incx incy",
@@ -23,7 +23,7 @@ _ORDERS = {
     "trsm": "side uplo transa diag m n lda ldb alpha",
 }
 _REAL_SCALARS = ("symv", "sbmv", "spmv")
-_UNKNOWN_FIELDS = ("dsdot", "sdsdot")
+_UNKNOWN_FIELDS = ("axpby", "dsdot", "sdsdot")
 
 
 def _params(routine: Routine) -> list[str]:
@@ -41,7 +41,7 @@ def _read(text: str, context: Context) -> Entry | None:
     found = find_routine(name)
     if found is None and not _EXTENSIONS.search(name):
         return None
-    if found is None or name in _UNKNOWN_FIELDS:
+    if found is None or found[0].name in _UNKNOWN_FIELDS:
         return UnknownCall(name, "the fields of its AOCL line are not known", source="aocl")
     routine, precision = found
     paired = () if routine.name in _REAL_SCALARS else routine.scalars

@@ -12,7 +12,7 @@ _ARGUMENTS = re.compile(r"((?:[^()]|\([^()]*+\))*+)\)\s*(?:(\d{1,9}\.?\d*)([num]
 _ARGUMENT = re.compile(r"(\([^()]*\)|[^,]*),")
 _END = re.compile(r"\ds\b|\d[num]s\b|MKL \d|Detected")
 _UNITS = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
-_EXTENSIONS = re.compile(r"gemm|gem2v|axpby|matcopy|matadd|(?:axpy|copy|gemv|dgmm|trsm|syrk)_batch")
+_EXTENSIONS = re.compile(r"gemm|gem2v|matcopy|matadd|(?:axpy|copy|gemv|dgmm|trsm|syrk)_batch")
 
 
 def _read(text: str, context: Context) -> Entry | None:

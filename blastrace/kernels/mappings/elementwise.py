@@ -1,4 +1,4 @@
-"""Runs the kernels of cl/elementwise.cl, and with them geam and dgmm."""
+"""Runs the kernels of cl/elementwise.cl, and with them axpby, geam and dgmm."""
 
 from blastrace.kernels.mappings.grain import Grain
 from blastrace.kernels.mappings.registry import maps
@@ -27,6 +27,11 @@ def each_element(plan: Plan, kernel: str, *args: Argument, writes: list[View]) -
 def copy_matrix(plan: Plan, alpha: Scalar, source: View, target: View) -> None:
     """target = alpha source, on the elements that target stores. A zero alpha leaves source unread."""
     _add_scaled(plan, alpha, source, ZERO, source, target)
+
+
+@maps("axpby")
+def axpby(plan: Plan, alpha: Scalar, x: View, beta: Scalar, y: View) -> None:
+    _add_scaled(plan, alpha, x, beta, y, y)
 
 
 @maps("geam")

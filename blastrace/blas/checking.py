@@ -1,4 +1,4 @@
-"""The shape of a call: all of it but its buffers and the values of its scalars."""
+"""Checks all of a call but its buffers and the values of its scalars, once for the calls that repeat it."""
 
 import math
 import operator
@@ -9,7 +9,6 @@ import numpy as np
 
 from blastrace.blas.scalars import converter
 from blastrace.kernels.runtime.engine import DeviceScalar, Recipe
-from blastrace.layers.session import Logger, Session
 from blastrace.routines import Call, Mode, Precision, Ref, Role, Routine, validate
 from blastrace.routines.dtypes import DTYPES, type_name_of
 from blastrace.routines.errors import ArgumentError, Error
@@ -38,19 +37,21 @@ class Place(NamedTuple):
     def contiguous(self) -> bool:
         """In C or in Fortran order."""
         axes = [(length, stride) for length, stride in zip(self.shape, self.strides, strict=True) if length != 1]
-        return self.size == 0 or any(
-            all(
-                stride == self.dtype.itemsize * math.prod(n for n, _ in order[:i])
-                for i, (_, stride) in enumerate(order)
-            )
-            for order in (axes, axes[::-1])
-        )
+        return self.size == 0 or self._leaves_no_gap(axes) or self._leaves_no_gap(axes[::-1])
+
+    def _leaves_no_gap(self, fastest_first: list[tuple[int, int]]) -> bool:
+        filled = self.dtype.itemsize
+        for length, stride in fastest_first:
+            if stride != filled:
+                return False
+            filled *= length
+        return True
 
 
 Places = Mapping[str, Place | list[Place] | None]
 
 
-class Shape:
+class CheckedCall:
     """Making one refuses a call that cannot even be logged. Any other refusal waits in `refusal`."""
 
     def __init__(self, routine: Routine, fixed: Mapping[str, Any], places: Places, mode: Mode) -> None:
@@ -60,9 +61,9 @@ class Shape:
             place = places[name]
             args[name] = tuple(each.ref for each in place) if isinstance(place, list) else place and place.ref
         self.call = Call(routine, precision, args | dict.fromkeys(routine.scalars), mode)
+        self.name = precision.name
         self.logged_operands = routine.named(Role.OPERAND)
-        self.logged_call = self.call._replace(args={name: self.call.args[name] for name in routine.params})
-        self.loggers: dict[Session, Logger | None] = {}
+        self.logged_args = {name: self.call.args[name] for name in routine.params}
         self.recipe: Recipe | None = None
         self.converters: list[tuple[str, Callable[[Any], Any]]] = []
         self.device_scalars: dict[str, DeviceScalar] = {}

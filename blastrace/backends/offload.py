@@ -1,6 +1,5 @@
-"""Runs a program's calls on our kernels."""
+"""Runs a recorded program's calls on our kernels, in place of its own library."""
 
-import threading
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -25,50 +24,42 @@ class _Staging(NamedTuple):
     size: int
 
 
-class Device:
-    """Threads may share one."""
-
+class Offload:
     def __init__(self) -> None:
         self._engine = Engine(new_queue())
-        self._lock = threading.Lock()
         self._buffer = self._engine.allocate(2**20, "the program's operands")
         self._staging = lru_cache(1024)(self._stage)
         self.library = library_of(self._engine)
 
-    @property
-    def busy(self) -> bool:
-        return self._lock.locked()
-
     def run(self, call: Call, before: Snapshot, note: Note | None) -> tuple[Snapshot, float | None]:
         """The outputs, and the time on the device."""
         engine, routine = self._engine, call.routine
-        fixed = tuple(item for item in call.args.items() if item[0] not in (*routine.scalars, *routine.operands))
-        with self._lock:
-            staged, recipe, outputs_start, size = self._staging(routine, call.precision, fixed, note)
-            if size > self._buffer.size:
-                self._buffer = engine.allocate(size, f"{call.name}, for its operands,")
-            data = np.full(size, 0xFF, np.uint8)  # NaN, wherever the program has given us nothing
-            for name, elements in before.items():
-                scatter(staged, name, {0: data}, elements)
-            try:
-                upload = cl.enqueue_copy(engine.queue, self._buffer, data, is_blocking=False)
-                events = engine.run(recipe, [self._buffer], call.args, [upload], note)
-                cl.enqueue_copy(engine.queue, data[outputs_start:], self._buffer, src_offset=outputs_start)
-            except cl.Error as error:
-                raise engine.failure(call.name, error, size) from None
+        fixed = tuple((name, call.args[name]) for name in routine.shape_params)
+        staged, recipe, outputs_start, size = self._staging(routine, call.precision, fixed, note)
+        if size > self._buffer.size:
+            self._buffer = engine.allocate(size, f"{call.name}, for its operands,")
+        data = np.full(size, 0xFF, np.uint8)  # NaN, wherever the program has given us nothing
+        for name, elements in before.items():
+            scatter(staged, name, {0: data}, elements)
+        try:
+            upload = cl.enqueue_copy(engine.queue, self._buffer, data, is_blocking=False)
+            events = engine.run(recipe, [self._buffer], call.args, [upload], note)
+            cl.enqueue_copy(engine.queue, data[outputs_start:], self._buffer, src_offset=outputs_start)
+        except cl.Error as error:
+            raise engine.failure(call.name, error, size) from None
         return snapshot(staged, {0: data}, routine.outputs), seconds_of(events)
 
     def _stage(
         self, routine: Routine, precision: Precision, fixed: tuple[tuple[str, Any], ...], note: Note | None
     ) -> _Staging:
         call = _tightened(Call(routine, precision, dict(fixed) | dict.fromkeys(routine.scalars)))
-        overwritten = {twin: name for name, twin in routine.in_place.items()}
+        overwritten = {source: output for output, source in routine.in_place.items()}
         starts, size = {}, 0
         for name in sorted(
             routine.operands.keys() - overwritten, key=lambda name: (routine.operands[name].writes, name)
         ):
             starts[name] = size
-            size += (call.layout(name).extent * call.element_size(name) // _ALIGNMENT + 1) * _ALIGNMENT
+            size += (call.span(name).stop * call.element_size(name) // _ALIGNMENT + 1) * _ALIGNMENT
         starts |= {name: starts[output] for name, output in overwritten.items()}
         call = call.changed(**{name: Ref(0, start // call.element_size(name)) for name, start in starts.items()})
         return _Staging(call, self._engine.prepare(call, note), min(starts[name] for name in routine.outputs), size)

@@ -1,0 +1,34 @@
+"""Gathers what a run shows of the recorder's blind spots."""
+
+from blastrace.formats import Unseen
+from blastrace.record import blind_spots
+from blastrace.record.schema import Control
+
+
+class Findings:
+    def __init__(self, control: Control) -> None:
+        self._control = control
+        self.objects: dict[str, None] = {}  # the paths of the programs and libraries that were loaded
+        self._tripped: dict[Unseen, int] = {}  # each with the last mark before it was seen
+        self._mark = 0
+
+    def mark(self) -> int:
+        """A moment, from which `unseen` can count what was called."""
+        self._collect()
+        self._mark += 1
+        return self._mark
+
+    def unseen(self, since: int = 0) -> list[Unseen]:
+        self._collect()
+        found = blind_spots.in_objects(self.objects) + [each for each, mark in self._tripped.items() if mark >= since]
+        if self._control.child_escaped and not since:
+            found.append(blind_spots.ESCAPED_CHILD)
+        if self._control.lost:
+            found.append(Unseen("incomplete", f"{self._control.lost:,} calls or functions could not be recorded"))
+        return list(dict.fromkeys(found))
+
+    def _collect(self) -> None:
+        for number, tripwire in enumerate(blind_spots.TRIPWIRES):
+            if self._control.tripped[number]:
+                self._control.tripped[number] = False
+                self._tripped[tripwire.unseen] = self._mark

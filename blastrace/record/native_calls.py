@@ -1,0 +1,127 @@
+"""Shows the logs the calls that the recorder has intercepted, as they come by the ring or by the mailbox."""
+
+import ctypes
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from blastrace.formats import Record
+from blastrace.formats.capture.native import OPERANDS_HEAD, operands_in, slots_in
+from blastrace.formats.entries import Operands
+from blastrace.interfaces.passed import Conversion
+from blastrace.layers.observer import End, Ending, Observer, Origin, begin_all
+from blastrace.record import schema
+from blastrace.record.listings import BRIEF_LISTING, call_of, conversion_for, key_of
+from blastrace.record.logs import Logs
+from blastrace.record.schema import Event, Listing, Reply, Verdict
+from blastrace.record.sites import Sites
+from blastrace.record.tally import Consumer, Tally
+from blastrace.routines import Call
+from blastrace.routines.errors import Error
+
+if TYPE_CHECKING:
+    from blastrace.backends.offload import Offload
+
+
+class _Awaited(NamedTuple):
+    conversion: Conversion
+    end: End
+
+
+class NativeCalls:
+    def __init__(self, logs: Logs, sites: Sites, offload: "Offload | None", summarize: Consumer) -> None:
+        self._logs, self._sites, self._offload, self._summarize = logs, sites, offload, summarize
+        self._listed: dict[int, _Awaited] = {}  # by number
+        self._asked: dict[int, _Awaited] = {}
+        self.tally = Tally(self._deliver)
+
+    def take_listings(self, block: bytes) -> None:
+        text = self._logs.text
+        one_by_one = text.events or not all(watch.has_operands for watch in self._logs.watches.values())
+        if self._logs.summarizes or (text.profile and not one_by_one):
+            self.tally.add(block)
+        if one_by_one:
+            for listing in (Listing * (len(block) // ctypes.sizeof(Listing))).from_buffer_copy(block):
+                self._take_listing(listing)
+        elif text.lines:
+            began = int(Event.BEGAN)
+            text.lines.write_many(
+                [key for event, _, key in BRIEF_LISTING.iter_unpack(block) if event == began], call_of
+            )
+
+    def _take_listing(self, listing: Listing) -> None:
+        if listing.event == Event.BEGAN:
+            key = key_of(listing.call)
+            call = call_of(key)
+            if end := self._begin(self._logs.listed(listing.call.head.process, call.name), call, listing.call, None):
+                self._listed[listing.call.head.number] = _Awaited(conversion_for(key), end)
+        elif awaited := self._listed.pop(listing.call.head.number, None):
+            device_seconds = listing.device_nanoseconds / 1e9 or None
+            awaited.end(Ending(awaited.conversion.outcome, listing.nanoseconds / 1e9, device_seconds))
+
+    def begin(self, message: memoryview) -> bytes:
+        """Gives the reply. Like `end`, it raises if the program is to be stopped."""
+        passed = schema.Call.from_buffer_copy(message)
+        key = key_of(passed)
+        conversion, call = conversion_for(key), call_of(key)
+        before = _operands(message[ctypes.sizeof(passed) :], conversion, outputs=False)
+        end = self._begin(self._logs.asked(passed.head.process, call.name), call, passed, before) or _ignore
+        if self._offload and conversion.refusal:
+            end(Ending(conversion.outcome))
+            return bytes(Reply(Verdict.REFUSE, conversion.position(conversion.refusal.argument)))
+        if self._offload and before is not None:
+            return self._run_here(self._offload, conversion, call, before, end)
+        self._asked[passed.head.number] = _Awaited(conversion, end)
+        return bytes(Reply(Verdict.RUN))
+
+    def end(self, message: memoryview) -> bytes:
+        number, nanoseconds = OPERANDS_HEAD.unpack_from(message)
+        conversion, end = self._asked.pop(number)
+        end(Ending(conversion.outcome, nanoseconds / 1e9, outputs=_operands(message, conversion, outputs=True)))
+        return bytes(Reply(Verdict.RUN))
+
+    def close(self) -> None:
+        for awaited in (*self._listed.values(), *self._asked.values()):
+            awaited.end(Ending(outcome=None))
+        self.tally.flush()
+
+    def _begin(self, observers: list[Observer], call: Call, passed: schema.Call, before: Operands | None) -> End | None:
+        if not observers:
+            return None
+        head = passed.head
+        site = self._sites.by_number[head.site]
+        library = self._offload.library if self._offload else site.library
+        origin = Origin(site.name, library, str(head.thread), head.process, head.number, site.novelty)
+        return begin_all([(observer, call) for observer in observers], origin, before)
+
+    def _run_here(self, offload: "Offload", conversion: Conversion, call: Call, before: Operands, end: End) -> bytes:
+        text = self._logs.text
+        try:
+            outputs, seconds = offload.run(call, before, text.note if text.wants_notes(call.name) else None)
+        except Error as error:
+            end(Ending(str(error)))
+            raise
+        end(Ending("ok", device_seconds=seconds, outputs=outputs))
+        in_order = sorted(outputs, key=conversion.slots.__getitem__)
+        as_passed = [
+            outputs[name] - conversion.index_shift if conversion.index_shift else outputs[name] for name in in_order
+        ]
+        return b"".join(
+            [bytes(Reply(Verdict.DONE, round((seconds or 0) * 1e9))), *(each.tobytes() for each in as_passed)]
+        )
+
+    def _deliver(self, records: Iterable[Record]) -> None:
+        wanted = (record for record in records if self._logs.settings.wants(record.name))
+        if profile := self._logs.text.profile:
+            for record in wanted:
+                profile.count(record.call, record.count)
+        else:
+            self._summarize(wanted)
+
+
+def _operands(message: memoryview, conversion: Conversion, *, outputs: bool) -> Operands | None:
+    slots = slots_in(message, OPERANDS_HEAD.size)
+    return operands_in(slots, conversion, outputs=outputs) if slots and not conversion.refusal else None
+
+
+def _ignore(ending: Ending) -> None:
+    pass

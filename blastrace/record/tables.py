@@ -1,0 +1,213 @@
+"""Each entry point's description in the form that the recorder reads: how arguments are passed, and what they cover."""
+
+from ctypes import Structure, c_bool, c_char_p, c_uint8, c_uint16, c_uint64
+from enum import IntEnum
+
+from blastrace.interfaces import cblas
+from blastrace.interfaces.entry_points import GROUP_COUNT, EntryPoint
+from blastrace.interfaces.passed import word_positions
+from blastrace.record.schema import ENTRIES
+from blastrace.routines import Role
+from blastrace.routines.operand import Choice, Operand, Size
+from blastrace.routines.types import TYPES, is_complex, real_of
+
+NONE = 255  # in place of a word's position
+MOST_ARGUMENTS = max(len(entry.parameters) for entry in ENTRIES)
+MOST_OPERANDS = max(len(entry.operands) for entry in ENTRIES)
+# With the hidden ones: a result's address, and the length of each flag.
+MOST_PASSED = max(1 + len(entry.parameters) + len(entry.named(Role.FLAG)) for entry in ENTRIES)
+
+# The bits of each real type's exponent, and of its 1.
+_BITS = {
+    "f16_r": (0x7C00, 0x3C00),
+    "bf16_r": (0x7F80, 0x3F80),
+    "f32_r": (0x7F80 << 16, 0x3F80 << 16),
+    "f64_r": (0x7FF0 << 48, 0x3FF0 << 48),
+}
+
+
+class Type(Structure):
+    _fields_ = (("exponent", c_uint64), ("one", c_uint64), ("part_size", c_uint8), ("parts", c_uint8))
+
+
+class Meaning(IntEnum):
+    FLAG = 0
+    INTEGER = 1
+    SCALAR = 2
+    ADDRESS = 3
+    GROUP_COUNT = 4
+
+
+class Passing(IntEnum):
+    WORD = 0  # in an integer register or on the stack
+    FLOAT = 1  # in a floating-point register
+    REFERENCE = 2
+    ARRAY = 3  # by reference, with an item for each group
+
+
+class Argument(Structure):
+    _fields_ = (
+        ("meaning", c_uint8),
+        ("passing", c_uint8),
+        ("word", c_uint8),  # where it goes
+        ("operand", c_uint8),  # or which operand's address it is
+        ("type", c_uint8),
+        ("widened", c_bool),  # a scalar that is passed as bfloat16 and logged as fp32
+        ("not_negative", c_bool),
+        ("not_zero", c_bool),
+        ("empties", c_bool),
+        ("first_enum", c_uint8),
+        ("enum_letters", c_char_p),
+        ("letters", c_char_p),  # the valid ones
+    )
+
+
+class Count(Structure):
+    """The word `then`, or `otherwise` unless the flag has this letter, or with no word a constant."""
+
+    _fields_ = (
+        ("then", c_uint8),
+        ("otherwise", c_uint8),
+        ("flag", c_uint8),
+        ("letter", c_uint8),
+        ("constant", c_uint8),
+    )
+
+
+class Storage(IntEnum):
+    CELLS = 0
+    VECTOR = 1
+    DENSE = 2
+    BAND = 3
+    PACKED = 4
+
+
+class Array(Structure):
+    """An operand. Its integers are the positions of words."""
+
+    _fields_ = (
+        ("storage", c_uint8),
+        ("type", c_uint8),
+        ("rows", Count),
+        ("cols", Count),
+        *[(name, c_uint8) for name in ("address", "step", "stride", "uplo", "below", "above", "factor", "factor_type")],
+        *[(name, c_bool) for name in ("forward_only", "reads", "writes", "returned")],
+    )
+
+
+class Entry(Structure):
+    _fields_ = (
+        ("name_in_errors", c_char_p),
+        ("number", c_uint16),
+        ("cblas", c_bool),
+        ("grouped", c_bool),
+        ("returns", c_bool),  # its last operand, as the function's value
+        *[(name, c_uint8) for name in ("word_count", "layout", "batch_count", "argument_count", "operand_count")],
+        ("arguments", Argument * MOST_ARGUMENTS),
+        ("operands", Array * MOST_OPERANDS),
+    )
+
+
+def types() -> list[Type]:
+    """An integer has no exponent."""
+    return [
+        Type(*_BITS.get(kind.real, (0, 0)), TYPES[kind.real].size, 2 if is_complex(name) else 1)
+        for name, kind in TYPES.items()
+    ]
+
+
+def entries() -> list[Entry]:
+    return [_entry(number, entry) for number, entry in enumerate(ENTRIES)]
+
+
+def _entry(number: int, entry: EntryPoint) -> Entry:
+    words, result = word_positions(entry), entry.routine.result
+    return Entry(
+        name_in_errors=(entry.name if entry.is_cblas else entry.stem.upper().ljust(6)).encode(),
+        number=number,
+        cblas=entry.is_cblas,
+        grouped=entry.is_grouped,
+        returns=result is not None and result not in entry.parameters,
+        word_count=words[""],
+        layout=words.get("layout", NONE),
+        batch_count=words.get("batch_count", NONE),
+        argument_count=len(entry.parameters),
+        operand_count=len(entry.operands),
+        arguments=tuple(_argument(entry, name, role) for name, role in entry.parameters.items()),
+        operands=tuple(_array(entry, name, entry.routine.operands[name]) for name in entry.operands),
+    )
+
+
+def _argument(entry: EntryPoint, name: str, role: Role) -> Argument:
+    routine = entry.routine
+    argument = Argument(meaning=Meaning.INTEGER, word=word_positions(entry).get(name, NONE))
+    argument.passing = Passing.WORD if entry.is_cblas else Passing.REFERENCE
+    if entry.is_grouped and name in routine.parameters:
+        argument.passing = Passing.ARRAY
+    if name == GROUP_COUNT:
+        argument.meaning = Meaning.GROUP_COUNT
+    elif role is Role.FLAG:
+        _describe_flag(argument, entry, name)
+    elif role is Role.SCALAR:
+        passed = entry.passed_scalars or entry.precision.of[name]
+        argument.meaning, argument.type = Meaning.SCALAR, _type_number(entry.precision.of[name])
+        argument.widened = passed != entry.precision.of[name]
+        if argument.passing == Passing.WORD and TYPES[real_of(passed)].size > 2:  # 16-bit ones are C's integers
+            argument.passing = Passing.REFERENCE if is_complex(passed) else Passing.FLOAT
+    elif role is Role.OPERAND:
+        operand = routine.operands[name]
+        argument.meaning, argument.operand = Meaning.ADDRESS, entry.operands.index(name)
+        if argument.passing != Passing.ARRAY:
+            is_one_input = (operand.storage, operand.rows, operand.writes) == ("cells", 1, False)
+            argument.passing = Passing.FLOAT if entry.is_cblas and is_one_input else Passing.REFERENCE
+    else:
+        argument.not_negative = role in (Role.SIZE, Role.BATCH_COUNT) and not routine.elementwise
+        argument.not_zero = role is Role.INCREMENT and not routine.zero_increments
+        argument.empties = routine.parameters[name].empties
+    return argument
+
+
+def _describe_flag(argument: Argument, entry: EntryPoint, name: str) -> None:
+    argument.meaning = Meaning.FLAG
+    letters = "".join(cblas.ENUMS[name])
+    argument.first_enum = min(cblas.ENUMS[name].values())
+    argument.enum_letters = (letters + cblas.CONJUGATE_ONLY if name.startswith("trans") else letters).encode()
+    if parameter := entry.routine.parameters.get(name):
+        letters = "".join(parameter.complex_letters if is_complex(entry.precision.compute) else parameter.letters)
+    argument.letters = letters.encode()
+
+
+def _array(entry: EntryPoint, name: str, operand: Operand) -> Array:
+    routine, words = entry.routine, word_positions(entry)
+
+    def word(param: str | None) -> int:
+        return words.get(param, NONE) if param else NONE
+
+    def count(size: Size) -> Count:
+        if isinstance(size, Choice):
+            return Count(words[size.then], words[size.otherwise], words[size.flag], ord(size.letter))
+        return Count(words[size], flag=NONE) if isinstance(size, str) else Count(NONE, flag=NONE, constant=size)
+
+    diagonals = operand.diagonals or (None,)
+    return Array(
+        storage=Storage[operand.storage.upper()],
+        type=_type_number(entry.precision.of[name]),
+        rows=count(operand.rows),
+        cols=count(operand.cols),
+        address=word(name),
+        step=word(operand.step),
+        stride=word(routine.owned(name).get(Role.STRIDE)),
+        uplo=word("uplo" if operand.is_matrix and operand.structure != "general" else None),
+        below=word(diagonals[0]),
+        above=word(diagonals[-1]),
+        factor=word(operand.factor),
+        factor_type=_type_number(entry.precision.of[operand.factor or name]),
+        forward_only=operand.forward_only,
+        reads=operand.reads,
+        writes=operand.writes or name in routine.in_place.values(),
+        returned=operand.returned,
+    )
+
+
+def _type_number(type_name: str) -> int:
+    return list(TYPES).index(type_name)
