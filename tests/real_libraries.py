@@ -58,6 +58,7 @@ def main(folder):
         passes(mkl, MKL_INTERFACE_LAYER="ILP64"),
         passes(mkl, MKL_INTERFACE_LAYER="LP64,GNU"),
         passes(debians_blis(folder)),
+        passes(debians_blis(folder), BLIS_ARCH_TYPE="3"),  # haswell
         passes("host", OPENBLAS_FAULTS),
         *(passes(openblas(folder, wheel), OPENBLAS_FAULTS) for wheel in wheels),
     ]

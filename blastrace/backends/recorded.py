@@ -1,11 +1,15 @@
 """The library that made a capture, under the kernel and the threads that it had then."""
 
+import ctypes
 import random
 import signal
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
+from blastrace.backends import Backend
 from blastrace.backends.case import Case
+from blastrace.backends.loading import load_library
 from blastrace.backends.registry import Setup
 from blastrace.backends.worker import LoadingCrashed, Worker
 from blastrace.interfaces.probes import VARIABLES
@@ -74,21 +78,33 @@ def _on_cpu(setup: Setup, recorded: Mapping[str, str], timeout: float | None) ->
         return Worker(setup, timeout=timeout, variables=unforced)
     kernel = recorded.get("kernel")
     if kernel and "kernel" in worker.library and worker.library["kernel"] != kernel:
-        worker.stop()
-        forced = _if_it_runs(setup, variables | _forcing(kernel, worker.library.get("library_version", "")), timeout)
+        with worker:
+            forcing = worker.ask(_forcing, kernel)
+        forced = _if_it_runs(setup, variables | forcing, timeout) if forcing else None
         if forced and forced.library["kernel"] == kernel:
             return forced
     return worker
 
 
-def _forcing(kernel: str, version: str) -> dict[str, str]:
-    """The variable that makes a library of this kind choose the kernel."""
+def _forcing(backend: Backend, kernel: str) -> dict[str, str]:
+    """The variable that makes the library choose the kernel, if there is one. This runs in the worker."""
+    version = backend.library.get("library_version", "")
     if "OpenBLAS" in version:
         return {"OPENBLAS_CORETYPE": kernel}
     if "Math Kernel Library" in version:
         named = [value for word, value in _MKL_INSTRUCTIONS.items() if word in kernel]
         return {"MKL_ENABLE_INSTRUCTIONS": named[0]} if named else {}
-    return {"BLIS_ARCH_TYPE": kernel}
+    name_of = getattr(load_library(backend.library["library"]), "bli_arch_string", None)
+    return _forcing_blis(name_of, kernel.encode()) if name_of else {}
+
+
+def _forcing_blis(name_of: Any, kernel: bytes) -> dict[str, str]:
+    """Older versions take only a kernel's number. The last kernel is the generic one."""
+    name_of.restype = ctypes.c_char_p
+    number = 0
+    while name_of(number) not in (kernel, b"generic"):
+        number += 1
+    return {"BLIS_ARCH_TYPE": str(number)} if name_of(number) == kernel else {}
 
 
 def _if_it_runs(setup: Setup, variables: Mapping[str, str], timeout: float | None) -> Worker | None:

@@ -65,8 +65,9 @@ QUERIES = (
     Query("kernel", "MKL_Get_Version", Answer.MKL_PROCESSOR),
     Query("threads", "MKL_Get_Max_Threads", Answer.INTEGER),
     Query("library_version", "bli_info_get_version_str", Answer.TEXT),
-    Query("kernel", "bli_arch_string", Answer.TEXT, argument_from="bli_arch_query_id"),
+    # This initialises BLIS. Asked for its kernel before that, it aborts if BLIS_ARCH_TYPE is set.
     Query("threads", "bli_thread_get_num_threads", Answer.INTEGER),
+    Query("kernel", "bli_arch_string", Answer.TEXT, argument_from="bli_arch_query_id"),
 )
 TEXT_BYTES, MKL_PROCESSOR_OFFSET = 256, 32
 
