@@ -1,5 +1,5 @@
 """Judges a call's result against an fp64 reference, and looks for NaNs in its operands."""
 
-from blastrace.verify.verdict import Mismatch, doubtful, judge
+from blastrace.verify.verdict import Mismatch, Verdict, assess, doubtful, judge
 
-__all__ = ["Mismatch", "doubtful", "judge"]
+__all__ = ["Mismatch", "Verdict", "assess", "doubtful", "judge"]

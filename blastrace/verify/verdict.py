@@ -27,12 +27,18 @@ class Mismatch(NamedTuple):
     bound: float
     wrong: int
     total: int
+    cause: str | None = None  # a short name, such as "tf32"
 
     def __str__(self) -> str:
         got, wanted = (f"{x if x.imag else x.real:.17g}" for x in (self.got, self.wanted))
         return (
             f"{self.element}: got {got}, wanted {wanted} within {self.bound:.3g} ({self.wrong} of {self.total} wrong)"
         )
+
+
+class Verdict(NamedTuple):
+    mismatch: Mismatch | None = None  # None if the outputs are right
+    weak: bool = False  # whether they passed under a bound too wide to mean much
 
 
 class _Comparison(NamedTuple):
@@ -50,6 +56,11 @@ class _Evidence(NamedTuple):
     before: Snapshot
     after: Snapshot
     scalars: Mapping[str, Array]  # of each member, where the members are really separate calls
+
+
+def assess(call: Call, before: Snapshot, after: Snapshot) -> Verdict:
+    """Of the outputs in `after`. The call must be valid."""
+    return Verdict(judge(call, before, after))
 
 
 def judge(call: Call, before: Snapshot, after: Snapshot) -> Mismatch | None:
