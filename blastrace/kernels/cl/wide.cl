@@ -113,9 +113,19 @@ INLINE Wide load_wide(__global const In *at) {
   return (Wide)(vload_half8(0, at), vload_half8(1, at));
 #elif IN == F16_R
   return SIZED(vload_half)(0, at);
+#elif defined(__clang__) && GROUP == 1 && WIDTH > 1 && !COMPLEX  // some CPU compilers leave the loop below scalar
+  typedef In __attribute__((ext_vector_type(WIDTH))) Narrow;
+  typedef Narrow __attribute__((aligned(sizeof(In)))) UnalignedNarrow;
+  Narrow stored = *(__global const UnalignedNarrow *)at;
+#if IN == BF16_R
+  Lanes lanes = {.bits = __builtin_convertvector(stored, WideBits) << 16};
+  return lanes.wide;
+#else
+  return __builtin_convertvector(stored, Wide);
+#endif
 #else
   Lanes lanes;
-  UNROLL for (int lane = 0; lane < LANES; lane++) lanes.lane[lane] = read_in(at, lane);  // compiled as one vector
+  UNROLL for (int lane = 0; lane < LANES; lane++) lanes.lane[lane] = read_in(at, lane);
   return lanes.wide;
 #endif
 }
@@ -131,7 +141,7 @@ INLINE void store_wide(__global Out *at, Wide value) {
   SIZED(vstore_half)(value, 0, at);
 #else
   Lanes lanes = {value};
-  UNROLL for (int lane = 0; lane < LANES; lane++) write_out(at, lane, lanes.lane[lane]);
+  for (int lane = 0; lane < LANES; lane++) write_out(at, lane, lanes.lane[lane]);  // unrolled, it would stay scalar
 #endif
 }
 
