@@ -9,6 +9,7 @@ from benchmarks.blas.measure import CLBLAST, OURS, PEER
 
 RESULTS = Path(__file__).with_name("results")
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+LONGEST_BAR = 2  # a longer one runs off the chart, and its label gives the value
 
 Results = dict[str, Any]  # as in the JSON file
 
@@ -28,7 +29,8 @@ def speed(call: Results, library: str) -> str:
     seconds = call["seconds"].get(library)
     if not isinstance(seconds, float):
         return f"wrong: {seconds}" if seconds else "-"
-    return f"{call['work'] / seconds / 1e9:,.0f} {call['unit']}"
+    rate = call["work"] / seconds / 1e9
+    return f"{rate:,.0f} {call['unit']}" if rate >= 10 else f"{rate:.2g} {call['unit']}"
 
 
 def call_line(call: Results) -> str:
@@ -85,9 +87,11 @@ def chart(every: list[Results], path: Path) -> None:
     for panel, results in zip(panels[0], every, strict=True):
         rows = [row for row in results["rows"] if ratios(row, PEER)]
         names = [_name(row) for row in rows]
-        bars = panel.barh(names, [summary(row, PEER) for row in rows], 0.7, color="#9cc5e8")
-        panel.bar_label(bars, fmt="%.2f", label_type="center")
+        values = [summary(row, PEER) for row in rows]
+        bars = panel.barh(names, [min(value, LONGEST_BAR) for value in values], 0.7, color="#9cc5e8")
+        panel.bar_label(bars, [f"{value:.2f}" for value in values], label_type="center")
         panel.axvline(1, color="grey", linewidth=0.6, zorder=0)
         panel.set(title=results["device"], xlabel=f"speed over {results['peer']}'s", ymargin=0.01)
+        panel.set_xlim(0, LONGEST_BAR)
         panel.invert_yaxis()
     figure.savefig(path, metadata={"Date": None})
