@@ -1,7 +1,9 @@
 """Memory that a worker shares with its parent, and which outlives a crash."""
 
+import ctypes
 import mmap
 import os
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -48,6 +50,17 @@ class Arena:
         if os.fstat(self.fd).st_size < start + size:
             os.ftruncate(self.fd, start + size)
         return mmap.mmap(self.fd, size, offset=start)
+
+
+def new_arena() -> Arena:
+    # conda's Python has no os.memfd_create.
+    fd = ctypes.CDLL(None, use_errno=True).memfd_create(b"blastrace", 0)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), f"cannot share memory with a backend: {os.strerror(ctypes.get_errno())}")
+    os.set_inheritable(fd, False)
+    arena = Arena(fd)
+    weakref.finalize(arena, os.close, fd)
+    return arena
 
 
 @cache

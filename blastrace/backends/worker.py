@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 import traceback
-import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -15,7 +14,7 @@ from multiprocessing.reduction import ForkingPickler
 from typing import Any, Self, TypeVar
 
 from blastrace.backends import Backend, Traits
-from blastrace.backends.arena import IDLE, Arena
+from blastrace.backends.arena import IDLE, new_arena
 from blastrace.backends.case import Case, Outcome, run_case
 from blastrace.backends.registry import Setup, open_backend
 from blastrace.formats import call_from_json, call_to_json
@@ -56,8 +55,7 @@ class Worker:
         self.setup, self._timeout, self._variables = setup, timeout, variables
         self._process: subprocess.Popen[bytes] | None = None
         self._lacking: dict[Precision, str | None] = {}
-        self.arena = Arena(os.memfd_create("blastrace"))
-        weakref.finalize(self, os.close, self.arena.fd)
+        self.arena = new_arena()
         self.library: Mapping[str, str] = {}
         self.traits = Traits()
         self._start()
