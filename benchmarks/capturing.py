@@ -12,6 +12,7 @@ from processes import measured
 import blastrace
 from blastrace import blas
 from blastrace.layers.inspection import Inspector
+from blastrace.layers.observer import Ending, Origin
 from blastrace.layers.settings import read_settings
 from blastrace.routines import Call, Ref, logged_names
 
@@ -45,7 +46,7 @@ def layer_alone(path: Path, a: np.ndarray) -> float:
         start = time.perf_counter()
         for _ in range(MATRICES):
             a[0, 0] += 1
-            inspector.end(inspector.begin(call, {"x": a.reshape(1, -1)}, None, {}), None)
+            inspector.begin(call, Origin(), {"x": a.reshape(1, -1)})(Ending())
         return time.perf_counter() - start
 
 

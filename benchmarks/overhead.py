@@ -54,8 +54,8 @@ def main() -> None:
     off_ratio, on_ratio = (statistics.median(times[i + 1] / times[i] for times in rounds) for i in (0, 1))
     print(f"{queue.device.name}, driver {queue.device.driver_version}; medians of {ROUNDS} rounds of {CALLS} calls")
     print(f"bare enqueue     {enqueue:5.1f} us")
-    print(f"layers off       {off:5.1f} us  {off_ratio:.2f}x the enqueue (target: at most 3)")
-    print(f"trace and bench  {on:5.1f} us  {on_ratio:.2f}x layers off (target: at most 1.6)")
+    print(f"layers off       {off:5.1f} us  {off_ratio:.2f}x the enqueue")
+    print(f"trace and bench  {on:5.1f} us  {on_ratio:.2f}x layers off")
 
 
 if __name__ == "__main__":

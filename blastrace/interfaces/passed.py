@@ -59,6 +59,12 @@ class Conversion:
             args[name] = complex(values[index], values[index + 1]) if has_two_parts else values[index]
         return Call(routine, precision, args)
 
+    def brief_call(self, words: bytes) -> Call:
+        """Without operands, which makes it several times quicker for a shape that comes once."""
+        values = self._varying.unpack_from(words)
+        scalars = {name: complex(*values[at : at + 2]) if both else values[at] for name, at, both in self._scalars}
+        return self.call.changed(**scalars)
+
     @cached_property
     def shape(self) -> str:
         return self.call.shape
@@ -85,13 +91,17 @@ class Conversion:
             return error.with_traceback(None)
         return None
 
+    @property
+    def only_conjugates(self) -> bool:
+        """Whether it asks for OpenBLAS's extension, which we do not describe and some libraries refuse."""
+        refusal = self.refusal
+        return bool(refusal and refusal.argument.startswith("trans") and refusal.value == cblas.CONJUGATE_ONLY)
+
     @cached_property
     def outcome(self) -> str:
         """Of such a call that has returned."""
-        if self.refusal and self.refusal.argument.startswith("trans") and self.refusal.value == cblas.CONJUGATE_ONLY:
-            return (
-                f"not judged: {self.refusal.argument} asks for OpenBLAS's extension, to conjugate without transposing"
-            )
+        if self.only_conjugates:
+            return "not judged: it asks for OpenBLAS's extension, to conjugate without transposing"
         return str(self.refusal or "ok")
 
     def position(self, name: str) -> int:

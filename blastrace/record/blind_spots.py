@@ -24,10 +24,10 @@ def _extension(what: str, *patterns: str) -> Tripwire:
 _LAPACK = "[sdcz][gpshtoub][ebtgoypsrnd]"  # a precision, and a type of matrix
 # The first that matches counts.
 TRIPWIRES = (
-    _extension("a matrix copy or sum, such as omatcopy", "*[io]matcopy", "*[io]matcopy2", "*omatadd", "?geadd"),
-    _extension("a GEMM on packed matrices", "*gemm*_compute"),
+    _extension("a matrix copy or sum, such as omatcopy", "?[io]matcopy", "mkl_?[io]mat[ac]*", "?geadd"),
+    _extension("a GEMM on packed matrices", "?gemm_compute", "gemm_*_compute"),
     _extension("a GEMM of integers or of mixed types", "gemm_[se][0-9]*[0-9]", "scgem[mv]", "dzgem[mv]"),
-    _extension("a batched routine other than GEMM", "*_batch", "*_batch_strided"),
+    _extension("a batched routine other than GEMM", "[sdczh]*_batch", "[sdczh]*_batch_strided"),
     _extension("a 16-bit routine other than GEMM", "sbdot", "sbgemv", "shgemv", "bgemv", "sb[sd]tobf16", "?bf16to?"),
     _extension("a search or sum such as iamin", "i?amin", "i[sd]m[ai][nx]", "[sd]am[ai][nx]", "[sd]sum"),
     Tripwire(

@@ -48,10 +48,17 @@ class Elf:
 
     def functions(self, table: str) -> Iterator[Function]:
         """Those that ".symtab" or ".dynsym" defines. Their names are in ".strtab" or ".dynstr"."""
-        symbols = self.section(table)
-        for name_at, kind, section, address, size in _SYMBOL.iter_unpack(symbols[len(symbols) % _SYMBOL.size :]):
+        for name_at, kind, section, address, size in self._symbols(table):
             if kind % 16 == _FUNCTION and section != _UNDEFINED:
                 yield Function(address, size, name_at)
+
+    def imported_names(self) -> Iterator[int]:
+        """Where they lie in ".dynstr"."""
+        return (name_at for name_at, _, section, _, _ in self._symbols(".dynsym") if section == _UNDEFINED)
+
+    def _symbols(self, table: str) -> Iterator[tuple[int, ...]]:
+        symbols = self.section(table)
+        return _SYMBOL.iter_unpack(symbols[: len(symbols) - len(symbols) % _SYMBOL.size])
 
     def _read(self, offset: int, size: int) -> bytes:
         with self._path.open("rb") as file:

@@ -26,5 +26,9 @@ def conversion_for(key: bytes) -> Conversion:
     return conversion_of(schema.ENTRIES[int.from_bytes(key[:_WORDS_START], sys.byteorder)], key[_WORDS_START:])
 
 
+def brief_call_of(key: bytes) -> Call:
+    return conversion_for(key).brief_call(key[_WORDS_START:])
+
+
 def call_of(key: bytes) -> Call:
     return conversion_for(key).call_with(key[_WORDS_START:])

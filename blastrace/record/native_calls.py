@@ -65,7 +65,7 @@ class NativeCalls:
         conversion, call = conversion_for(key), call_of(key)
         before = _operands(message[ctypes.sizeof(passed) :], conversion, outputs=False)
         end = self._begin(self._logs.asked(passed.head.process, call.name), call, passed, before) or _ignore
-        if self._offload and conversion.refusal:
+        if self._offload and conversion.refusal and not conversion.only_conjugates:
             end(Ending(conversion.outcome))
             return bytes(Reply(Verdict.REFUSE, conversion.position(conversion.refusal.argument)))
         if self._offload and before is not None:

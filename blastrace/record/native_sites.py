@@ -17,9 +17,9 @@ class Binary:
         self._is_stripped = ".symtab" not in self._elf.sections
         self._addr2line: subprocess.Popen[str] | None = None
 
-    def names(self, symbol: str) -> bool:
-        """Whether it is linked to this symbol."""
-        return symbol.encode() + b"\0" in self._linked_names
+    def imports(self, symbol: str) -> bool:
+        names = self._linked_names
+        return any(text_at(names, at) == symbol for at in self._elf.imported_names())
 
     def site(self, return_address: int) -> str:
         """Such as "/src/solver.c:12 (main)", or else "solver(main+0x1f)", or else "solver(+0x1234)"."""

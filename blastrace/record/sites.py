@@ -33,8 +33,8 @@ class Site:
         entry = ENTRIES[self._question.entry]
         if not entry.is_standard or self._symbol not in entry.spellings:
             return Novelty.NEW
-        looked_up = self._question.looked_up and not self._binary().names(self._symbol)
-        return Novelty.LOOKED_UP if looked_up else Novelty.KNOWN
+        is_linked = self._caller == self.library["library"] or not self._question.looked_up
+        return Novelty.KNOWN if is_linked or self._binary().imports(self._symbol) else Novelty.LOOKED_UP
 
     def _binary(self) -> Binary:
         if self._caller not in self._binaries:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from blastrace.formats import Record
-from blastrace.record.listings import BRIEF_LISTING, call_of
+from blastrace.record.listings import BRIEF_LISTING, brief_call_of
 from blastrace.record.schema import Event
 
 _MOST_KEYS = 200_000
@@ -33,7 +33,7 @@ class Tally:
     def flush(self) -> None:
         if self._counts:
             self._deliver(
-                Record(call_of(key), count, seconds=self._nanoseconds.get(key, 0) / count / 1e9 or None)
+                Record(brief_call_of(key), count, seconds=self._nanoseconds.get(key, 0) / count / 1e9 or None)
                 for key, count in self._counts.items()
             )
         self._counts.clear()

@@ -79,10 +79,12 @@ def started():
     """Starts `blastrace run`, and waits for the program's first line."""
     processes = []
 
-    def started(*args, env=None):
+    def started(*args, env=None, **options):
         command = [sys.executable, "-m", "blastrace", "run", *map(str, args)]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        processes.append(subprocess.Popen(command, env=os.environ | REFERENCE | (env or {}), text=True, **pipes))
+        processes.append(
+            subprocess.Popen(command, env=os.environ | REFERENCE | (env or {}), text=True, **pipes, **options)
+        )
         assert processes[-1].stdout.readline() == "ready\n"
         return processes[-1]
 

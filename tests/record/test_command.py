@@ -1,5 +1,6 @@
 """What `blastrace run` says when it cannot start, or cannot see."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -33,6 +34,21 @@ def test_a_missing_program_leaves_earlier_logs_alone(run):
 
 def test_the_cache_may_have_a_space_in_its_path(traced, scenario, tmp_path):
     assert len(traced(scenario, "calls", env={"XDG_CACHE_HOME": tmp_path / "my cache"})) == 3
+
+
+def test_a_cache_that_is_unwritable_or_damaged_does_no_harm(run, traced, scenario, tmp_path):
+    assert len(traced(scenario, "calls", env={"XDG_CACHE_HOME": "/proc/none"})) == 3
+    traced(scenario, "calls", env={"XDG_CACHE_HOME": tmp_path / "a:b"})
+    (recorder,) = tmp_path.glob("a:b/blastrace/*.so")
+    os.truncate(recorder, 5000)
+    assert len(traced(scenario, "calls", env={"XDG_CACHE_HOME": tmp_path / "a:b"})) == 3
+    errors = run("true", env=dict.fromkeys(("XDG_CACHE_HOME", "TMPDIR"), tmp_path / "a:b"), status=2).stderr
+    assert "set XDG_CACHE_HOME or TMPDIR" in errors
+
+
+def test_a_run_within_a_run_takes_over(run, scenario):
+    done = run(sys.executable, "-m", "blastrace", "run", "--layer", "trace", scenario, "calls", 1)
+    assert done.stderr.count("blastrace_dscal") == 1
 
 
 def test_static_linking_is_named(run, compiled):

@@ -42,6 +42,7 @@ def test_a_program_that_outruns_the_server_waits_and_loses_nothing(run, scenario
 
 
 def test_a_small_disk_gets_a_small_ring(run, scenario):
+    run(scenario, "calls")  # the recorder is larger than the limit, so it must be in the cache
     done = run(scenario, "calls", 5000, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**15, 2**15)))
     assert "blastrace: 5,000 BLAS calls" in done.stderr
 
@@ -120,6 +121,25 @@ def test_a_full_disk_stops_the_logs_and_not_the_program(run, scenario):
     done = run("--layer", "trace", "-o", "/dev/full", scenario, "unread", 1000, LOG_PATH="/dev/full")
     assert done.stdout == "6 8\n"
     assert done.stderr.count("No space left on device") == 2
+
+
+def test_a_capture_may_go_to_a_pipe(run, scenario):
+    done = run("sh", "-c", f"{sys.executable} -m blastrace run -o /dev/stdout {scenario} calls 9000 | cat > c.btrace")
+    assert [entry.outputs()["x"].item() for entry in read_log("c.btrace")] == list(range(9000)), done.stderr
+
+
+def test_large_operands_pass_through_the_mailbox_and_the_capture(run, script):
+    program = script("""
+        import numpy as np
+        a = np.ones((1500, 1500))
+        a[-1, -1] = np.inf
+        for _ in range(3):
+            a[:1400, 100:] @ a[100:, :2]
+    """)
+    done = run("-o", "c.btrace", *program, CHECK_NUMERICS=3)
+    assert done.stderr.count("input b is normal") == 3
+    assert 1400 * 1400 * 8 < Path("c.btrace").stat().st_size < 1.1 * 1400 * 1400 * 8  # equal data is stored once
+    assert [entry.inputs()["b"].sum() for entry in read_log("c.btrace")] == [1400 * 1400] * 3
 
 
 def test_temporary_files_are_private_and_removed(started, scenario, tmp_path_factory):
