@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-TEST_PACKAGES := chromium clang gfortran libblas-test libblas3 libclblast1 liblapack-test liblapack3 libopenblas0 oclgrind openmpi-bin
+TEST_PACKAGES := chromium clang g++ gfortran libblas-test libblas3 libclblast1 liblapack-test liblapack3 libopenblas0 oclgrind openmpi-bin
 LOWEST := build/lowest
 # The lowest versions have no wheels for the newest Pythons, so take the oldest that we allow if it is installed.
 OLDEST_PYTHON ?= $(shell python$$(sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml) \
@@ -68,3 +68,8 @@ $(LOWEST)/installed: .venv/installed tools/lowest.py
 .PHONY: libraries
 libraries: .venv/installed
 	$(BIN)/python tests/real_libraries.py build/libraries
+
+# Other people's programs, under the recorder. This needs micromamba, and downloads about 2 GB.
+.PHONY: programs
+programs: test-tools device
+	$(BIN)/python tests/real_programs.py build/programs
