@@ -38,6 +38,8 @@ class Record(NamedTuple):
     outcome: str | None = "ok"  # or an error's text, or None if the call never returned
     machine: Mapping[str, str] = {}
     novelty: Novelty = Novelty.KNOWN
+    interface: str = ""  # through which it came, if known: "fortran", "cblas" or "cblas_row_major"
+    alignments: Mapping[str, int] = {}  # each operand's address, modulo 256; for a batch, its first member's
     load_inputs: Loader | None = None
     load_outputs: Loader | None = None
 
@@ -67,6 +69,8 @@ class UnknownCall(NamedTuple):
     number: int = 0
     outcome: str | None = "ok"
     novelty: Novelty = Novelty.KNOWN
+    interface: str = ""  # through which it came, if known: "fortran", "cblas" or "cblas_row_major"
+    alignments: Mapping[str, int] = {}  # each operand's address, modulo 256; for a batch, its first member's
 
 
 class Unseen(NamedTuple):

@@ -70,6 +70,10 @@ class Conversion:
         return self.call.shape
 
     @cached_property
+    def interface(self) -> str:
+        return "cblas_row_major" if self._layout == "R" else "cblas" if self.entry.is_cblas else "fortran"
+
+    @cached_property
     def slots(self) -> dict[str, int]:
         """For each operand of `call`, its place among those of the entry point."""
         return {name: self.entry.operands.index(self._as_passed(name)) for name in self.call.routine.operands}

@@ -21,6 +21,11 @@ from blastrace.verify.numerics import Scan, scan_inputs, scan_outputs
 NONFINITE_CALLS_KEPT = 10
 
 
+def capture_call(writer: CaptureWriter, call: Call, origin: Origin, before: Operands | None) -> None:
+    details = (origin.site, origin.library, origin.novelty, origin.interface, origin.alignments)
+    writer.write_call(origin.number or 0, call, before, *details)
+
+
 class Inspector:
     """The operands that it is shown may be incomplete, and are None for an invalid call."""
 
@@ -86,8 +91,7 @@ class Inspector:
                 os.close(self._fd)
 
     def _capture_call(self, call: Call, origin: Origin, before: Operands | None) -> None:
-        number, site, library = origin.number or 0, origin.site, origin.library
-        self._capture(lambda writer: writer.write_call(number, call, before, site, library, origin.novelty))
+        self._capture(lambda writer: capture_call(writer, call, origin, before))
 
     def _capture(self, write: Callable[[CaptureWriter], None]) -> None:
         with self._lock:

@@ -28,6 +28,8 @@ class Origin(NamedTuple):
     process: int | None = None  # known where several processes share the logs
     number: int | None = None  # its place in the run, unless the observer is to count
     novelty: Novelty = Novelty.KNOWN
+    interface: str = ""  # these two as in a Record
+    alignments: Mapping[str, int] = {}
     context: Mapping[str, Any] | None = None  # structlog's context variables, unless they are this thread's
 
 

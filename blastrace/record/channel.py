@@ -8,11 +8,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from blastrace.record.schema import Call, Control, Listing, Slot, Turn
+from blastrace.record.schema import Control, Listing, Slot, Turn
 from blastrace.routines.errors import SettingError
 
 _SIZES = (2**23, 2**20, 2**14)  # in bytes; the later ones are for a disk that is nearly full
 _BLOCK = 2048  # listings
+_HUGE_PAGE = 2**21
+
+
+def _room_for(size: int) -> memoryview:
+    """For large operands, touching fresh memory would cost more than copying them, but for huge pages."""
+    if size < _HUGE_PAGE:
+        return memoryview(bytearray(size))
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(memory)
 
 
 class Channel:
@@ -29,7 +40,7 @@ class Channel:
         control.ring_capacity = (size - mailbox_start - control.mailbox_size) // ctypes.sizeof(Listing)
         control.other_calls = 2**62  # so that their numbers differ from those of the logged ones
         self._block = (Listing * _BLOCK)()
-        self._message, self._unsent = bytearray(), memoryview(b"")
+        self._message, self._unsent = memoryview(b""), memoryview(b"")
         recorder.blastrace_next_number.restype = ctypes.c_uint64
         recorder.blastrace_open(ctypes.byref(control))
 
@@ -59,11 +70,13 @@ class Channel:
         if turn == Turn.GIVE_PIECE:
             self.reply(self._unsent)
         elif turn != Turn.PROGRAM:
-            if self.control.piece_position == 0:  # also after a sender that died in mid-sentence
-                self._message = bytearray()
-            self._message += self._mailbox[: self.control.piece_length]
+            start, length = self.control.piece_position, self.control.piece_length
+            if start == 0:  # also after a sender that died in mid-sentence
+                self._message = _room_for(self.control.message_length)
+            self._message[start : start + length] = self._mailbox[:length]
             if turn == Turn.TAKE_LAST_PIECE:
-                return memoryview(self._message)
+                message, self._message = self._message[: start + length], memoryview(b"")
+                return message
             self.recorder.blastrace_give_turn()
         return None
 
@@ -75,8 +88,11 @@ class Channel:
     def next_number(self) -> int:
         return int(self.recorder.blastrace_next_number())
 
-    def running_calls(self) -> list[Call]:
-        return sorted((slot.call for slot in self._slots if slot.running), key=lambda call: call.head.number)
+    def slots_in_use(self) -> list[Slot]:
+        """Copies, less any that changed while they were made."""
+        copies = [(Slot.from_buffer_copy(slot), slot) for slot in self._slots if slot.stage]
+        steady = [copy for copy, slot in copies if copy.stage and bytes(copy) == bytes(slot)]
+        return sorted(steady, key=lambda slot: slot.call.head.number)
 
     @property
     def in_use(self) -> bool:

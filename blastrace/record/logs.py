@@ -9,6 +9,7 @@ from blastrace.formats import Unseen
 from blastrace.layers.observer import Observer
 from blastrace.layers.session import Session
 from blastrace.layers.settings import Layer, Numerics, Settings
+from blastrace.record.auditing import Auditor
 from blastrace.record.capture_file import CaptureFile
 from blastrace.record.channel import Channel
 from blastrace.record.schema import ENTRIES, Route
@@ -28,8 +29,11 @@ class Logs:
     then, and a capture that the program writes itself.
     """
 
-    def __init__(self, channel: Channel, directory: Path, settings: Settings, *, offloads: bool) -> None:
+    def __init__(
+        self, channel: Channel, directory: Path, settings: Settings, auditor: Auditor | None, *, offloads: bool
+    ) -> None:
         self._control, self.settings, self._offloads = channel.control, settings, offloads
+        self._auditor = auditor
         self.watches: dict[int, Watch] = {}
         self.capture: CaptureFile | None = None
         captures = settings.layers & Layer.CAPTURE
@@ -50,7 +54,7 @@ class Logs:
     @property
     def summarizes(self) -> bool:
         """With no layer, a summary takes the place of the logs."""
-        return not self.settings.layers
+        return not self.settings.layers and not self._auditor
 
     def listed(self, process: int, name: str) -> list[Observer]:
         """Those that take a call from the ring."""
@@ -58,8 +62,10 @@ class Logs:
         return [*self._watching(process, has_operands=False), *own]
 
     def asked(self, process: int, name: str) -> list[Observer]:
-        """Those that take it with its operands. The checks come last, since they alone may raise."""
-        own = [self.checks] if self.checks.need(name) else []
+        """Those that take it with its operands. Those that may raise come last."""
+        own: list[Observer] = [self.checks] if self.checks.need(name) else []
+        if self._auditor and self.settings.wants(name):
+            own.append(self._auditor)
         return [*self._watching(process, has_operands=True), *own]
 
     def everyone(self, process: int, name: str) -> list[Observer]:
@@ -78,6 +84,8 @@ class Logs:
         always = Route.ASK if self._offloads else Route(0)
         for watch in self.watches.values():
             always |= Route.ASK if watch.has_operands else Route.LIST | Route.TIME
+        sample = self._auditor.sample if self._auditor and Route.ASK not in always else 1
+        self._control.unsampled = min(round((1 - sample) * 2**32), 2**32 - 1)
         own = self._own_route() | always
         self._holds = Route.HOLD in own
         if Route.LIST not in always and not (self.text.lines or self.text.events):
@@ -97,6 +105,8 @@ class Logs:
             route |= Route.LIST | Route.TIME
         if self.capture:
             route |= Route.CAPTURE
+        if self._auditor:
+            route |= Route.ASK
         if self.settings.checks_numerics:
             route |= Route.ASK if Numerics.EVERY in self.settings.numerics else Route.SCAN
         if inspector and inspector.keeps_operands:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from blastrace.formats import Record
-from blastrace.formats.capture.native import OPERANDS_HEAD, operands_in, slots_in
+from blastrace.formats.capture.native import OPERANDS_HEAD, alignments_in, operands_in, slots_in
 from blastrace.formats.entries import Operands
 from blastrace.interfaces.passed import Conversion
-from blastrace.layers.observer import End, Ending, Observer, Origin, begin_all
+from blastrace.layers.observer import End, Ending, Origin, begin_all
 from blastrace.record import schema
 from blastrace.record.listings import BRIEF_LISTING, call_of, conversion_for, key_of
 from blastrace.record.logs import Logs
@@ -50,10 +50,11 @@ class NativeCalls:
 
     def _take_listing(self, listing: Listing) -> None:
         if listing.event == Event.BEGAN:
-            key = key_of(listing.call)
-            call = call_of(key)
-            if end := self._begin(self._logs.listed(listing.call.head.process, call.name), call, listing.call, None):
-                self._listed[listing.call.head.number] = _Awaited(conversion_for(key), end)
+            key, head = key_of(listing.call), listing.call.head
+            conversion, call = conversion_for(key), call_of(key)
+            observed = [(observer, call) for observer in self._logs.listed(head.process, call.name)]
+            if observed and (end := begin_all(observed, self.origin_of(listing.call, conversion), None)):
+                self._listed[head.number] = _Awaited(conversion, end)
         elif awaited := self._listed.pop(listing.call.head.number, None):
             device_seconds = listing.device_nanoseconds / 1e9 or None
             awaited.end(Ending(awaited.conversion.outcome, listing.nanoseconds / 1e9, device_seconds))
@@ -63,8 +64,13 @@ class NativeCalls:
         passed = schema.Call.from_buffer_copy(message)
         key = key_of(passed)
         conversion, call = conversion_for(key), call_of(key)
-        before = _operands(message[ctypes.sizeof(passed) :], conversion, outputs=False)
-        end = self._begin(self._logs.asked(passed.head.process, call.name), call, passed, before) or _ignore
+        message = message[ctypes.sizeof(passed) :]
+        before = _operands(message, conversion, outputs=False)
+        alignments = alignments_in(OPERANDS_HEAD.unpack_from(message)[2], conversion)
+        observed = [(observer, call) for observer in self._logs.asked(passed.head.process, call.name)]
+        end: End = _ignore
+        if observed:
+            end = begin_all(observed, self.origin_of(passed, conversion)._replace(alignments=alignments), before) or end
         if self._offload and conversion.refusal and not conversion.only_conjugates:
             end(Ending(conversion.outcome))
             return bytes(Reply(Verdict.REFUSE, conversion.position(conversion.refusal.argument)))
@@ -74,7 +80,7 @@ class NativeCalls:
         return bytes(Reply(Verdict.RUN))
 
     def end(self, message: memoryview) -> bytes:
-        number, nanoseconds = OPERANDS_HEAD.unpack_from(message)
+        number, nanoseconds, _ = OPERANDS_HEAD.unpack_from(message)
         conversion, end = self._asked.pop(number)
         end(Ending(conversion.outcome, nanoseconds / 1e9, outputs=_operands(message, conversion, outputs=True)))
         return bytes(Reply(Verdict.RUN))
@@ -84,14 +90,13 @@ class NativeCalls:
             awaited.end(Ending(outcome=None))
         self.tally.flush()
 
-    def _begin(self, observers: list[Observer], call: Call, passed: schema.Call, before: Operands | None) -> End | None:
-        if not observers:
-            return None
+    def origin_of(self, passed: schema.Call, conversion: Conversion) -> Origin:
         head = passed.head
         site = self._sites.by_number[head.site]
         library = self._offload.library if self._offload else site.library
-        origin = Origin(site.name, library, str(head.thread), head.process, head.number, site.novelty)
-        return begin_all([(observer, call) for observer in observers], origin, before)
+        return Origin(
+            site.name, library, str(head.thread), head.process, head.number, site.novelty, conversion.interface
+        )
 
     def _run_here(self, offload: "Offload", conversion: Conversion, call: Call, before: Operands, end: End) -> bytes:
         text = self._logs.text

@@ -2,25 +2,29 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from blastrace.formats import Record, Unseen
 from blastrace.layers.link import RUN_VARIABLE
+from blastrace.layers.observer import Origin
 from blastrace.layers.settings import Numerics, Settings
 from blastrace.record import build
+from blastrace.record.auditing import Auditor, RunningCall, Stop
 from blastrace.record.server import Server
 from blastrace.record.signals import Signals
 from blastrace.record.tally import Consumer
 from blastrace.routines.errors import SettingError
 
 _POLL = 10  # milliseconds
+_LOOK = 0.1  # seconds
 _STARTING = 0.05  # seconds in which a new process may not yet have loaded the recorder
 _PATIENCE = 5.0  # seconds without a call, after which processes that the program has left behind are given up
 _GIVEN_UP = Unseen("incomplete", "the program has left processes running, whose later calls are not logged")
@@ -31,7 +35,7 @@ class Recording(NamedTuple):
     status: int  # 128 + N if signal N ended the program
     calls: int  # that were logged
     unseen: list[Unseen]
-    unreturned: list[str]  # the calls inside which a process ended
+    unreturned: list[RunningCall]  # the calls inside which a process ended
     error: str | None  # why we aborted a process: an abnormal value, or a failure of the device
     capture: Path | None
 
@@ -53,6 +57,7 @@ def run_program(
     *,
     offloads: bool = False,
     summarize: Consumer = _discard,
+    auditor: Auditor | None = None,
 ) -> Recording:
     """Writes the logs that `settings` ask for. Where they have no layer, `summarize` gets counted and timed calls.
 
@@ -69,14 +74,21 @@ def run_program(
             from blastrace.backends.offload import Offload
 
             offload = Offload()
-        with closing(Server(recorder, directory, settings, offload, summarize)) as server:
+        with closing(Server(recorder, directory, settings, offload, summarize, auditor)) as server:
             program = _start(argv, _environment(env, library, directory, settings), signals)
             last_lines = server.logs.text.lines_for(_KILLED).items()
             signals.pass_on_to(program, {sink.fd: line for sink, line in last_lines if sink.is_own_file})
-            while program.poll() is None:
-                server.serve(_POLL)
-            all_ended = _serve_stragglers(server, signals)
-            unreturned = server.unreturned()
+            serve = _serving(server, auditor)
+            try:
+                while program.poll() is None:
+                    serve()
+                all_ended = _serve_stragglers(server, serve, signals)
+            except Stop:
+                if program.poll() is None:
+                    _kill_family(program.pid)
+                program.wait()
+                all_ended = True
+            unreturned = [each for each in server.running_calls() if not _is_alive(each.origin)]
             unseen = server.finish([] if all_ended else [_GIVEN_UP])
     status = 128 - program.returncode if program.returncode < 0 else program.returncode
     capture = getattr(server.logs.capture or server.logs.checks.inspector, "path", None)
@@ -113,12 +125,39 @@ def _start(argv: Sequence[str], env: Mapping[str, str], signals: Signals) -> "su
         raise SettingError(f"cannot run {argv[0]}: {error.strerror}") from None
 
 
-def _serve_stragglers(server: Server, signals: Signals) -> bool:
+def _serving(server: Server, auditor: Auditor | None) -> Callable[[], None]:
+    next_look = 0.0
+
+    def serve() -> None:
+        nonlocal next_look
+        server.serve(_POLL)
+        if auditor and time.monotonic() > next_look:
+            auditor.look_at([each for each in server.running_calls() if _is_alive(each.origin)])
+            next_look = time.monotonic() + _LOOK
+
+    return serve
+
+
+def _is_alive(origin: Origin) -> bool:
+    return Path(f"/proc/{origin.process}/task/{origin.thread}/exe").exists()
+
+
+def _kill_family(process: int) -> None:
+    with suppress(OSError):
+        os.kill(process, signal.SIGSTOP)  # so that it starts no more
+        for children in Path(f"/proc/{process}/task").glob("*/children"):
+            for child in children.read_text().split():
+                _kill_family(int(child))
+    with suppress(OSError):
+        os.kill(process, signal.SIGKILL)
+
+
+def _serve_stragglers(server: Server, serve: Callable[[], None], signals: Signals) -> bool:
     """Serves the processes that outlive the program, until they fall silent or a signal comes. Whether all ended."""
     last_seen = last_active = time.monotonic()
     calls = server.channel.control.calls
     while (now := time.monotonic()) < last_seen + _STARTING:
-        server.serve(_POLL)
+        serve()
         if server.channel.in_use:
             if server.channel.control.calls != calls:
                 calls, last_active = server.channel.control.calls, time.monotonic()

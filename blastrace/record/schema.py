@@ -41,10 +41,18 @@ class Listing(Structure):
     _fields_ = (("event", c_uint64), ("nanoseconds", c_uint64), ("device_nanoseconds", c_uint64), ("call", Call))
 
 
+class Stage(IntEnum):
+    """Who is at work on a call."""
+
+    FREE = 0
+    RECORDER = 1
+    LIBRARY = 2
+
+
 class Slot(Structure):
     """Holds a thread's call while it runs, so that the server can name one that never returned."""
 
-    _fields_ = (("owner", c_uint32), ("running", c_uint32), ("call", Call))
+    _fields_ = (("owner", c_uint32), ("stage", c_uint32), ("call", Call))
 
 
 class Topic(IntEnum):
@@ -104,6 +112,7 @@ class Control(Structure):
         ("lost", c_uint64),  # calls and libraries that could not be recorded
         ("ring_written", c_uint64),
         ("ring_taken", c_uint64),
+        ("message_length", c_uint64),  # at most
         ("piece_position", c_uint64),
         ("piece_length", c_uint64),
         ("capture_end", c_uint64),
@@ -111,6 +120,7 @@ class Control(Structure):
         ("capture_wanted", c_uint64),
         ("capture_limit", c_int64),  # on the bytes of operands
         ("capture_room", c_int64),  # what is left of that
+        ("unsampled", c_uint32),  # how many of 2**32 repeats of a shape are not asked about after all
         ("turn", c_uint32),
         ("doorbell", c_uint32),
         ("capture_stopped", c_bool),

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 from blastrace.formats import Unseen
 from blastrace.formats.capture.framing import Kind
 from blastrace.layers.settings import Settings
+from blastrace.record.auditing import Auditor, RunningCall
 from blastrace.record.channel import Channel
 from blastrace.record.findings import Findings
-from blastrace.record.listings import conversion_for, key_of
+from blastrace.record.listings import call_of, conversion_for, key_of
 from blastrace.record.logs import Logs
 from blastrace.record.native_calls import NativeCalls
 from blastrace.record.python_api import PythonApi
-from blastrace.record.schema import Reply, Topic, Verdict
+from blastrace.record.schema import Reply, Stage, Topic, Verdict
 from blastrace.record.sites import Sites
 from blastrace.record.tally import Consumer
 from blastrace.routines.errors import Error
@@ -31,14 +32,20 @@ class Server:
     """Without layers in `settings`, the counted calls go to `summarize`."""
 
     def __init__(
-        self, recorder: ctypes.CDLL, directory: Path, settings: Settings, offload: "Offload | None", summarize: Consumer
+        self,
+        recorder: ctypes.CDLL,
+        directory: Path,
+        settings: Settings,
+        offload: "Offload | None",
+        summarize: Consumer,
+        auditor: Auditor | None,
     ) -> None:
         self.failure: Error | None = None  # why we stopped a process of the program
         self._offload = offload
         with ExitStack() as resources:
             self.channel = resources.enter_context(closing(Channel(recorder, directory)))
             self.logs = resources.enter_context(
-                closing(Logs(self.channel, directory, settings, offloads=bool(offload)))
+                closing(Logs(self.channel, directory, settings, auditor, offloads=bool(offload)))
             )
             self._sites = resources.enter_context(closing(Sites()))
             self._resources = resources.pop_all()
@@ -56,16 +63,16 @@ class Server:
         if self.logs.capture:
             self.logs.capture.tend()
 
-    def unreturned(self) -> list[str]:
-        """The calls that threads were in when their processes ended."""
-        described = []
-        for passed in self.channel.running_calls():
-            call, head = conversion_for(key_of(passed)).call, passed.head
-            if not Path(f"/proc/{head.process}/task/{head.thread}/exe").exists():
-                number = f"call {head.number:,}, " if self.logs.settings.wants(call.name) else ""
-                arguments = " ".join(f"{name}={call.args[name]}" for name in call.routine.shape_params)
-                described.append(f"{number}{call.name} {arguments}, at {self._sites.by_number[head.site].name}")
-        return described
+    def running_calls(self) -> list[RunningCall]:
+        """Those of the run's own that are under way, or were when their process ended."""
+        running = []
+        for slot in self.channel.slots_in_use():
+            key = key_of(slot.call)
+            call = call_of(key)
+            if self.logs.settings.wants(call.name):
+                origin = self._native.origin_of(slot.call, conversion_for(key))
+                running.append(RunningCall(call, origin, slot.stage == Stage.LIBRARY))
+        return running
 
     def finish(self, also_unseen: list[Unseen]) -> list[Unseen]:
         """Completes the logs, and gives what they lack."""

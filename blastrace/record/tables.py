@@ -102,7 +102,8 @@ class Entry(Structure):
         ("cblas", c_bool),
         ("grouped", c_bool),
         ("returns", c_bool),  # its last operand, as the function's value
-        *[(name, c_uint8) for name in ("word_count", "layout", "batch_count", "argument_count", "operand_count")],
+        *[(name, c_uint8) for name in ("word_count", "shape_word_count", "argument_count", "operand_count")],
+        *[(name, c_uint8) for name in ("layout", "batch_count")],  # the positions of words
         ("arguments", Argument * MOST_ARGUMENTS),
         ("operands", Array * MOST_OPERANDS),
     )
@@ -129,6 +130,7 @@ def _entry(number: int, entry: EntryPoint) -> Entry:
         grouped=entry.is_grouped,
         returns=result is not None and result not in entry.parameters,
         word_count=words[""],
+        shape_word_count=len(entry.shape_params),
         layout=words.get("layout", NONE),
         batch_count=words.get("batch_count", NONE),
         argument_count=len(entry.parameters),

@@ -72,8 +72,19 @@ def _call(fields: Mapping[str, Any], machine: Mapping[str, str], loader: Loader 
         return unknown._replace(source="capture", number=number, outcome=None)
     call, _ = completed(call_from_json(fields["call"]))
     site = one_line(fields["site"]) if fields["site"] else None
-    record = Record(call, source="capture", native=True, number=number, site=site, outcome=None, machine=machine)
-    return record._replace(novelty=Novelty(fields.get("novelty", Novelty.KNOWN)), load_inputs=loader)
+    return Record(
+        call,
+        source="capture",
+        native=True,
+        number=number,
+        site=site,
+        outcome=None,
+        machine=machine,
+        novelty=Novelty(fields.get("novelty", Novelty.KNOWN)),
+        interface=one_line(fields.get("interface", "")),
+        alignments={name: int(address) % 256 for name, address in fields.get("alignments", {}).items()},
+        load_inputs=loader,
+    )
 
 
 def _loader(frames: Frames, operands: Mapping[str, Any], limit: int) -> Loader | None:

@@ -27,7 +27,11 @@ class CallHead(ctypes.Structure):
 class OperandsHead(ctypes.Structure):
     """A word follows for each operand: 0 if absent, the position of its DATA, or ~length and then its bytes."""
 
-    _fields_ = (("number", ctypes.c_uint64), ("nanoseconds", ctypes.c_uint64))
+    _fields_ = (
+        ("number", ctypes.c_uint64),
+        ("nanoseconds", ctypes.c_uint64),
+        ("alignments", ctypes.c_uint64),  # the low byte of each operand's address
+    )
 
 
 def struct_of(structure: Any) -> struct.Struct:
@@ -53,6 +57,12 @@ def slots_in(payload: Any, start: int) -> Slots:
             slots[index] = tag
         index += 1
     return slots
+
+
+@lru_cache(4096)
+def alignments_in(low_bytes: int, conversion: Conversion) -> Mapping[str, int]:
+    result = conversion.call.routine.result
+    return {name: low_bytes >> 8 * slot & 255 for name, slot in conversion.slots.items() if name != result}
 
 
 def operands_in(

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from blastrace.formats.capture.framing import Frames
-from blastrace.formats.capture.native import CALL_HEAD, OPERANDS_HEAD, operands_in, slots_in
+from blastrace.formats.capture.native import CALL_HEAD, OPERANDS_HEAD, alignments_in, operands_in, slots_in
 from blastrace.formats.entries import Loader, Novelty, Operands, Record, UnknownCall, one_line
 from blastrace.interfaces.entry_points import EntryPoint, entry_points
 from blastrace.interfaces.passed import Conversion, conversion_of
@@ -68,12 +68,14 @@ class NativeDecoder:
             outcome=None,
             machine=site.machine,
             novelty=site.novelty,
+            interface=conversion.interface,
+            alignments=alignments_in(OPERANDS_HEAD.unpack_from(inputs)[2], conversion) if inputs else {},
             load_inputs=self._loader(conversion, inputs, position, outputs=False),
         )
 
     def returned(self, payload: bytes, position: int) -> tuple[int, str, float | None, Loader | None]:
         """The call's number, outcome, seconds and outputs."""
-        number, nanoseconds = OPERANDS_HEAD.unpack_from(payload)
+        number, nanoseconds, _ = OPERANDS_HEAD.unpack_from(payload)
         conversion = self._running.pop(number)
         if conversion is None or conversion.refusal:
             return number, conversion.outcome if conversion else "ok", None, None

@@ -67,12 +67,15 @@ class CaptureWriter:
         site: str | None,
         library: Mapping[str, str],
         novelty: Novelty = Novelty.KNOWN,
+        interface: str = "",
+        alignments: Mapping[str, int] | None = None,
     ) -> None:
         if library != self._library:
             self._library = library
             self.write_fields(Kind.MACHINE, {**self._machine, **library})
         fields = {"number": number, "call": call_to_json(call), "site": site, "operands": self._store(before or {})}
-        self.write_fields(Kind.CALL, fields | {"novelty": int(novelty)} if novelty else fields)
+        known = {"novelty": int(novelty), "interface": interface, "alignments": dict(alignments or {})}
+        self.write_fields(Kind.CALL, fields | {key: value for key, value in known.items() if value})
 
     def write_return(self, number: int, after: Operands | None, outcome: str, seconds: float | None) -> None:
         fields = {"number": number, "outcome": outcome, "seconds": seconds, "operands": self._store(after or {})}

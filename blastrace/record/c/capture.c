@@ -129,7 +129,7 @@ static bool store_large(const struct problem *problem, enum moment moment, uint6
 static void append_operands(enum kind kind, const struct problem *problem, enum moment moment, uint64_t nanoseconds) {
     uint64_t positions[MOST_OPERANDS] = {0};
     bool kept = store_large(problem, moment, positions);
-    struct operands_head head = {problem->call.head.number, nanoseconds};
+    struct operands_head head = head_of(problem, nanoseconds);
     uint64_t length = sizeof head + (kept ? put_size(problem, moment, positions) : 0);
     char *payload = kept || moment == AFTER ? start_record(length) : NULL;
     if (payload) {

@@ -108,7 +108,7 @@ struct slot *take_slot(const struct call *call) {
         if (__atomic_compare_exchange_n(&slot->owner, &(uint32_t){0}, call->head.thread, false, __ATOMIC_ACQUIRE,
                                         __ATOMIC_RELAXED)) {
             slot->call = *call;
-            STORE(slot->running, true);
+            STORE(slot->stage, STAGE_RECORDER);
             return slot;
         }
     }
@@ -117,7 +117,7 @@ struct slot *take_slot(const struct call *call) {
 
 void free_slot(struct slot *slot) {
     if (slot) {
-        STORE(slot->running, false);
+        STORE(slot->stage, STAGE_FREE);
         STORE(slot->owner, 0);
     }
 }
@@ -139,11 +139,13 @@ static void hand_over(enum turn turn) {
     }
 }
 
-void start_message(enum topic topic) {
+/* Knowing the length spares the server from moving a long message as it grows. */
+void start_message(enum topic topic, size_t longest) {
     lock(control->mailbox_lock);
     broken = !server_listens();
     await_turn(); /* the last sender may have died waiting */
     control->piece_position = control->piece_length = 0;
+    control->message_length = sizeof(uint64_t) + longest;
     put_in_message(NULL, (char *)&(uint64_t){topic}, sizeof(uint64_t));
 }
 
@@ -192,7 +194,7 @@ EXPORT int blastrace_ask(char *message, size_t length, char *answer, size_t room
     struct reply reply = {0};
     if (!control)
         return false;
-    start_message(TOPIC_PYTHON);
+    start_message(TOPIC_PYTHON, length);
     put_in_message(NULL, message, length);
     send_message();
     take_from_reply(NULL, (char *)&reply, sizeof reply);

@@ -59,13 +59,13 @@ static struct reply reply_to_message(void) {
 }
 
 static void put_head(const struct problem *problem, uint64_t nanoseconds) {
-    struct operands_head head = {problem->call.head.number, nanoseconds};
+    struct operands_head head = head_of(problem, nanoseconds);
     put_in_message(NULL, (char *)&head, sizeof head);
 }
 
 /* The inputs are the program's, or those that were held, or by now none. */
 static struct reply ask_before(struct problem *problem, bool has_run) {
-    start_message(TOPIC_BEGIN);
+    start_message(TOPIC_BEGIN, sizeof problem->call + sizeof(struct operands_head) + put_size(problem, BEFORE, NULL));
     put_in_message(NULL, (char *)&problem->call, sizeof problem->call);
     put_head(problem, 0);
     if (has_run)
@@ -85,7 +85,7 @@ static struct reply ask_before(struct problem *problem, bool has_run) {
 }
 
 static void ask_after(struct problem *problem, uint64_t nanoseconds) {
-    start_message(TOPIC_END);
+    start_message(TOPIC_END, sizeof(struct operands_head) + put_size(problem, AFTER, NULL));
     put_head(problem, nanoseconds);
     put_operands(problem, AFTER, NULL, put_in_message, NULL);
     reply_to_message();
@@ -111,12 +111,23 @@ static void list_event(const struct visit *visit, const struct problem *problem,
     list(&listing);
 }
 
+/* A sample has the first call of each shape, and a share of the others. */
+static bool is_in_sample(const struct call *call) {
+    static uint8_t shapes_met[1 << 20];
+    size_t length = sizeof call->head.entry + ENTRIES[call->head.entry].shape_word_count * sizeof *call->words;
+    uint8_t *met = &shapes_met[checksum(&call->head.entry, length) % LENGTH(shapes_met)];
+    if (!*met)
+        return *met = true;
+    return (uint32_t)checksum(&call->head.number, sizeof call->head.number) >= control->unsampled;
+}
+
 static struct reply begin(struct visit *visit, struct problem *problem) {
     if (visit->route & ROUTE_LIST)
         list_event(visit, problem, EVENT_BEGAN, 0);
     if (visit->route & ROUTE_CAPTURE)
         problem->captured = capture_begin(problem);
-    if (visit->route & ROUTE_ASK || (visit->route & ROUTE_SCAN && problem->valid && is_abnormal(problem, BEFORE)))
+    bool asks = visit->route & ROUTE_ASK && (!control->unsampled || is_in_sample(&problem->call));
+    if (asks || (visit->route & ROUTE_SCAN && problem->valid && is_abnormal(problem, BEFORE)))
         return ask_before(problem, false);
     if (visit->route & ROUTE_HOLD && problem->valid)
         hold(visit, problem);
@@ -179,6 +190,8 @@ static void record(struct visit *visit, struct registers *registers, uint32_t si
     uint64_t start = timed ? now() : 0;
     if (reply.verdict == VERDICT_RUN) {
         visit->in_library = true;
+        if (thread.slot)
+            STORE(thread.slot->stage, STAGE_LIBRARY);
         call_real(binding, registers);
         visit->in_library = false;
     }

@@ -166,7 +166,7 @@ EXPORT unsigned la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t *co
     if (!defined_in(object, "lbt_forward")) /* libblastrampoline only jumps on, to stubs that it has looked up */
         redirect_all(object);
     find_python(object);
-    start_message(TOPIC_OBJECT);
+    start_message(TOPIC_OBJECT, PATH_MAX);
     put_in_message(NULL, object->path, strlen(object->path));
     send_message();
     finish_message();

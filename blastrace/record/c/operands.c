@@ -156,6 +156,18 @@ void each_run(const struct problem *problem, int operand, visit_run *visit, void
     }
 }
 
+struct operands_head head_of(const struct problem *problem, uint64_t nanoseconds) {
+    struct operands_head head = {problem->call.head.number, nanoseconds};
+    for (int i = 0; i < entry_of(problem)->operand_count && problem->valid && !problem->empty; i++) {
+        const struct array *array = &entry_of(problem)->operands[i];
+        char *address = problem->addresses[i];
+        if (entry_of(problem)->grouped && (array->writes || is_read(problem, array)))
+            address = *(char **)address;
+        head.alignments |= (uint64_t)(uint8_t)(uintptr_t)address << 8 * i;
+    }
+    return head;
+}
+
 void copy_run(void *cursor, char *start, size_t length) { *(char **)cursor = mempcpy(*(char **)cursor, start, length); }
 
 /* As OperandsHead describes them. An operand that has a position already lies there. */

@@ -114,6 +114,7 @@ void each_run(const struct problem *problem, int operand, visit_run *visit, void
 void put_operands(const struct problem *problem, enum moment moment, const uint64_t *positions, visit_run *put,
                   void *context);
 size_t put_size(const struct problem *problem, enum moment moment, const uint64_t *positions);
+struct operands_head head_of(const struct problem *problem, uint64_t nanoseconds);
 void copy_run(void *cursor, char *start, size_t length);
 
 /* scan.c */
@@ -143,7 +144,7 @@ void ring_doorbell(void);
 void list(const struct listing *listing);
 struct slot *take_slot(const struct call *call);
 void free_slot(struct slot *slot);
-void start_message(enum topic topic);
+void start_message(enum topic topic, size_t longest);
 void put_in_message(void *unused, char *start, size_t length);
 void send_message(void);
 void take_from_reply(void *unused, char *start, size_t length);

@@ -16,7 +16,7 @@ static uint32_t ask_for_site(struct binding *binding, void *caller, const struct
     struct site_question question = {binding->entry->number, binding->looked_up, offset, python->line, python->length};
     struct reply reply = {0};
     probe_once(binding);
-    start_message(TOPIC_SITE);
+    start_message(TOPIC_SITE, sizeof question + sizeof *python + 3 * PATH_MAX + library->facts_length);
     put_in_message(NULL, (char *)&question, sizeof question);
     put_in_message(NULL, (char *)python->file, python->length * sizeof *python->file);
     put_text(object ? object->path : "");
