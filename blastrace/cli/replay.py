@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -50,6 +51,7 @@ def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, str
         raise SettingError(f"--timeline {timeline} would overwrite the log")
     if timeline and not os.access(timeline.parent, os.W_OK):
         raise SettingError(f"--timeline {timeline}: cannot write in {timeline.parent}")
+    gc.set_threshold(200_000)  # a window holds nearly that many objects, which would be scanned again and again
     options["verify"] |= mpi == "each"
     ranks = Ranks(mpi) if mpi else None
     bad, summary = BadLines(), ReplaySummary()
