@@ -16,7 +16,7 @@ from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.types import is_complex
 
 
-class Function(NamedTuple):
+class BoundRoutine(NamedTuple):
     """`run` takes Netlib's arguments, each by address unless it is in `by_value`, and returns any result."""
 
     run: Callable[..., Any]
@@ -30,7 +30,7 @@ class Functions:
 
     def __init__(self, shared_object: ctypes.CDLL) -> None:
         self._shared_object = shared_object
-        self._bound: dict[Precision, Function] = {}
+        self._bound: dict[Precision, BoundRoutine] = {}
 
     def symbol(self, name: str) -> str | None:
         """How the library spells a routine. The Fortran interface comes first, since CBLAS is often built on it."""
@@ -40,7 +40,7 @@ class Functions:
         c_spellings = (spelling.format(stem) for stem in c_stems for spelling in cblas.SPELLINGS)
         return next((each for each in (*spellings, *c_spellings) if hasattr(self._shared_object, each)), None)
 
-    def bound(self, routine: Routine, precision: Precision) -> Function:
+    def bound(self, routine: Routine, precision: Precision) -> BoundRoutine:
         """The library must have it."""
         if precision not in self._bound:
             symbol = str(self.symbol(precision.name))
@@ -48,29 +48,29 @@ class Functions:
             self._bound[precision] = bind(routine, precision, symbol)
         return self._bound[precision]
 
-    def _fortran(self, routine: Routine, precision: Precision, symbol: str) -> Function:
+    def _fortran(self, routine: Routine, precision: Precision, symbol: str) -> BoundRoutine:
         bits = self._bits(fortran.SPELLINGS, symbol)
         lengths = [1 for _ in routine.named(Role.FLAG)]
         types = [ctypes.c_void_p for _ in (*fortran.parameters(routine), *lengths)]
         result = precision.of[routine.result] if routine.result else ""
         if is_complex(result) and probes.has_quirk(probes.RESULT_FIRST, self._shared_object[symbol]):
             function = self._typed(symbol, None, [ctypes.c_void_p, *types])
-            return Function(_through_cell(result, lambda cell, *args: function(cell, *args)), bits)
+            return BoundRoutine(_through_cell(result, lambda cell, *args: function(cell, *args)), bits)
         returned = ctypes.c_double if result == "f32_r" and self._returns_doubles else _returned_type(result, bits)
         function = self._typed(symbol, returned, types)
-        return Function((lambda *args: function(*args, *lengths)) if lengths else function, bits)
+        return BoundRoutine((lambda *args: function(*args, *lengths)) if lengths else function, bits)
 
-    def _cblas(self, routine: Routine, precision: Precision, symbol: str) -> Function:
+    def _cblas(self, routine: Routine, precision: Precision, symbol: str) -> BoundRoutine:
         bits = self._bits(cblas.SPELLINGS, symbol)
         types = {name: _cblas_type(routine, precision, name) for name in cblas.parameters(routine)}
         by_value = frozenset(name for name, each in types.items() if each is not ctypes.c_void_p)
         result = precision.of[routine.result] if routine.result else ""
         if "_sub" in symbol:
             function = self._typed(symbol, None, [*types.values(), ctypes.c_void_p])
-            return Function(_through_cell(result, lambda cell, *args: function(*args, cell)), bits, by_value, True)
+            return BoundRoutine(_through_cell(result, lambda cell, *args: function(*args, cell)), bits, by_value, True)
         function = self._typed(symbol, _returned_type(result, bits), list(types.values()))
         layout = [cblas.ENUMS["layout"]["C"]] if routine.has_matrix else []
-        return Function(lambda *args: function(*layout, *args), bits, by_value, True)
+        return BoundRoutine(lambda *args: function(*layout, *args), bits, by_value, True)
 
     def _typed(self, symbol: str, returned: Any, types: list[Any]) -> Any:
         return ctypes.CFUNCTYPE(returned, *types)((symbol, self._shared_object))

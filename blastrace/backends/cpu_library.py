@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blastrace.backends import Traits
-from blastrace.backends.cpu_functions import Function, Functions
+from blastrace.backends.cpu_functions import BoundRoutine, Functions
 from blastrace.backends.loading import load_library
 from blastrace.backends.netlib import problems
 from blastrace.backends.registry import Setup
@@ -95,7 +95,7 @@ class _Job:
         self._problems: list[_Problem] = []
         self._held: list[Array] = []  # what the addresses among the arguments point to
 
-    def add(self, problem: Call, function: Function) -> None:
+    def add(self, problem: Call, function: BoundRoutine) -> None:
         columns = [self._passed(problem, name, function) for name in fortran.parameters(problem.routine)]
         results, first_index = None, 0
         if result := problem.routine.result:
@@ -105,7 +105,7 @@ class _Job:
             first_index = 1 if function.is_cblas and searches and found else 0
         self._problems.append(_Problem(function.run, list(zip(*columns, strict=True)), results, first_index))
 
-    def _passed(self, problem: Call, name: str, function: Function) -> Sequence[Any]:
+    def _passed(self, problem: Call, name: str, function: BoundRoutine) -> Sequence[Any]:
         """An argument, for each call."""
         value = problem.args[name]
         match problem.routine.roles[name]:

@@ -12,6 +12,7 @@ from blastrace.routines.defaults import placed
 from blastrace.routines.types import real_of
 
 GUARD = 256  # bytes around each run of operands; moves are multiples of it, so that alignment is kept
+_SLACK = 2**17  # unused bytes beside the copy that a library works on, so that an overrun spares our own objects
 
 # Signalling NaNs: whatever reads one gives NaN, and even adding zero to one in place changes its bits.
 _POISON = {"f16_r": "55fd", "bf16_r": "a5ff", "f64_r": "a5a5a5a5a5a5f5ff"}
@@ -57,9 +58,9 @@ def compacted(call: Call) -> tuple[Call, list[int]]:
     return call.changed(**places), sizes
 
 
-def aligned_bytes(size: int) -> Array:
+def aligned_bytes(size: int, slack: int = 0) -> Array:
     """A library may sum in another order when alignment differs, so every copy of a buffer gets the same."""
-    block = np.empty(size + GUARD, np.uint8)
+    block = np.empty(size + GUARD + 2 * slack, np.uint8)[slack:]
     return block[-block.ctypes.data % GUARD :][:size]
 
 
@@ -80,7 +81,9 @@ def fill(call: Call, memory: Memory, inputs: Snapshot) -> None:
 
 
 def copy_of(memory: Memory) -> Memory:
-    copies = {number: aligned_bytes(data.size).reshape(data.shape) for number, data in memory.items()}
+    copies = {
+        number: aligned_bytes(data.size, _SLACK // len(memory)).reshape(data.shape) for number, data in memory.items()
+    }
     for number, data in memory.items():
         copies[number][:] = data
     return copies

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from blastrace.formats import Unseen
-from blastrace.replay.results import BackendResult, CallResult, Totals
+from blastrace.replay.results import BackendResult, CallResult, StatusCounts
 
 _WORDS = {"passed": "ok", "failed": "FAILED", "skipped": "skipped"}
 _COLUMN = 22
@@ -45,8 +45,8 @@ def _word(result: CallResult | BackendResult, verified: bool) -> str:
 
 class ReplaySummary:
     def __init__(self) -> None:
-        self.totals = Totals()
-        self._by_backend: dict[tuple[int, str], Totals] = defaultdict(Totals)
+        self.totals = StatusCounts()
+        self._by_backend: dict[tuple[int, str], StatusCounts] = defaultdict(StatusCounts)
         self._first_failure: CallResult | None = None
         self._unseen: dict[Unseen, None] = {}
 

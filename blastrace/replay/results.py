@@ -39,7 +39,7 @@ class CallResult(NamedTuple):
 
 
 @dataclass
-class Totals:
+class StatusCounts:
     counts: Counter[Status] = field(default_factory=Counter)
     seconds: float = 0
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import REFERENCE_BLAS, cli, make_call, python
 
-from blastrace.formats.capture.writer import CaptureWriter
+from blastrace.formats.capture.writer import CaptureWriter, FileRecords
 from blastrace.routines.defaults import placed
 from blastrace.verify import judge
 
@@ -20,7 +20,7 @@ def capture(path, *machines, factor=2):
     """A dscal by 2 for each machine."""
     call = placed(make_call("dscal", n=8, incx=1, alpha=2))
     with path.open("wb") as file:
-        writer = CaptureWriter(file.fileno(), {})
+        writer = CaptureWriter(FileRecords(file.fileno()), {})
         writer.start()
         for number, machine in enumerate(machines, 1):
             writer.write_call(number, call, {"x": X}, "app.py:3", {key: str(value) for key, value in machine.items()})

@@ -11,7 +11,7 @@ from blastrace.backends.case import Case
 from blastrace.backends.registry import Setup
 from blastrace.backends.window import run_window
 from blastrace.backends.worker import Worker
-from blastrace.formats.capture.writer import CaptureWriter
+from blastrace.formats.capture.writer import CaptureWriter, FileRecords
 from blastrace.operands.seeding import seeded
 from blastrace.operands.stack import kind_of
 from blastrace.replay.recorded_outputs import recorded_verdict, recorded_verdicts
@@ -29,7 +29,7 @@ def flood(tmp_path_factory):
     path, draw = tmp_path_factory.mktemp("flood") / "c.btrace", np.random.default_rng(0)
     shapes = [placed(make_call(name, n=n, incx=1, incy=1)) for name in ("dscal", "daxpy") for n in range(1, 6)]
     with path.open("wb") as file:
-        writer = CaptureWriter(file.fileno(), {})
+        writer = CaptureWriter(FileRecords(file.fileno()), {})
         writer.start()
         for number in range(1, CALLS + 1):
             alpha = 7.0 if number == AT else draw.random()
