@@ -1,104 +1,48 @@
-"""Finds the fewest and smallest calls of a capture that still fail."""
+"""From a capture to a folder that shows its first failure."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Callable
+from pathlib import Path
 
-from blastrace.backends.case import Case
-from blastrace.backends.dispatch import Dispatcher
-from blastrace.backends.worker import Worker
-from blastrace.formats import Record
-from blastrace.operands import Snapshot
-from blastrace.operands.seeding import seeded
-from blastrace.replay.obstacles import obstacle
-from blastrace.replay.recorded_outputs import recorded_verdict
-from blastrace.replay.shrink import shrunk
+from blastrace.backends.dispatch import DEFAULT, Dispatcher
+from blastrace.backends.registry import RECORDED, Setup, is_path
+from blastrace.formats import Record, Unseen
+from blastrace.replay.calls import open_calls
+from blastrace.replay.obstacles import obstacle, refusal
+from blastrace.replay.reducing import folder
+from blastrace.replay.reducing.search import reduced
+from blastrace.routines.errors import LogError, SettingError
 
-
-class Reduction(NamedTuple):
-    worker: Worker
-    records: list[Record]  # as they were in the capture; the last one fails
-    cases: list[Case]
-    reason: str
-    recorded: Snapshot | None = None  # the wrong output, if only the recorded run fails
+BUDGET_SECONDS = 120.0
 
 
-def reduced(
-    records: Sequence[Record], dispatcher: Dispatcher, repeat: int, tried: Callable[[], None]
-) -> Reduction | None:
-    """`repeat` runs of each call are tried only if single ones find nothing."""
-
-    def worker_for(record: Record) -> Worker:
-        return dispatcher.worker_for(record.call, record.machine)
-
-    for runs in dict.fromkeys((1, repeat)):
-        dispatcher.stop()
-        for position, record in enumerate(records):
-            worker = worker_for(record)
-            outcome = worker.run(_case(worker, record, runs))
-            tried()
-            if outcome.status == "failed":
-                earlier = [each for each in records[:position] if worker_for(each) is worker]
-                return _Reducer(worker, tried).reduce(earlier, record, runs, outcome.reason)
-    for record in records:
-        inputs = record.inputs()
-        if inputs and (outputs := record.outputs()):
-            case = Case(record.call, inputs)
-            if (verdict := recorded_verdict(case, outputs)).status == "failed":
-                return Reduction(worker_for(record), [record], [case], verdict.reason, outputs)
-    return None
-
-
-class _Reducer:
-    """A fault may depend on what the library has seen, so each experiment starts a new process."""
-
-    def __init__(self, worker: Worker, tried: Callable[[], None]) -> None:
-        self._worker, self._tried = worker, tried
-        self._case = partial(_case, worker)
-
-    def reduce(self, earlier: list[Record], last: Record, runs: int, reason: str) -> Reduction:
-        earlier = self._fewest(earlier, self._case(last, runs))
-        whole = [*map(self._case, earlier), self._case(last, runs)]
-        # A lone call is first shrunk in one process, which is far quicker, and the result checked in a new one.
-        for fresh in (True,) if earlier else (False, True):
-            cases = list(whole)
-            for position in reversed(range(len(cases))):
-                cases[position] = shrunk(cases[position], partial(self._fails_with, cases, position, fresh))
-            if confirmed := self._failure(cases):
-                return Reduction(self._worker, [*earlier, last], cases, confirmed)
-        return Reduction(self._worker, [*earlier, last], whole, reason)
-
-    def _failure(self, cases: Iterable[Case], *, fresh: bool = True) -> str | None:
-        """Why the last of them fails, if it does."""
-        if fresh:
-            self._worker.stop()
-        self._tried()
-        for case in cases:
-            if obstacle(case.call):
-                return None
-            outcome = self._worker.run(case)
-        return outcome.reason if outcome.status == "failed" else None
-
-    def _fewest(self, earlier: list[Record], last: Case) -> list[Record]:
-        """Drops ever smaller runs of the earlier calls."""
-        piece = len(earlier)
-        while piece and earlier:
-            start = 0
-            while start < len(earlier):
-                kept = earlier[:start] + earlier[start + piece :]
-                if self._failure(chain(map(self._case, kept), [last])):
-                    earlier = kept
-                else:
-                    start += piece
-            piece = min(piece, len(earlier) + 1) // 2
-        return earlier
-
-    def _fails_with(self, cases: list[Case], position: int, fresh: bool, candidate: Case) -> bool:
-        return bool(self._failure([*cases[:position], candidate, *cases[position + 1 :]], fresh=fresh))
-
-
-def _case(worker: Worker, record: Record, repeat: int = 1) -> Case:
-    return Case(
-        record.call, record.inputs() or seeded(record.call, lenient=worker.traits.multiplies_unread), repeat=repeat
-    )
+def reduce_capture(
+    capture: str | Path,
+    output: Path,
+    *,
+    backend: str | None = None,
+    device: str | None = None,
+    repeat: int = 5,
+    timeout: float | None = None,
+    budget: float = BUDGET_SECONDS,
+    tell: Callable[[str], None] = lambda text: None,
+) -> str:
+    """Gives what to print. `tell` gets notes on the way. Raises LogError if nothing fails, here or as recorded."""
+    files = [output / name for name in (folder.CAPTURE, folder.SCRIPT, folder.REPORT)]
+    if Path(capture).resolve() == files[0].resolve():
+        raise SettingError(f"-o {output} would overwrite the capture; choose another folder")
+    if backend and is_path(backend) and Path(backend).is_file():
+        backend = str(Path(backend).absolute())  # the script runs from anywhere
+    unseen: dict[Unseen, None] = {}
+    with (
+        open_calls(capture, tell, on_unseen=lambda each: unseen.setdefault(each._replace(line=0))) as calls,
+        Dispatcher(Setup(backend or DEFAULT, device), timeout, tell) as dispatcher,
+    ):
+        runnable = [each for each in calls if isinstance(each, Record) and not (refusal(each) or obstacle(each.call))]
+        reduction = reduced(runnable, dispatcher, repeat, lambda: None)
+    if reduction is None:
+        tried = f"{len(runnable)} calls of {capture}"
+        raise LogError(f"nothing to reduce: none of the {tried} fails on {dispatcher.name}, or as recorded")
+    name = RECORDED if backend == RECORDED else reduction.worker.setup.name
+    folder.write_reproducer(output, reduction, name, unseen)
+    wrote = f"Wrote {', '.join(map(str, files))}"
+    return "\n".join([*map(str, unseen), folder.explanation(reduction), reduction.reason, wrote])

@@ -18,7 +18,7 @@ from blastrace.interfaces.probes import VARIABLES
 from blastrace.layers.machine import this_machine
 from blastrace.operands import Array
 from blastrace.replay.context import circumstances, summary_of
-from blastrace.replay.reduce import Reduction
+from blastrace.replay.reducing.search import Reduction
 from blastrace.routines.defaults import placed
 
 CAPTURE, SCRIPT, REPORT, OPERANDS = "reproducer.btrace", "reproduce.py", "report.md", "operands.npz"
