@@ -16,6 +16,7 @@ from typing import Any, Self, TypeVar
 from blastrace.backends import Backend, Traits
 from blastrace.backends.arena import IDLE, new_arena
 from blastrace.backends.case import Case, Outcome, run_case
+from blastrace.backends.limits import time_limit
 from blastrace.backends.registry import Setup, open_backend
 from blastrace.formats import call_from_json, call_to_json
 from blastrace.interfaces.probes import VARIABLES
@@ -25,7 +26,6 @@ from blastrace.routines.errors import Error, SettingError
 
 Answer = TypeVar("Answer")
 
-_SLOWEST_RATE, _LEAST_WORK = 2e7, 2e4  # flops and bytes a second; those that the smallest call counts as
 _LOOK_SECONDS = 0.1
 
 ForkingPickler.register(Call, lambda call: (call_from_json, (call_to_json(call),)))
@@ -90,9 +90,7 @@ class Worker:
             return Outcome("failed", str(loss))
 
     def time_limit(self, call: Call, runs: int = 1) -> float:
-        """A call hangs if it takes longer than the backend's start, plus its work at a crawl."""
-        work = max(call.flops + call.traffic, _LEAST_WORK)
-        return self._timeout or self.traits.start_seconds + runs * work / _SLOWEST_RATE
+        return self._timeout or time_limit(call, self.traits.start_seconds, runs)
 
     def ask(
         self,

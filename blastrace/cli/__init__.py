@@ -14,6 +14,7 @@ from blastrace.layers.diagnostics import show_python_warnings
 from blastrace.routines.errors import Error, NoDeviceError
 
 COMMANDS = (
+    "check",
     "run",
     "replay",
     "reduce",

@@ -29,11 +29,20 @@ static struct {
     uint64_t checksum, length, position;
 } known_data[KNOWN_DATA];
 
-/* Maps a later part of the same file, which needs no descriptor. `start` must lie in the window that we have. */
+static char *mapped_afresh(uint64_t start, uint64_t size) {
+    int file = open_in_run_directory("capture");
+    if (file < 0)
+        return MAP_FAILED;
+    char *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, start);
+    close(file);
+    return address;
+}
+
+/* `start` must lie in the window that we have. Mapping on from there needs no descriptor, but emulators cannot do it. */
 static bool move_window(uint64_t start, uint64_t size) {
     struct window *old = window, *new = &windows[old == windows];
     char *address = mremap(old->address + (start - old->start), 0, size, MREMAP_MAYMOVE);
-    if (address == MAP_FAILED)
+    if (address == MAP_FAILED && (address = mapped_afresh(start, size)) == MAP_FAILED)
         return false;
     *new = (struct window){address, start, size};
     STORE(window, new);
@@ -43,13 +52,9 @@ static bool move_window(uint64_t start, uint64_t size) {
 
 /* Before the program runs, since by its first call it may have no descriptor to spare. */
 void map_capture(void) {
-    int file = open_in_run_directory("capture");
-    if (file < 0)
-        return;
     uint64_t start = control->capture_end / ALIGNMENT * ALIGNMENT;
-    windows[0] = (struct window){mmap(NULL, WINDOW_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, start), start, WINDOW_SIZE};
+    windows[0] = (struct window){mapped_afresh(start, WINDOW_SIZE), start, WINDOW_SIZE};
     window = windows[0].address == MAP_FAILED ? NULL : windows;
-    close(file);
 }
 
 /* The address of the file's end, with this many bytes mapped after it. */

@@ -116,9 +116,9 @@ static bool is_in_sample(const struct call *call) {
     static uint8_t shapes_met[1 << 20];
     size_t length = sizeof call->head.entry + ENTRIES[call->head.entry].shape_word_count * sizeof *call->words;
     uint8_t *met = &shapes_met[checksum(&call->head.entry, length) % LENGTH(shapes_met)];
-    if (!*met)
-        return *met = true;
-    return (uint32_t)checksum(&call->head.number, sizeof call->head.number) >= control->unsampled;
+    bool is_first = !*met;
+    *met = true;
+    return is_first || (uint32_t)checksum(&call->head.number, sizeof call->head.number) >= control->unsampled;
 }
 
 static struct reply begin(struct visit *visit, struct problem *problem) {
@@ -222,7 +222,8 @@ static bool is_numpy_self_test(const struct binding *binding, const void *caller
     const struct object *object = numpy_has_called || !strstr(binding->name, "sdot") ? NULL : object_at(caller);
     if (!object || !strstr(object->path, "_multiarray_umath"))
         return false;
-    return numpy_has_called = true;
+    numpy_has_called = true;
+    return true;
 }
 
 /* Describes the call, and gives its site. Without one it is only passed on. */

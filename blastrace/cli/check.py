@@ -1,0 +1,119 @@
+"""`blastrace check`: from a suspect program to a bug report."""
+
+import os
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from blastrace.cli import _options
+from blastrace.cli._output import say, warn
+from blastrace.interfaces.probes import VARIABLES as LIBRARY_VARIABLES
+from blastrace.routines.errors import Error, SettingError
+
+if TYPE_CHECKING:
+    from blastrace.check.judge import Finding, Judge
+    from blastrace.record.program import Recording
+
+_VERBS = {"wrong": "is wrong", "crashed": "crashed", "hung": "hangs"}
+_REASONS_SHOWN = 5
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("program", metavar="[--] PROGRAM [ARGUMENT]...", nargs=-1, required=True)
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    default="blastrace-report",
+    show_default=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the report, which is written only if there is a finding.",
+)
+@click.option("--routines", metavar="PATTERNS", help="Only these, as in gemm*,strsm.")
+@_options.timeout
+@click.option(
+    "--sample",
+    type=click.FloatRange(0, 1),
+    default=1,
+    metavar="SHARE",
+    help="Judge the first call of each shape, and only this share of the others, such as 0.01.",
+)
+def command(program: tuple[str, ...], output: Path, routines: str | None, timeout: float | None, sample: float) -> int:
+    """Run PROGRAM, judge each BLAS call as it returns, and reduce the first that is wrong, crashes or hangs.
+
+    The exit status is 0 if every judged call was right, 1 for a finding, and 2 if the program failed for another
+    reason or no call was judged.
+    """
+    _refuse_unwritable(output)
+    for name in LIBRARY_VARIABLES:  # they may be what breaks the program's library, so our NumPy must not obey them
+        os.environ.pop(name, None)
+    from blastrace.check.findings import crash_in
+    from blastrace.check.judge import Judge
+    from blastrace.layers.settings import read_settings
+    from blastrace.record.program import given_environment, run_program
+
+    judge = Judge(timeout, sample)
+    recording = run_program(program, read_settings({}, routines=routines), given_environment(), auditor=judge)
+    if finding := judge.finding or crash_in(recording, judge):
+        _report(finding, judge, recording, output, timeout)
+        return 1
+    if recording.calls:
+        say(_tally(judge, recording))
+    _refuse_other_failures(program[0], judge, recording, filtered=bool(routines))
+    return 0
+
+
+def _refuse_unwritable(output: Path) -> None:
+    """Found out now, and not after an hour's run."""
+    existing = next(folder for folder in (output.absolute(), *output.absolute().parents) if folder.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise SettingError(f"-o {output}: cannot write in {existing}")
+
+
+def _report(finding: "Finding", judge: "Judge", recording: "Recording", output: Path, timeout: float | None) -> None:
+    from blastrace.backends import described
+    from blastrace.backends.registry import RECORDED
+    from blastrace.check.findings import write_capture
+    from blastrace.replay.context import summary_of
+    from blastrace.replay.reduce import reduce_capture
+
+    origin = finding.origin
+    say(f"Call {origin.number:,}, {summary_of(finding.call)}, {_VERBS[finding.kind]}: {finding.reason}")
+    say(f"  called at {origin.site}\n  on {described(origin.library)}")
+    say(f"  {judge.right:,} earlier call(s) were judged right")
+    with tempfile.TemporaryDirectory(prefix="blastrace-") as folder:
+        capture = Path(folder, "finding.btrace")
+        write_capture(capture, finding, recording.unseen)
+        sys.stdout.flush()  # reducing takes a while
+        tell = partial(warn, label="note")
+        say(reduce_capture(str(capture), output, backend=RECORDED, timeout=timeout, tell=tell))
+
+
+def _tally(judge: "Judge", recording: "Recording") -> str:
+    weak = f", {judge.weak:,} of them only under a bound too wide to mean much" if judge.weak else ""
+    lines = [f"{judge.right:,} of {recording.calls:,} calls were judged, and were right{weak}."]
+    reasons = judge.not_judged.most_common()
+    lines += [f"{count:,} not judged: {reason}" for reason, count in reasons[:_REASONS_SHOWN]]
+    if others := sum(count for _, count in reasons[_REASONS_SHOWN:]):
+        lines.append(f"{others:,} not judged for other such reasons")
+    if rest := recording.calls - judge.right - judge.not_judged.total():
+        lines.append(f"{rest:,} not judged: {'outside the sample' if judge.sample < 1 else 'it never returned'}")
+    return "\n".join([*lines, *map(str, recording.unseen)])
+
+
+def _refuse_other_failures(name: str, judge: "Judge", recording: "Recording", *, filtered: bool) -> None:
+    from blastrace.record.blind_spots import why_nothing_was_logged
+
+    for running in recording.unreturned:
+        fault = "" if running.in_library else ", before the library had it: its operands may not be readable memory"
+        warn(f"a process ended inside {running}{fault}", label="note")
+    if recording.status:
+        raise Error(f"{name} failed with status {recording.status}, and no judged call was wrong")
+    if not recording.calls:
+        raise Error(why_nothing_was_logged(recording.unseen, filtered=filtered))
+    if not judge.right:
+        raise Error("no call could be judged")
