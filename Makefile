@@ -17,7 +17,9 @@ apt-install = dpkg-query -W -f '$${db:Status-Status}\n' $(1) 2>&1 | grep -qvx in
 
 demo: device
 	@mkdir -p build/demo
-	@echo "== Log a plain NumPy program, and check each of its BLAS calls"
+	@echo "== Judge each BLAS call of a plain NumPy program"
+	$(BIN)/blastrace check -o build/demo/report -- $(BIN)/python examples/least_squares.py
+	@echo "== Capture those calls, and run them again"
 	$(BIN)/blastrace run -o build/demo/numpy.btrace -- $(BIN)/python examples/least_squares.py
 	$(BIN)/blastrace replay --verify --unique build/demo/numpy.btrace
 	@echo "== Log a solver that runs on blastrace's kernels, replay its trace, and diff it against its golden"

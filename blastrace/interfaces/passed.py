@@ -30,7 +30,7 @@ def word_positions(entry: EntryPoint) -> dict[str, int]:
     return {name: sum(list(widths.values())[:index]) for index, name in enumerate([*widths, ""])}
 
 
-class Conversion:
+class PassedShape:
     """From the passed arguments to the column-major call, for one shape. `call` lacks its scalars and operands."""
 
     def __init__(self, entry: EntryPoint, shape_words: bytes) -> None:
@@ -66,7 +66,8 @@ class Conversion:
         return self.call.changed(**scalars)
 
     @cached_property
-    def shape(self) -> str:
+    def key(self) -> str:
+        """`call.shape`, worked out once."""
         return self.call.shape
 
     @cached_property
@@ -139,11 +140,11 @@ class Conversion:
         return aliaser(self.call, self.call.routine.named(Role.OPERAND))
 
 
-_conversion = lru_cache(4096)(Conversion)
+_passed_shape = lru_cache(4096)(PassedShape)
 
 
-def conversion_of(entry: EntryPoint, words: bytes) -> Conversion:
-    return _conversion(entry, words[: len(entry.shape_params) * WORD])
+def passed_shape_of(entry: EntryPoint, words: bytes) -> PassedShape:
+    return _passed_shape(entry, words[: len(entry.shape_params) * WORD])
 
 
 def _flag(word: int) -> str:

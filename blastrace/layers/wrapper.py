@@ -19,7 +19,7 @@ from blastrace.routines.errors import Error
 _UNKNOWN_ORIGIN = Origin()
 
 
-class Invocation(Protocol):
+class Runnable(Protocol):
     """A call together with its memory, about to run."""
 
     name: str  # as logged
@@ -43,7 +43,7 @@ class Invocation(Protocol):
 
 
 def logged(
-    function: Callable[..., Any], bind: Callable[[tuple[Any, ...], dict[str, Any]], Invocation]
+    function: Callable[..., Any], bind: Callable[[tuple[Any, ...], dict[str, Any]], Runnable]
 ) -> Callable[..., Any]:
     """Wraps a routine whose first argument is a handle, and which runs what `bind` makes of its arguments."""
 
@@ -56,7 +56,7 @@ def logged(
     return wrapt.FunctionWrapper(function, wrapper)
 
 
-def _observed(invocation: Invocation, sessions: Sequence[Session]) -> Any:
+def _observed(invocation: Runnable, sessions: Sequence[Session]) -> Any:
     """Logs the call, then runs it."""
     name, most, observed, noting = invocation.name, Need.NOTHING, [], []
     for session in sessions:
@@ -72,7 +72,7 @@ def _observed(invocation: Invocation, sessions: Sequence[Session]) -> Any:
     return invocation.run()
 
 
-def _followed(invocation: Invocation, observed: list[tuple[Session, Call]], need: Need, noting: list[Session]) -> Any:
+def _followed(invocation: Runnable, observed: list[tuple[Session, Call]], need: Need, noting: list[Session]) -> Any:
     """Runs it for sessions that want to know how it goes."""
 
     def note(kind: str, details: Mapping[str, object]) -> None:

@@ -20,19 +20,19 @@ _C_TYPES: dict[Any, str] = {c_bool: "bool", c_char_p: "const char *", c_double: 
 _C_TYPES |= {getattr(ctypes, f"c_uint{bits}"): f"uint{bits}_t" for bits in (8, 16, 32, 64)}
 
 
-class Stem(Structure):
+class StemRow(Structure):
     _fields_ = (("name", c_char_p), ("entry", c_uint16))
 
 
-class Spelling(Structure):
+class SpellingRow(Structure):
     _fields_ = (("prefix", c_char_p), ("suffix", c_char_p), ("cblas", c_bool), ("wide", c_bool), ("only_mkl", c_bool))
 
 
-class Tripwire(Structure):
+class TripwireRow(Structure):
     _fields_ = (("pattern", c_char_p), ("number", c_uint8))
 
 
-class Probe(Structure):
+class ProbeRow(Structure):
     _fields_ = (
         ("routine", c_char_p),
         ("answer", c_uint8),
@@ -41,7 +41,7 @@ class Probe(Structure):
     )
 
 
-class Query(Structure):
+class QueryRow(Structure):
     _fields_ = (("fact", c_char_p), ("function", c_char_p), ("answer", c_uint8), ("argument_from", c_char_p))
 
 
@@ -61,7 +61,7 @@ _CONSTANTS = {
 def files() -> dict[str, str]:
     """By name. Every enum and structure of the modules is written, under its name in C's style."""
     kinds = [kind for module in (native, schema, tables) for kind in vars(module).values() if _is_own(kind, module)]
-    kinds += [framing.Kind, probes.Answer, Stem, Spelling, Tripwire, Probe, Query]
+    kinds += [framing.Kind, probes.Answer, StemRow, SpellingRow, TripwireRow, ProbeRow, QueryRow]
     header = [f"#define {name} {value}" for name, value in _CONSTANTS.items()]
     header += [_enum(kind) for kind in kinds if issubclass(kind, Enum)]
     header += [line for kind in kinds if issubclass(kind, Structure) for line in _structure(kind)]
@@ -82,19 +82,19 @@ def _tables() -> dict[str, Sequence[Any]]:
     return {
         "TYPES": tables.types(),
         "ENTRIES": tables.entries(),
-        "FORTRAN_STEMS": [Stem(*stem) for stem in stems if not schema.ENTRIES[stem[1]].is_cblas],
-        "CBLAS_STEMS": [Stem(*stem) for stem in stems if schema.ENTRIES[stem[1]].is_cblas],
+        "FORTRAN_STEMS": [StemRow(*stem) for stem in stems if not schema.ENTRIES[stem[1]].is_cblas],
+        "CBLAS_STEMS": [StemRow(*stem) for stem in stems if schema.ENTRIES[stem[1]].is_cblas],
         "SPELLINGS": [
-            Spelling(*spelling.encode().split(b"{}"), known is cblas.SPELLINGS, wide, known is fortran.MKL_SPELLINGS)
+            SpellingRow(*spelling.encode().split(b"{}"), known is cblas.SPELLINGS, wide, known is fortran.MKL_SPELLINGS)
             for known in (cblas.SPELLINGS, fortran.SPELLINGS, fortran.MKL_SPELLINGS)
             for spelling, wide in known.items()
         ],
         "TRIPWIRES": [
-            Tripwire(pattern.encode(), number) for number, wire in enumerate(TRIPWIRES) for pattern in wire.patterns
+            TripwireRow(pattern.encode(), number) for number, wire in enumerate(TRIPWIRES) for pattern in wire.patterns
         ],
         **{f"PROBE_{name}": [_probe(getattr(probes, name))] for name in ("WIDE", "RESULT_FIRST", "DOUBLE_RESULTS")},
         "QUERIES": [
-            Query(query.fact.encode(), query.function.encode(), query.answer, query.argument_from.encode())
+            QueryRow(query.fact.encode(), query.function.encode(), query.answer, query.argument_from.encode())
             for query in probes.QUERIES
         ],
         "VARIABLES": [name.encode() for name in probes.VARIABLES],
@@ -102,13 +102,13 @@ def _tables() -> dict[str, Sequence[Any]]:
     }
 
 
-def _probe(probe: probes.Probe) -> Probe:
+def _probe(probe: probes.Probe) -> ProbeRow:
     arguments = tuple(int.from_bytes(argument, "little") for argument in probe.arguments)
-    return Probe(probe.routine.encode(), probe.answer, probe.sign, arguments)
+    return ProbeRow(probe.routine.encode(), probe.answer, probe.sign, arguments)
 
 
 def _c_name(kind: type) -> str:
-    return re.sub(r"\B(?=[A-Z])", "_", kind.__name__).lower()
+    return re.sub(r"\B(?=[A-Z])", "_", kind.__name__.removesuffix("Row")).lower()
 
 
 def _c_type(kind: Any) -> str:

@@ -5,30 +5,31 @@ import struct
 import sys
 
 from blastrace.formats.capture.native import CallHead
-from blastrace.interfaces.passed import Conversion, conversion_of
+from blastrace.interfaces.passed import PassedShape, passed_shape_of
 from blastrace.record import schema
+from blastrace.record.schema import PassedCall
 from blastrace.routines import Call
 
 _KEY_START = CallHead.entry.offset
 _WORDS_START = ctypes.sizeof(CallHead) - _KEY_START
-_KEY_SIZE = ctypes.sizeof(schema.Call) - _KEY_START
+_KEY_SIZE = ctypes.sizeof(PassedCall) - _KEY_START
 _BEFORE_KEY = schema.Listing.call.offset + _KEY_START - schema.Listing.device_nanoseconds.offset
 
 BRIEF_LISTING = struct.Struct(f"<2Q{_BEFORE_KEY}x{_KEY_SIZE}s")  # event, nanoseconds, key
 assert BRIEF_LISTING.size == ctypes.sizeof(schema.Listing)
 
 
-def key_of(call: schema.Call) -> bytes:
+def key_of(call: PassedCall) -> bytes:
     return bytes(call)[_KEY_START:]
 
 
-def conversion_for(key: bytes) -> Conversion:
-    return conversion_of(schema.ENTRIES[int.from_bytes(key[:_WORDS_START], sys.byteorder)], key[_WORDS_START:])
+def shape_for(key: bytes) -> PassedShape:
+    return passed_shape_of(schema.ENTRIES[int.from_bytes(key[:_WORDS_START], sys.byteorder)], key[_WORDS_START:])
 
 
 def brief_call_of(key: bytes) -> Call:
-    return conversion_for(key).brief_call(key[_WORDS_START:])
+    return shape_for(key).brief_call(key[_WORDS_START:])
 
 
 def call_of(key: bytes) -> Call:
-    return conversion_for(key).call_with(key[_WORDS_START:])
+    return shape_for(key).call_with(key[_WORDS_START:])

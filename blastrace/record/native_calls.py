@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from blastrace.formats import Record
 from blastrace.formats.capture.native import OPERANDS_HEAD, alignments_in, operands_in, slots_in
 from blastrace.formats.entries import Operands
-from blastrace.interfaces.passed import Conversion
+from blastrace.interfaces.passed import PassedShape
 from blastrace.layers.observer import End, Ending, Origin, begin_all
-from blastrace.record import schema
-from blastrace.record.listings import BRIEF_LISTING, call_of, conversion_for, key_of
+from blastrace.record.listings import BRIEF_LISTING, call_of, key_of, shape_for
 from blastrace.record.logs import Logs
-from blastrace.record.schema import Event, Listing, Reply, Verdict
+from blastrace.record.schema import Decision, Event, Listing, PassedCall, Reply
 from blastrace.record.sites import Sites
 from blastrace.record.tally import Consumer, Tally
 from blastrace.routines import Call
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class _Awaited(NamedTuple):
-    conversion: Conversion
+    shape: PassedShape
     end: End
 
 
@@ -51,54 +50,52 @@ class NativeCalls:
     def _take_listing(self, listing: Listing) -> None:
         if listing.event == Event.BEGAN:
             key, head = key_of(listing.call), listing.call.head
-            conversion, call = conversion_for(key), call_of(key)
+            shape, call = shape_for(key), call_of(key)
             observed = [(observer, call) for observer in self._logs.listed(head.process, call.name)]
-            if observed and (end := begin_all(observed, self.origin_of(listing.call, conversion), None)):
-                self._listed[head.number] = _Awaited(conversion, end)
+            if observed and (end := begin_all(observed, self.origin_of(listing.call, shape), None)):
+                self._listed[head.number] = _Awaited(shape, end)
         elif awaited := self._listed.pop(listing.call.head.number, None):
             device_seconds = listing.device_nanoseconds / 1e9 or None
-            awaited.end(Ending(awaited.conversion.outcome, listing.nanoseconds / 1e9, device_seconds))
+            awaited.end(Ending(awaited.shape.outcome, listing.nanoseconds / 1e9, device_seconds))
 
     def begin(self, message: memoryview) -> bytes:
         """Gives the reply. Like `end`, it raises if the program is to be stopped."""
-        passed = schema.Call.from_buffer_copy(message)
+        passed = PassedCall.from_buffer_copy(message)
         key = key_of(passed)
-        conversion, call = conversion_for(key), call_of(key)
+        shape, call = shape_for(key), call_of(key)
         message = message[ctypes.sizeof(passed) :]
-        before = _operands(message, conversion, outputs=False)
-        alignments = alignments_in(OPERANDS_HEAD.unpack_from(message)[2], conversion)
+        before = _operands(message, shape, outputs=False)
+        alignments = alignments_in(OPERANDS_HEAD.unpack_from(message)[2], shape)
         observed = [(observer, call) for observer in self._logs.asked(passed.head.process, call.name)]
         end: End = _ignore
         if observed:
-            end = begin_all(observed, self.origin_of(passed, conversion)._replace(alignments=alignments), before) or end
-        if self._offload and conversion.refusal and not conversion.only_conjugates:
-            end(Ending(conversion.outcome))
-            return bytes(Reply(Verdict.REFUSE, conversion.position(conversion.refusal.argument)))
+            end = begin_all(observed, self.origin_of(passed, shape)._replace(alignments=alignments), before) or end
+        if self._offload and shape.refusal and not shape.only_conjugates:
+            end(Ending(shape.outcome))
+            return bytes(Reply(Decision.REFUSE, shape.position(shape.refusal.argument)))
         if self._offload and before is not None:
-            return self._run_here(self._offload, conversion, call, before, end)
-        self._asked[passed.head.number] = _Awaited(conversion, end)
-        return bytes(Reply(Verdict.RUN))
+            return self._run_here(self._offload, shape, call, before, end)
+        self._asked[passed.head.number] = _Awaited(shape, end)
+        return bytes(Reply(Decision.RUN))
 
     def end(self, message: memoryview) -> bytes:
         number, nanoseconds, _ = OPERANDS_HEAD.unpack_from(message)
-        conversion, end = self._asked.pop(number)
-        end(Ending(conversion.outcome, nanoseconds / 1e9, outputs=_operands(message, conversion, outputs=True)))
-        return bytes(Reply(Verdict.RUN))
+        shape, end = self._asked.pop(number)
+        end(Ending(shape.outcome, nanoseconds / 1e9, outputs=_operands(message, shape, outputs=True)))
+        return bytes(Reply(Decision.RUN))
 
     def close(self) -> None:
         for awaited in (*self._listed.values(), *self._asked.values()):
             awaited.end(Ending(outcome=None))
         self.tally.flush()
 
-    def origin_of(self, passed: schema.Call, conversion: Conversion) -> Origin:
+    def origin_of(self, passed: PassedCall, shape: PassedShape) -> Origin:
         head = passed.head
         site = self._sites.by_number[head.site]
         library = self._offload.library if self._offload else site.library
-        return Origin(
-            site.name, library, str(head.thread), head.process, head.number, site.novelty, conversion.interface
-        )
+        return Origin(site.name, library, str(head.thread), head.process, head.number, site.novelty, shape.interface)
 
-    def _run_here(self, offload: "Offload", conversion: Conversion, call: Call, before: Operands, end: End) -> bytes:
+    def _run_here(self, offload: "Offload", shape: PassedShape, call: Call, before: Operands, end: End) -> bytes:
         text = self._logs.text
         try:
             outputs, seconds = offload.run(call, before, text.note if text.wants_notes(call.name) else None)
@@ -106,12 +103,10 @@ class NativeCalls:
             end(Ending(str(error)))
             raise
         end(Ending("ok", device_seconds=seconds, outputs=outputs))
-        in_order = sorted(outputs, key=conversion.slots.__getitem__)
-        as_passed = [
-            outputs[name] - conversion.index_shift if conversion.index_shift else outputs[name] for name in in_order
-        ]
+        in_order = sorted(outputs, key=shape.slots.__getitem__)
+        as_passed = [outputs[name] - shape.index_shift if shape.index_shift else outputs[name] for name in in_order]
         return b"".join(
-            [bytes(Reply(Verdict.DONE, round((seconds or 0) * 1e9))), *(each.tobytes() for each in as_passed)]
+            [bytes(Reply(Decision.DONE, round((seconds or 0) * 1e9))), *(each.tobytes() for each in as_passed)]
         )
 
     def _deliver(self, records: Iterable[Record]) -> None:
@@ -123,9 +118,9 @@ class NativeCalls:
             self._summarize(wanted)
 
 
-def _operands(message: memoryview, conversion: Conversion, *, outputs: bool) -> Operands | None:
+def _operands(message: memoryview, shape: PassedShape, *, outputs: bool) -> Operands | None:
     slots = slots_in(message, OPERANDS_HEAD.size)
-    return operands_in(slots, conversion, outputs=outputs) if slots and not conversion.refusal else None
+    return operands_in(slots, shape, outputs=outputs) if slots and not shape.refusal else None
 
 
 def _ignore(ending: Ending) -> None:

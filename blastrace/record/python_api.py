@@ -16,7 +16,7 @@ from blastrace.layers.settings import NO_OPERANDS, read_settings
 from blastrace.record.channel import Channel
 from blastrace.record.findings import Findings
 from blastrace.record.logs import Logs, Watch
-from blastrace.record.schema import Reply, Verdict
+from blastrace.record.schema import Decision, Reply
 from blastrace.routines import Call, Mode
 from blastrace.routines.errors import Error, LogError
 
@@ -46,7 +46,7 @@ class PythonApi:
             answer = json.dumps(self._methods[request](**fields) or {}).encode()
         except Error as error:
             answer = json.dumps({"error": str(error)}).encode()
-        return bytes(Reply(Verdict.RUN, len(answer))) + answer
+        return bytes(Reply(Decision.RUN, len(answer))) + answer
 
     def need(self, name: str) -> dict[str, Any]:
         needs = [observer.need(name) for observer in self._logs.everyone(self._process, name)]

@@ -20,7 +20,7 @@ class Route(IntFlag):
     TIME = 2  # and so does its return
     BRIEF = 4  # both with only the classes of its scalars, and no addresses, so that more of them are equal
     CAPTURE = 8  # it is written to the capture, operands and all
-    ASK = 16  # the server is shown its operands, and the program waits for a verdict
+    ASK = 16  # the server is shown its operands, and the program waits for its decision
     SCAN = 32  # the same, but only if they hold an abnormal value
     HOLD = 64  # its inputs are kept, to be shown if its outputs are
     LOGGED = 128  # it counts among the run's own calls
@@ -31,14 +31,14 @@ class Event(IntEnum):
     RETURNED = 1
 
 
-class Call(Structure):
+class PassedCall(Structure):
     _fields_ = (("head", CallHead), ("words", c_uint64 * MOST_WORDS))
 
 
 class Listing(Structure):
     """An item of the ring."""
 
-    _fields_ = (("event", c_uint64), ("nanoseconds", c_uint64), ("device_nanoseconds", c_uint64), ("call", Call))
+    _fields_ = (("event", c_uint64), ("nanoseconds", c_uint64), ("device_nanoseconds", c_uint64), ("call", PassedCall))
 
 
 class Stage(IntEnum):
@@ -52,7 +52,7 @@ class Stage(IntEnum):
 class Slot(Structure):
     """Holds a thread's call while it runs, so that the server can name one that never returned."""
 
-    _fields_ = (("owner", c_uint32), ("stage", c_uint32), ("call", Call))
+    _fields_ = (("owner", c_uint32), ("stage", c_uint32), ("call", PassedCall))
 
 
 class Topic(IntEnum):
@@ -60,7 +60,7 @@ class Topic(IntEnum):
 
     OBJECT = 0  # the path of a program or library that was loaded
     SITE = 1  # a SiteQuestion, the Python file's name in UTF-32, and names and values, each ended by a zero
-    BEGIN = 2  # a Call, an OperandsHead and the inputs
+    BEGIN = 2  # a PassedCall, an OperandsHead and the inputs
     END = 3  # an OperandsHead and the outputs
     PYTHON = 4  # a request from layers/link.py
 
@@ -75,7 +75,7 @@ class SiteQuestion(Structure):
     )
 
 
-class Verdict(IntEnum):
+class Decision(IntEnum):
     RUN = 0  # on the program's own library
     ABORT = 1
     REFUSE = 2  # by calling xerbla
@@ -83,7 +83,7 @@ class Verdict(IntEnum):
 
 
 class Reply(Structure):
-    _fields_ = (("verdict", c_uint64), ("value", c_uint64))  # a site's number, a bad position, or nanoseconds
+    _fields_ = (("decision", c_uint64), ("value", c_uint64))  # a site's number, a bad position, or nanoseconds
 
 
 class Turn(IntEnum):

@@ -13,11 +13,11 @@ from blastrace.layers.settings import Settings
 from blastrace.record.auditing import Auditor, RunningCall
 from blastrace.record.channel import Channel
 from blastrace.record.findings import Findings
-from blastrace.record.listings import call_of, conversion_for, key_of
+from blastrace.record.listings import call_of, key_of, shape_for
 from blastrace.record.logs import Logs
 from blastrace.record.native_calls import NativeCalls
 from blastrace.record.python_api import PythonApi
-from blastrace.record.schema import Reply, Stage, Topic, Verdict
+from blastrace.record.schema import Decision, Reply, Stage, Topic
 from blastrace.record.sites import Sites
 from blastrace.record.tally import Consumer
 from blastrace.routines.errors import Error
@@ -70,7 +70,7 @@ class Server:
             key = key_of(slot.call)
             call = call_of(key)
             if self.logs.settings.wants(call.name):
-                origin = self._native.origin_of(slot.call, conversion_for(key))
+                origin = self._native.origin_of(slot.call, shape_for(key))
                 running.append(RunningCall(call, origin, slot.stage == Stage.LIBRARY))
         return running
 
@@ -97,7 +97,7 @@ class Server:
                 self._findings.objects[os.fsdecode(bytes(message))] = None
                 return b""
             case Topic.SITE:
-                return bytes(Reply(Verdict.RUN, self._site_number(bytes(message))))
+                return bytes(Reply(Decision.RUN, self._site_number(bytes(message))))
             case Topic.PYTHON:
                 if self.logs.text.profile:  # it lists calls in the order of their first use
                     self._native.tally.flush()
@@ -106,7 +106,7 @@ class Server:
             return self._native.begin(message) if topic is Topic.BEGIN else self._native.end(message)
         except Error as error:
             self.failure = self.failure or error
-            return bytes(Reply(Verdict.ABORT))
+            return bytes(Reply(Decision.ABORT))
         finally:
             self.logs.drop_spent_routes()
 

@@ -26,7 +26,7 @@ _BITS = {
 }
 
 
-class Type(Structure):
+class TypeRow(Structure):
     _fields_ = (("exponent", c_uint64), ("one", c_uint64), ("part_size", c_uint8), ("parts", c_uint8))
 
 
@@ -45,7 +45,7 @@ class Passing(IntEnum):
     ARRAY = 3  # by reference, with an item for each group
 
 
-class Argument(Structure):
+class ArgumentRow(Structure):
     _fields_ = (
         ("meaning", c_uint8),
         ("passing", c_uint8),
@@ -62,7 +62,7 @@ class Argument(Structure):
     )
 
 
-class Count(Structure):
+class CountRow(Structure):
     """The word `then`, or `otherwise` unless the flag has this letter, or with no word a constant."""
 
     _fields_ = (
@@ -74,7 +74,7 @@ class Count(Structure):
     )
 
 
-class Storage(IntEnum):
+class Stored(IntEnum):
     CELLS = 0
     VECTOR = 1
     DENSE = 2
@@ -82,20 +82,20 @@ class Storage(IntEnum):
     PACKED = 4
 
 
-class Array(Structure):
+class ArrayRow(Structure):
     """An operand. Its integers are the positions of words."""
 
     _fields_ = (
         ("storage", c_uint8),
         ("type", c_uint8),
-        ("rows", Count),
-        ("cols", Count),
+        ("rows", CountRow),
+        ("cols", CountRow),
         *[(name, c_uint8) for name in ("address", "step", "stride", "uplo", "below", "above", "factor", "factor_type")],
         *[(name, c_bool) for name in ("forward_only", "reads", "writes", "returned")],
     )
 
 
-class Entry(Structure):
+class EntryRow(Structure):
     _fields_ = (
         ("name_in_errors", c_char_p),
         ("number", c_uint16),
@@ -104,26 +104,26 @@ class Entry(Structure):
         ("returns", c_bool),  # its last operand, as the function's value
         *[(name, c_uint8) for name in ("word_count", "shape_word_count", "argument_count", "operand_count")],
         *[(name, c_uint8) for name in ("layout", "batch_count")],  # the positions of words
-        ("arguments", Argument * MOST_ARGUMENTS),
-        ("operands", Array * MOST_OPERANDS),
+        ("arguments", ArgumentRow * MOST_ARGUMENTS),
+        ("operands", ArrayRow * MOST_OPERANDS),
     )
 
 
-def types() -> list[Type]:
+def types() -> list[TypeRow]:
     """An integer has no exponent."""
     return [
-        Type(*_BITS.get(kind.real, (0, 0)), TYPES[kind.real].size, 2 if is_complex(name) else 1)
+        TypeRow(*_BITS.get(kind.real, (0, 0)), TYPES[kind.real].size, 2 if is_complex(name) else 1)
         for name, kind in TYPES.items()
     ]
 
 
-def entries() -> list[Entry]:
+def entries() -> list[EntryRow]:
     return [_entry(number, entry) for number, entry in enumerate(ENTRIES)]
 
 
-def _entry(number: int, entry: EntryPoint) -> Entry:
+def _entry(number: int, entry: EntryPoint) -> EntryRow:
     words, result = word_positions(entry), entry.routine.result
-    return Entry(
+    return EntryRow(
         name_in_errors=(entry.name if entry.is_cblas else entry.stem.upper().ljust(6)).encode(),
         number=number,
         cblas=entry.is_cblas,
@@ -140,9 +140,9 @@ def _entry(number: int, entry: EntryPoint) -> Entry:
     )
 
 
-def _argument(entry: EntryPoint, name: str, role: Role) -> Argument:
+def _argument(entry: EntryPoint, name: str, role: Role) -> ArgumentRow:
     routine = entry.routine
-    argument = Argument(meaning=Meaning.INTEGER, word=word_positions(entry).get(name, NONE))
+    argument = ArgumentRow(meaning=Meaning.INTEGER, word=word_positions(entry).get(name, NONE))
     argument.passing = Passing.WORD if entry.is_cblas else Passing.REFERENCE
     if entry.is_grouped and name in routine.parameters:
         argument.passing = Passing.ARRAY
@@ -169,7 +169,7 @@ def _argument(entry: EntryPoint, name: str, role: Role) -> Argument:
     return argument
 
 
-def _describe_flag(argument: Argument, entry: EntryPoint, name: str) -> None:
+def _describe_flag(argument: ArgumentRow, entry: EntryPoint, name: str) -> None:
     argument.meaning = Meaning.FLAG
     letters = "".join(cblas.ENUMS[name])
     argument.first_enum = min(cblas.ENUMS[name].values())
@@ -179,20 +179,20 @@ def _describe_flag(argument: Argument, entry: EntryPoint, name: str) -> None:
     argument.letters = letters.encode()
 
 
-def _array(entry: EntryPoint, name: str, operand: Operand) -> Array:
+def _array(entry: EntryPoint, name: str, operand: Operand) -> ArrayRow:
     routine, words = entry.routine, word_positions(entry)
 
     def word(param: str | None) -> int:
         return words.get(param, NONE) if param else NONE
 
-    def count(size: Size) -> Count:
+    def count(size: Size) -> CountRow:
         if isinstance(size, Choice):
-            return Count(words[size.then], words[size.otherwise], words[size.flag], ord(size.letter))
-        return Count(words[size], flag=NONE) if isinstance(size, str) else Count(NONE, flag=NONE, constant=size)
+            return CountRow(words[size.then], words[size.otherwise], words[size.flag], ord(size.letter))
+        return CountRow(words[size], flag=NONE) if isinstance(size, str) else CountRow(NONE, flag=NONE, constant=size)
 
     diagonals = operand.diagonals or (None,)
-    return Array(
-        storage=Storage[operand.storage.upper()],
+    return ArrayRow(
+        storage=Stored[operand.storage.upper()],
         type=_type_number(entry.precision.of[name]),
         rows=count(operand.rows),
         cols=count(operand.cols),

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from blastrace.formats.entries import Operands
-from blastrace.interfaces.passed import WORD, Conversion
+from blastrace.interfaces.passed import WORD, PassedShape
 
 LONGEST_INLINE = 256  # bytes of an operand; more go to a DATA record, which equal operands share
 
@@ -60,39 +60,39 @@ def slots_in(payload: Any, start: int) -> Slots:
 
 
 @lru_cache(4096)
-def alignments_in(low_bytes: int, conversion: Conversion) -> Mapping[str, int]:
-    result = conversion.call.routine.result
-    return {name: low_bytes >> 8 * slot & 255 for name, slot in conversion.slots.items() if name != result}
+def alignments_in(low_bytes: int, shape: PassedShape) -> Mapping[str, int]:
+    result = shape.call.routine.result
+    return {name: low_bytes >> 8 * slot & 255 for name, slot in shape.slots.items() if name != result}
 
 
 def operands_in(
-    slots: Slots, conversion: Conversion, *, outputs: bool, data_at: Callable[[int, int], Any] | None = None
+    slots: Slots, shape: PassedShape, *, outputs: bool, data_at: Callable[[int, int], Any] | None = None
 ) -> Operands:
     """With the values of the column-major Fortran call. `data_at` takes a position and a size."""
     import numpy as np  # only here, since it takes longer to import than a small log takes to read
 
     loaded = {}
-    for name, slot, dtype, shape in _arrays(conversion, outputs):
+    for name, slot, dtype, shape in _arrays(shape, outputs):
         if slot in slots:
             data = slots[slot]
             if data_at and isinstance(data, int):
                 data = data_at(data, shape[0] * shape[1] * dtype.itemsize)
             elements = np.frombuffer(data, dtype).reshape(shape)
-            if name in conversion.conjugated:
+            if name in shape.conjugated:
                 elements = elements.conj()
-            elif name == conversion.call.routine.result and conversion.index_shift:
-                elements = elements + conversion.index_shift
+            elif name == shape.call.routine.result and shape.index_shift:
+                elements = elements + shape.index_shift
             loaded[name] = elements
     return loaded
 
 
 @lru_cache(4096)
-def _arrays(conversion: Conversion, outputs: bool) -> list[tuple[str, int, Any, tuple[int, int]]]:
+def _arrays(shape: PassedShape, outputs: bool) -> list[tuple[str, int, Any, tuple[int, int]]]:
     """The name, slot, dtype and shape of each operand."""
     from blastrace.routines.dtypes import DTYPES
 
-    call = conversion.call.afterwards if outputs else conversion.call
+    call = shape.call.afterwards if outputs else shape.call
     return [
-        (name, conversion.slots[name], DTYPES[call.precision.of[name]], (call.batch_count, call.layout(name).stored))
+        (name, shape.slots[name], DTYPES[call.precision.of[name]], (call.batch_count, call.layout(name).stored))
         for name in (call.routine.outputs if outputs else call.routine.operands)
     ]

@@ -9,7 +9,7 @@ from blastrace.formats.capture.framing import Frames
 from blastrace.formats.capture.native import CALL_HEAD, OPERANDS_HEAD, alignments_in, operands_in, slots_in
 from blastrace.formats.entries import Loader, Novelty, Operands, Record, UnknownCall, one_line
 from blastrace.interfaces.entry_points import EntryPoint, entry_points
-from blastrace.interfaces.passed import Conversion, conversion_of
+from blastrace.interfaces.passed import PassedShape, passed_shape_of
 from blastrace.routines import Call
 
 
@@ -29,7 +29,7 @@ class NativeDecoder:
     def __init__(self, frames: Frames, entry_names: Sequence[str], machine: Mapping[str, str]) -> None:
         self._frames, self._entry_names, self._machine = frames, entry_names, machine
         self._sites: dict[int, _Site] = {}
-        self._running: dict[int, Conversion | None] = {}  # by number
+        self._running: dict[int, PassedShape | None] = {}  # by number
         self.begun: tuple[int, int, int, bytes] | None = None  # its number, site, entry point and words
 
     def add_site(self, fields: Mapping[str, Any]) -> None:
@@ -55,46 +55,44 @@ class NativeDecoder:
             return UnknownCall(
                 one_line(name), "blastrace has no such routine", source="capture", number=number, outcome=None
             )
-        conversion, call = _converted(entry, words)
-        self._running[number] = conversion
+        shape, call = _converted(entry, words)
+        self._running[number] = shape
         site = self._sites[site_number]
         return Record(
             call,
             source="capture",
-            shape=conversion.shape,
+            shape=shape.key,
             native=True,
             number=number,
             site=site.name,
             outcome=None,
             machine=site.machine,
             novelty=site.novelty,
-            interface=conversion.interface,
-            alignments=alignments_in(OPERANDS_HEAD.unpack_from(inputs)[2], conversion) if inputs else {},
-            load_inputs=self._loader(conversion, inputs, position, outputs=False),
+            interface=shape.interface,
+            alignments=alignments_in(OPERANDS_HEAD.unpack_from(inputs)[2], shape) if inputs else {},
+            load_inputs=self._loader(shape, inputs, position, outputs=False),
         )
 
     def returned(self, payload: bytes, position: int) -> tuple[int, str, float | None, Loader | None]:
         """The call's number, outcome, seconds and outputs."""
         number, nanoseconds, _ = OPERANDS_HEAD.unpack_from(payload)
-        conversion = self._running.pop(number)
-        if conversion is None or conversion.refusal:
-            return number, conversion.outcome if conversion else "ok", None, None
-        return number, "ok", nanoseconds / 1e9, self._loader(conversion, payload, position, outputs=True)
+        shape = self._running.pop(number)
+        if shape is None or shape.refusal:
+            return number, shape.outcome if shape else "ok", None, None
+        return number, "ok", nanoseconds / 1e9, self._loader(shape, payload, position, outputs=True)
 
-    def _loader(self, conversion: Conversion, payload: bytes, position: int, *, outputs: bool) -> Loader | None:
-        return (
-            partial(self._load, conversion, payload, position, outputs) if len(payload) > OPERANDS_HEAD.size else None
-        )
+    def _loader(self, shape: PassedShape, payload: bytes, position: int, *, outputs: bool) -> Loader | None:
+        return partial(self._load, shape, payload, position, outputs) if len(payload) > OPERANDS_HEAD.size else None
 
-    def _load(self, conversion: Conversion, payload: bytes, position: int, outputs: bool, call: Call) -> Operands:
+    def _load(self, shape: PassedShape, payload: bytes, position: int, outputs: bool, call: Call) -> Operands:
         try:
             slots = slots_in(memoryview(bytearray(payload)), OPERANDS_HEAD.size)
-            return operands_in(slots, conversion, outputs=outputs, data_at=partial(self._frames.data, limit=position))
+            return operands_in(slots, shape, outputs=outputs, data_at=partial(self._frames.data, limit=position))
         except (ValueError, struct.error) as error:
             raise self._frames.damaged(position, f"its operands do not fit its call ({error})") from None
 
 
 @lru_cache(4096)
-def _converted(entry: EntryPoint, words: bytes) -> tuple[Conversion, Call]:
-    conversion = conversion_of(entry, words)
-    return conversion, conversion.call_with(words)
+def _converted(entry: EntryPoint, words: bytes) -> tuple[PassedShape, Call]:
+    shape = passed_shape_of(entry, words)
+    return shape, shape.call_with(words)

@@ -10,7 +10,7 @@ from blastrace.formats.bench_options import FLAGS, IMAGINARY_PARTS
 from blastrace.formats.entries import Auxiliary, Entry, UnknownCall
 from blastrace.formats.quirks import opaque_scalars, options, quirks, type_options
 from blastrace.formats.readers import shell
-from blastrace.formats.readers.format import Context, Ending, Format, record
+from blastrace.formats.readers.format import Boundary, Context, Format, record
 from blastrace.formats.readers.names import FOREIGN
 from blastrace.formats.write.lines import flag_of
 from blastrace.interfaces import netlib
@@ -30,7 +30,7 @@ def _read(text: str, context: Context) -> Entry | None:
     if "# source=" in text:
         return Auxiliary("a kernel's selection")
     words = shell.words_of(_GLUED.sub(" ", text).replace("--alpha --alpha", "--alpha"))
-    if not words and context.ending is Ending.ABRUPT:
+    if not words and context.boundary is Boundary.ABRUPT:
         raise ValueError("the bench line is cut off")
     if not words or not words[0].startswith("-"):
         return None
@@ -46,7 +46,11 @@ def _read(text: str, context: Context) -> Entry | None:
     missing = _missing(call, given)
     if missing and end < len(words):
         raise ValueError(f"{words[end][:40]!r} is not an option of rocblas-bench")
-    if context.ending is not Ending.MORE and not shell.has_tail(text) and _stops_short(call, given, context.ending):
+    if (
+        context.boundary is not Boundary.MORE
+        and not shell.has_tail(text)
+        and _stops_short(call, given, context.boundary)
+    ):
         raise ValueError(f"the bench line is cut off before {flag_of(options(call.routine)[missing[0]])}")
     # Values that the line gives stand, since a log must show a call that was invalid.
     call, _ = bench_options.repaired(call, set(missing))
@@ -74,7 +78,7 @@ def _missing(call: Call, given: Mapping[str, str]) -> list[str]:
     return [name for name in bench_options.defaulted(routine, given) if name not in excused]
 
 
-def _stops_short(call: Call, given: Mapping[str, str], ending: Ending) -> bool:
+def _stops_short(call: Call, given: Mapping[str, str], boundary: Boundary) -> bool:
     """Whether it is the beginning of a logged line, or breaks off without even the sizes and scalars."""
     routine = call.routine
     missing = _missing(call, given)
@@ -83,7 +87,7 @@ def _stops_short(call: Call, given: Mapping[str, str], ending: Ending) -> bool:
     if missing and written == logged[: len(written)]:
         return True
     optional = routine.named(Role.TYPE, Role.OPTION, Role.STRIDE)
-    return ending is Ending.ABRUPT and any(name not in optional for name in missing)
+    return boundary is Boundary.ABRUPT and any(name not in optional for name in missing)
 
 
 FORMAT = Format(_TITLE, _HINTS, _MARKER, _read, finished=lambda text: False, join=partial(shell.join, flags=FLAGS))

@@ -3,7 +3,7 @@
 import re
 
 from blastrace.formats.entries import Auxiliary, Entry, OtherCall, UnknownCall
-from blastrace.formats.readers.format import Context, Ending, Format, call_from_texts, cut_off, find_routine, record
+from blastrace.formats.readers.format import Boundary, Context, Format, call_from_texts, cut_off, find_routine, record
 from blastrace.interfaces import netlib
 from blastrace.interfaces.cublas import compute_type, data_type
 from blastrace.routines import Role, Routine
@@ -28,7 +28,7 @@ def _read(text: str, context: Context) -> Entry:
     given = {_plain(key): value.strip() for key, value in _ARGUMENT.findall(text, header.end())}
     wanted = header[2].count(",") + 1
     if not _finished(text):
-        whole = len(given) - 1 if context.ending is Ending.ABRUPT else len(given)  # the last may have lost digits
+        whole = len(given) - 1 if context.boundary is Boundary.ABRUPT else len(given)  # the last may have lost digits
         if whole < wanted:
             raise cut_off(f"cublas{name}", whole, wanted)
     if _LAPACK.search(name):

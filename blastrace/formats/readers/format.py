@@ -11,7 +11,7 @@ from blastrace.routines import Call, Precision, Role, Routine, logged_names
 from blastrace.routines.aliasing import aliased
 
 
-class Ending(Enum):
+class Boundary(Enum):
     """What follows a record. At an end, one that might be whole is more likely cut."""
 
     MORE = auto()
@@ -21,7 +21,7 @@ class Ending(Enum):
 
 
 class Context(NamedTuple):
-    ending: Ending = Ending.MORE
+    boundary: Boundary = Boundary.MORE
     previous: Record | None = None  # given only at an end, and to a record of several lines
 
 

@@ -5,7 +5,7 @@ import re
 from blastrace.formats import values
 from blastrace.formats.entries import Entry, UnknownCall
 from blastrace.formats.readers import flow, shell
-from blastrace.formats.readers.format import Context, Ending, Format, call_from_texts, record
+from blastrace.formats.readers.format import Boundary, Context, Format, call_from_texts, record
 from blastrace.routines import ROUTINES
 
 _TITLE = "hipblaslt-bench commands and hipBLASLt profiles"
@@ -54,8 +54,8 @@ def _read(text: str, context: Context) -> Entry | None:
         given = _options(words)
         if {"h", "help", "version", "yaml"} & given.keys():
             return None
-        logged = words[0] == "--api_method" and context.ending is not Ending.MORE
-        if (logged or context.ending is Ending.ABRUPT) and "compute_type" not in given:
+        logged = words[0] == "--api_method" and context.boundary is not Boundary.MORE
+        if (logged or context.boundary is Boundary.ABRUPT) and "compute_type" not in given:
             raise ValueError("the command is cut off before --compute_type")
     count = values.parsed("call_count", values.count, given.get("call_count", "1"))
     if given.get("grouped_gemm", "false") != "false":

@@ -10,7 +10,7 @@ from typing import Any
 from blastrace.formats import values
 from blastrace.formats.entries import Auxiliary, Entry, Record, UnknownCall
 from blastrace.formats.quirks import quirks
-from blastrace.formats.readers.format import Context, Ending, Format, cut_off
+from blastrace.formats.readers.format import Boundary, Context, Format, cut_off
 from blastrace.formats.readers.names import AUXILIARY, FOREIGN, LoggedName, resolve
 from blastrace.interfaces import netlib
 from blastrace.routines import ROUTINES, Call, Mode, Ref, Role, logged_names
@@ -188,11 +188,11 @@ def _fields(text: str) -> list[str]:
 def _read(text: str, context: Context) -> Entry | None:
     fields = _fields(text)
     entry = read_fields(fields)
-    if isinstance(entry, Record) and entry.defaulted and context.ending in (Ending.FENCE, Ending.ABRUPT):
+    if isinstance(entry, Record) and entry.defaulted and context.boundary in (Boundary.FENCE, Boundary.ABRUPT):
         # Without the atomics field, only an older log's other lines or its numbered flags show that it is whole.
         before = context.previous
         numbered = entry.call.routine.named(Role.FLAG) and fields[1].isdecimal()
-        modern = not before.defaulted if before and before.source == "trace" else context.ending is Ending.ABRUPT
+        modern = not before.defaulted if before and before.source == "trace" else context.boundary is Boundary.ABRUPT
         if modern and not numbered:
             raise ValueError(f"{fields[0]} is cut off: it does not end in the atomics mode")
     return entry

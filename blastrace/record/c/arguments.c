@@ -159,7 +159,7 @@ bool is_zero(const uint64_t *words, const struct type *type) {
 }
 
 /* Keeps what a profile keeps: no addresses, and of a scalar only whether it is 0, 1, -1 or anything else, which is 2. */
-void abbreviate(struct call *call) {
+void abbreviate(struct passed_call *call) {
     const struct entry *entry = &ENTRIES[call->head.entry];
     for (const struct argument *argument = entry->arguments; argument < entry->arguments + entry->argument_count;
          argument++) {

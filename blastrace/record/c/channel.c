@@ -102,7 +102,7 @@ void list(const struct listing *listing) {
         ring_doorbell();
 }
 
-struct slot *take_slot(const struct call *call) {
+struct slot *take_slot(const struct passed_call *call) {
     for (int tries = 0; tries < MOST_SLOT_TRIES; tries++) {
         struct slot *slot = &slots()[(call->head.thread + tries) % control->slot_count];
         if (__atomic_compare_exchange_n(&slot->owner, &(uint32_t){0}, call->head.thread, false, __ATOMIC_ACQUIRE,

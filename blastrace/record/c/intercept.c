@@ -48,10 +48,10 @@ static void identify_thread(void) {
 /* Asks. */
 
 static struct reply reply_to_message(void) {
-    struct reply reply = {VERDICT_RUN};
+    struct reply reply = {DECISION_RUN};
     send_message();
     take_from_reply(NULL, (char *)&reply, sizeof reply);
-    if (reply.verdict == VERDICT_ABORT) {
+    if (reply.decision == DECISION_ABORT) {
         finish_message();
         abort();
     }
@@ -73,14 +73,14 @@ static struct reply ask_before(struct problem *problem, bool has_run) {
     else
         put_operands(problem, BEFORE, NULL, put_in_message, NULL);
     struct reply reply = reply_to_message();
-    for (int i = 0; i < ENTRIES[problem->call.head.entry].operand_count && reply.verdict == VERDICT_DONE; i++)
+    for (int i = 0; i < ENTRIES[problem->call.head.entry].operand_count && reply.decision == DECISION_DONE; i++)
         if (kept_size(problem, i, AFTER) >= 0)
             each_run(problem, i, take_from_reply, NULL);
-    if (!finish_message() && reply.verdict == VERDICT_DONE) {
+    if (!finish_message() && reply.decision == DECISION_DONE) {
         complain("error: `blastrace run` has died with a result half written");
         abort();
     }
-    problem->asked = reply.verdict == VERDICT_RUN;
+    problem->asked = reply.decision == DECISION_RUN;
     return reply;
 }
 
@@ -112,7 +112,7 @@ static void list_event(const struct visit *visit, const struct problem *problem,
 }
 
 /* A sample has the first call of each shape, and a share of the others. */
-static bool is_in_sample(const struct call *call) {
+static bool is_in_sample(const struct passed_call *call) {
     static uint8_t shapes_met[1 << 20];
     size_t length = sizeof call->head.entry + ENTRIES[call->head.entry].shape_word_count * sizeof *call->words;
     uint8_t *met = &shapes_met[checksum(&call->head.entry, length) % LENGTH(shapes_met)];
@@ -131,7 +131,7 @@ static struct reply begin(struct visit *visit, struct problem *problem) {
         return ask_before(problem, false);
     if (visit->route & ROUTE_HOLD && problem->valid)
         hold(visit, problem);
-    return (struct reply){VERDICT_RUN};
+    return (struct reply){DECISION_RUN};
 }
 
 static void end(struct visit *visit, struct problem *problem, uint64_t nanoseconds) {
@@ -175,20 +175,20 @@ static void free_own_slot(void) {
 static void record(struct visit *visit, struct registers *registers, uint32_t site) {
     struct binding *binding = visit->binding;
     struct problem *problems = visit->problems;
-    struct reply reply = {VERDICT_RUN};
+    struct reply reply = {DECISION_RUN};
     uint64_t first_number = ADD(*(visit->route & ROUTE_LOGGED ? &control->calls : &control->other_calls), visit->count) + 1;
     for (int64_t i = 0; i < visit->count; i++)
         problems[i].call.head = (struct call_head){first_number + i, thread.process, thread.id, site, binding->entry->number};
     free_own_slot();
     thread.slot = visit->valid ? take_slot(&problems->call) : NULL;
     int64_t begun = 0;
-    for (; begun < visit->count && reply.verdict != VERDICT_REFUSE; begun++) {
+    for (; begun < visit->count && reply.decision != DECISION_REFUSE; begun++) {
         reply = begin(visit, &problems[begun]);
-        problems[begun].device_nanoseconds = reply.verdict == VERDICT_DONE ? reply.value : 0;
+        problems[begun].device_nanoseconds = reply.decision == DECISION_DONE ? reply.value : 0;
     }
     bool timed = visit->route & (ROUTE_TIME | ROUTE_CAPTURE | ROUTE_ASK | ROUTE_HOLD);
     uint64_t start = timed ? now() : 0;
-    if (reply.verdict == VERDICT_RUN) {
+    if (reply.decision == DECISION_RUN) {
         visit->in_library = true;
         if (thread.slot)
             STORE(thread.slot->stage, STAGE_LIBRARY);
@@ -197,14 +197,14 @@ static void record(struct visit *visit, struct registers *registers, uint32_t si
     }
     uint64_t nanoseconds = timed ? now() - start : 0;
     free_own_slot();
-    if (binding->entry->returns && reply.verdict == VERDICT_DONE)
+    if (binding->entry->returns && reply.decision == DECISION_DONE)
         give_result(binding, registers, problems);
     else if (binding->entry->returns)
         keep_result(binding, registers, problems);
     for (int64_t i = 0; i < begun; i++)
         end(visit, &problems[i], nanoseconds / visit->count + problems[i].device_nanoseconds);
     thread.outermost = NULL;
-    if (reply.verdict == VERDICT_REFUSE)
+    if (reply.decision == DECISION_REFUSE)
         call_xerbla(binding, reply.value); /* which may never return */
 }
 

@@ -27,7 +27,7 @@ static struct layout layout_of(const struct problem *problem, const struct array
     int64_t rows = count_of(problem, array->rows), step = word(problem, array->step, 1);
     if (problem->empty && !array->returned)
         return (struct layout){0};
-    if (array->storage <= STORAGE_VECTOR) {
+    if (array->storage <= STORED_VECTOR) {
         rows = array->forward_only && step <= 0 ? 0 : rows;
         return (struct layout){rows, 1, .start = greatest((1 - rows) * step, 0), .row_stride = step, .below = rows};
     }
@@ -39,12 +39,12 @@ static struct layout layout_of(const struct problem *problem, const struct array
     if (array->uplo != NONE) {
         bool upper = (word(problem, array->uplo, 0) == 'U') != is_row_major(problem);
         *(upper ? &layout.below : &layout.above) = 0;
-        if (array->storage == STORAGE_PACKED) {
+        if (array->storage == STORED_PACKED) {
             layout.col_stride = upper ? 1 : rows - 1;
             layout.col_growth = upper ? 1 : -1;
         }
     }
-    if (array->storage == STORAGE_BAND) {
+    if (array->storage == STORED_BAND) {
         layout.start = layout.above;
         layout.col_stride = step - 1;
     }
@@ -81,9 +81,9 @@ bool leading_dimensions_fit(const struct problem *problem) {
     const struct entry *entry = entry_of(problem);
     for (const struct array *array = entry->operands; array < entry->operands + entry->operand_count; array++) {
         int64_t needed = count_of(problem, is_row_major(problem) ? array->cols : array->rows);
-        if (array->storage == STORAGE_BAND)
+        if (array->storage == STORED_BAND)
             needed = word(problem, array->below, 0) + (array->uplo == NONE ? word(problem, array->above, 0) : 0) + 1;
-        bool has_leading = array->storage == STORAGE_DENSE || array->storage == STORAGE_BAND;
+        bool has_leading = array->storage == STORED_DENSE || array->storage == STORED_BAND;
         if (has_leading && word(problem, array->step, 0) < greatest(needed, 1))
             return false;
     }

@@ -88,7 +88,7 @@ void probe_once(struct binding *binding);
 
 /* arguments.c: a call as it was passed. A grouped call is one problem for each group. */
 struct problem {
-    struct call call;
+    struct passed_call call;
     char *addresses[MOST_OPERANDS];
     bool valid, empty, captured, asked;
     uint64_t result[2];
@@ -100,7 +100,7 @@ int64_t count_problems(const struct binding *binding, struct registers *register
 void describe(const struct binding *binding, struct registers *registers, struct problem *problems, int64_t count);
 void keep_result(const struct binding *binding, const struct registers *registers, struct problem *problem);
 void give_result(const struct binding *binding, struct registers *registers, const struct problem *problem);
-void abbreviate(struct call *call);
+void abbreviate(struct passed_call *call);
 bool is_zero(const uint64_t *words, const struct type *type);
 
 /* operands.c: the elements that a call may touch. */
@@ -142,7 +142,7 @@ bool server_listens(void);
 void lock(uint64_t *room), unlock(uint64_t *room);
 void ring_doorbell(void);
 void list(const struct listing *listing);
-struct slot *take_slot(const struct call *call);
+struct slot *take_slot(const struct passed_call *call);
 void free_slot(struct slot *slot);
 void start_message(enum topic topic, size_t longest);
 void put_in_message(void *unused, char *start, size_t length);

@@ -7,7 +7,7 @@ from typing import Any
 
 from blastrace.formats.entries import BadLine, Entry, Record, Text
 from blastrace.formats.readers import trace
-from blastrace.formats.readers.format import Context, Ending, Format
+from blastrace.formats.readers.format import Boundary, Context, Format
 from blastrace.formats.readers.scanning.blocks import TOO_LONG
 from blastrace.formats.readers.scanning.folding import folded
 from blastrace.formats.readers.scanning.markers import FirstLine, records_begun
@@ -55,7 +55,7 @@ class Scanner:
                 yield from self._lines(block[-1:], number + len(block) - 1)
             number += len(block)
         if self._unfinished:
-            yield from self._close(Ending.FILE if self._unfinished.gap else Ending.ABRUPT)
+            yield from self._close(Boundary.FILE if self._unfinished.gap else Boundary.ABRUPT)
 
     def _lines(self, lines: list[str], first_number: int) -> Iterator[Entry]:
         # Large logs are mostly clean trace lines, or lines that repeat, so those go past everything else.
@@ -84,7 +84,7 @@ class Scanner:
 
     def _line(self, number: int, line: str) -> Iterator[Entry]:
         if line == TOO_LONG:
-            yield from self._close(Ending.MORE)
+            yield from self._close(Boundary.MORE)
             yield BadLine(number, "the line is longer than 1 MB")
             return
         if not (line.isascii() and line.isprintable()):
@@ -96,10 +96,10 @@ class Scanner:
             if not begun:
                 yield from self._other(Text(number, part))
             for first in begun:
-                yield from self._close(Ending.MORE)
+                yield from self._close(Boundary.MORE)
                 self._unfinished = _Unfinished(first, [first.text], [Text(number, part)])
                 if first.format.finished(first.text):
-                    yield from self._close(Ending.MORE)
+                    yield from self._close(Boundary.MORE)
 
     def _other(self, line: Text) -> Iterator[Entry]:
         """Takes a line on which no record begins."""
@@ -109,14 +109,14 @@ class Scanner:
                 record.gap = True
             return
         if record and _FENCE.match(line.text):
-            yield from self._close(Ending.FENCE)
+            yield from self._close(Boundary.FENCE)
         elif record and (joined := self._joined(record, line.text)):
             record.texts.append(joined)
             record.lines.append(line)
             if record.first.format.finished(joined):
-                yield from self._close(Ending.MORE)
+                yield from self._close(Boundary.MORE)
             return
-        yield from self._close(Ending.MORE)
+        yield from self._close(Boundary.MORE)
         if "atomics_" in line.text and _HEADLESS.fullmatch(line.text):
             yield BadLine(line.line, "the line ends as a trace line does, but has no routine's name")
         elif self._wants_text:
@@ -130,7 +130,7 @@ class Scanner:
         if text[-1].isdecimal() and _NUMBER_FIRST.fullmatch(line):
             widths = [self._wrap_width, *(len(earlier.text) for earlier in record.lines)]
             wrapped = widths[-1] == widths[-2]
-            if not wrapped and type(self._read(record.first.format, text, Ending.MORE, joined=False)) is Record:
+            if not wrapped and type(self._read(record.first.format, text, Boundary.MORE, joined=False)) is Record:
                 return None
         # A rank or a time stamp stands before each of the record's lines.
         prefix = record.first.prefix[: record.first.prefix.rfind(" ") + 1]
@@ -138,12 +138,12 @@ class Scanner:
             line = line[len(prefix) :]
         return record.first.format.join(text, line)
 
-    def _close(self, ending: Ending) -> Iterator[Entry]:
+    def _close(self, boundary: Boundary) -> Iterator[Entry]:
         """Reads the open record from as many of its lines as can be read, and gives back the others."""
         record, self._unfinished = self._unfinished, None
         if record is None:
             return
-        entry, used = self._longest_reading(record, ending)
+        entry, used = self._longest_reading(record, boundary)
         if entry is not None:
             if used > 1:
                 self._wrap_width = len(record.lines[0].text)
@@ -156,26 +156,26 @@ class Scanner:
         if self._wants_text:
             yield from record.lines[used:]
 
-    def _longest_reading(self, record: _Unfinished, ending: Ending) -> tuple[Entry | None, int]:
+    def _longest_reading(self, record: _Unfinished, boundary: Boundary) -> tuple[Entry | None, int]:
         """The entry, and how many of the record's lines it takes."""
         format, lines = record.first.format, len(record.texts)
-        whole = self._read(format, record.texts[-1], ending, joined=lines > 1)
+        whole = self._read(format, record.texts[-1], boundary, joined=lines > 1)
         if whole is None or type(whole) is BadLine:
             for used in range(lines - 1, 0, -1):
-                part = self._read(format, record.texts[used - 1], Ending.MORE, joined=used > 1)
+                part = self._read(format, record.texts[used - 1], Boundary.MORE, joined=used > 1)
                 # A command that reads with defaults is no good if its next line holds more of its flags.
                 lacks_flags = isinstance(part, Record) and part.defaulted and "--" in record.lines[used].text
                 if part is not None and type(part) is not BadLine and not lacks_flags:
                     return part, used
         return whole, 0 if whole is None else lines
 
-    def _read(self, format: Format, text: str, ending: Ending, joined: bool) -> Entry | None:
-        plain = ending is Ending.MORE and not joined
+    def _read(self, format: Format, text: str, boundary: Boundary, joined: bool) -> Entry | None:
+        plain = boundary is Boundary.MORE and not joined
         if plain and text in self._entries:
             return self._entries[text]
         entry: Entry | None
         try:
-            entry = format.read(text, Context() if plain else Context(ending, self._previous))
+            entry = format.read(text, Context() if plain else Context(boundary, self._previous))
         except ValueError as error:
             entry = BadLine(0, str(error))
         return _remember(self._entries, text, entry) if plain else entry
