@@ -72,12 +72,12 @@ def operands_in(
     import numpy as np  # only here, since it takes longer to import than a small log takes to read
 
     loaded = {}
-    for name, slot, dtype, shape in _arrays(shape, outputs):
+    for name, slot, dtype, (members, stored) in _arrays(shape, outputs):
         if slot in slots:
             data = slots[slot]
             if data_at and isinstance(data, int):
-                data = data_at(data, shape[0] * shape[1] * dtype.itemsize)
-            elements = np.frombuffer(data, dtype).reshape(shape)
+                data = data_at(data, members * stored * dtype.itemsize)
+            elements = np.frombuffer(data, dtype).reshape(members, stored)
             if name in shape.conjugated:
                 elements = elements.conj()
             elif name == shape.call.routine.result and shape.index_shift:
@@ -88,7 +88,7 @@ def operands_in(
 
 @lru_cache(4096)
 def _arrays(shape: PassedShape, outputs: bool) -> list[tuple[str, int, Any, tuple[int, int]]]:
-    """The name, slot, dtype and shape of each operand."""
+    """The name, slot, dtype and dimensions of each operand."""
     from blastrace.routines.dtypes import DTYPES
 
     call = shape.call.afterwards if outputs else shape.call
