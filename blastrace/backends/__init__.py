@@ -1,11 +1,13 @@
 """The libraries that can run a call. `registry` opens one by name, and `worker` gives it a process of its own."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 from blastrace.operands import Memory
 from blastrace.operands.stack import Stack
 from blastrace.routines import Call
+
+INTERFACES = ("fortran", "cblas", "cblas_row_major")
 
 
 class Traits(NamedTuple):
@@ -14,6 +16,7 @@ class Traits(NamedTuple):
     start_seconds: float = 20  # allowed before a call counts as hung, whatever its size
     multiplies_unread: bool = True  # it may multiply by 0 what need not be read, so that must not be poison
     stack_alignment: int | None = None  # in bytes, of a stack's rows; None unless it is a StackBackend
+    on_cpu: bool = False  # it works on the memory that it is given, and is a CpuBackend
 
 
 class Job(Protocol):
@@ -56,6 +59,15 @@ class StackJob(Protocol):
 class StackBackend(Backend, Protocol):
     def load_stack(self, stack: Stack) -> StackJob:
         """As `load`, for many calls at the cost of one."""
+
+
+class CpuBackend(StackBackend, Protocol):
+    def through(self, interface: str) -> "CpuBackend":
+        """The same library, called through this interface wherever it has it."""
+
+
+def through(backend: Backend, interface: str) -> Backend:
+    return cast(CpuBackend, backend).through(interface) if interface and backend.traits.on_cpu else backend
 
 
 def described(library: Mapping[str, str]) -> str:

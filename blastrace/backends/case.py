@@ -1,11 +1,12 @@
 """Runs one call on a backend and says how it went."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from statistics import median
 from typing import Literal, NamedTuple
 
-from blastrace.backends import Backend, Traits
+from blastrace.backends import Backend, Traits, through
+from blastrace.backends.guard_pages import Edge, GuardedMemory
 from blastrace.operands import Memory, Snapshot, snapshot
 from blastrace.operands.memory import copy_of, laid_out, stray_write
 from blastrace.operands.seeding import seeded
@@ -25,6 +26,10 @@ class Case(NamedTuple):
     verify: bool = True
     repeat: int = 1
     keep_outputs: bool = False
+    # Only a library on the CPU heeds the rest.
+    interface: str = ""  # one of INTERFACES; by default Fortran's, where there is one
+    alignments: Mapping[str, int] = {}  # each operand's address, modulo 256
+    guards: tuple[Edge, ...] = ()  # if it passes, it runs again with each of these edges against a guard page
 
 
 class Outcome(NamedTuple):
@@ -32,11 +37,14 @@ class Outcome(NamedTuple):
     reason: str = ""
     seconds: float | None = None
     outputs: Snapshot | None = None
+    guard: Edge | None = None  # it failed only with this edge of its operands against a guard page
 
 
 def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Outcome:
+    backend = through(backend, case.interface)
     try:
-        call, memory = laid_out(case.call, inputs_of(case, backend.traits))
+        alignments = case.alignments if backend.traits.on_cpu else {}
+        call, memory = laid_out(case.call, inputs_of(case, backend.traits), alignments)
         if case.verify or case.repeat > 1 or case.keep_outputs:
             return _inspected(backend, case._replace(call=call), memory, at_work)
         with at_work():
@@ -47,6 +55,18 @@ def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Out
         return Outcome("skipped", "it does not fit in this machine's memory")
     except DeviceError as error:
         return Outcome("failed", str(error))
+
+
+def guard_fault(backend: Backend, case: Case, edge: Edge, at_work: AtWork = nullcontext) -> str | None:
+    """What a call that has run already touches beyond this edge of its operands, if anything."""
+    call, memory = laid_out(case.call, inputs_of(case, backend.traits))
+    guarded = GuardedMemory(call, memory, edge)
+    del memory
+    with at_work():
+        job = through(backend, case.interface).load(call, guarded.memory)
+        with guarded.watched():
+            job.run()
+    return guarded.fault
 
 
 def inputs_of(case: Case, traits: Traits) -> Snapshot:

@@ -23,6 +23,7 @@ class BoundRoutine(NamedTuple):
     bits: int  # of its integers
     by_value: frozenset[str] = frozenset()
     is_cblas: bool = False  # its flags are then enums, and its indices count from 0
+    is_row_major: bool = False
 
 
 class Functions:
@@ -30,23 +31,28 @@ class Functions:
 
     def __init__(self, shared_object: ctypes.CDLL) -> None:
         self._shared_object = shared_object
-        self._bound: dict[Precision, BoundRoutine] = {}
+        self._bound: dict[tuple[Precision, str], BoundRoutine] = {}
 
-    def symbol(self, name: str) -> str | None:
-        """How the library spells a routine. The Fortran interface comes first, since CBLAS is often built on it."""
+    def symbol(self, name: str, interface: str = "") -> str | None:
+        """How the library spells a routine, in this interface if it can. CBLAS is often built on Fortran's."""
         stems = stems_of(name)  # under any other name, a library may have something private with other arguments
         spellings = (spelling.format(stem) for stem in stems for spelling in fortran.SPELLINGS)
         c_stems = (stem + end for stem in stems for end in ("_sub", ""))
         c_spellings = (spelling.format(stem) for stem in c_stems for spelling in cblas.SPELLINGS)
-        return next((each for each in (*spellings, *c_spellings) if hasattr(self._shared_object, each)), None)
+        ordered = (*c_spellings, *spellings) if interface.startswith("cblas") else (*spellings, *c_spellings)
+        return next((each for each in ordered if hasattr(self._shared_object, each)), None)
 
-    def bound(self, routine: Routine, precision: Precision) -> BoundRoutine:
-        """The library must have it."""
-        if precision not in self._bound:
-            symbol = str(self.symbol(precision.name))
-            bind = self._cblas if "cblas_" in symbol else self._fortran
-            self._bound[precision] = bind(routine, precision, symbol)
-        return self._bound[precision]
+    def bound(self, routine: Routine, precision: Precision, interface: str = "") -> BoundRoutine:
+        """The library must have it, in some interface."""
+        key = precision, interface
+        if key not in self._bound:
+            symbol = str(self.symbol(precision.name, interface))
+            if "cblas_" in symbol:
+                by_rows = interface == "cblas_row_major" and routine.has_matrix
+                self._bound[key] = self._cblas(routine, precision, symbol, by_rows)
+            else:
+                self._bound[key] = self._fortran(routine, precision, symbol)
+        return self._bound[key]
 
     def _fortran(self, routine: Routine, precision: Precision, symbol: str) -> BoundRoutine:
         bits = self._bits(fortran.SPELLINGS, symbol)
@@ -60,7 +66,7 @@ class Functions:
         function = self._typed(symbol, returned, types)
         return BoundRoutine((lambda *args: function(*args, *lengths)) if lengths else function, bits)
 
-    def _cblas(self, routine: Routine, precision: Precision, symbol: str) -> BoundRoutine:
+    def _cblas(self, routine: Routine, precision: Precision, symbol: str, by_rows: bool) -> BoundRoutine:
         bits = self._bits(cblas.SPELLINGS, symbol)
         types = {name: _cblas_type(routine, precision, name) for name in cblas.parameters(routine)}
         by_value = frozenset(name for name, each in types.items() if each is not ctypes.c_void_p)
@@ -69,8 +75,8 @@ class Functions:
             function = self._typed(symbol, None, [*types.values(), ctypes.c_void_p])
             return BoundRoutine(_through_cell(result, lambda cell, *args: function(*args, cell)), bits, by_value, True)
         function = self._typed(symbol, _returned_type(result, bits), list(types.values()))
-        layout = [cblas.ENUMS["layout"]["C"]] if routine.has_matrix else []
-        return BoundRoutine(lambda *args: function(*layout, *args), bits, by_value, True)
+        layout = [cblas.ENUMS["layout"]["R" if by_rows else "C"]] if routine.has_matrix else []
+        return BoundRoutine(lambda *args: function(*layout, *args), bits, by_value, True, by_rows)
 
     def _typed(self, symbol: str, returned: Any, types: list[Any]) -> Any:
         return ctypes.CFUNCTYPE(returned, *types)((symbol, self._shared_object))

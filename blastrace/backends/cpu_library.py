@@ -1,10 +1,11 @@
 """Any BLAS library for the CPU, given by its path."""
 
+import copy
 import ctypes
 import os
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from blastrace.backends.loading import load_library
 from blastrace.backends.netlib import problems
 from blastrace.backends.registry import Setup
 from blastrace.interfaces import cblas, fortran, netlib, probes
-from blastrace.operands import Array, Memory
+from blastrace.interfaces.row_major import row_major_call
+from blastrace.operands import Array, Memory, gather, scatter
 from blastrace.operands.memory import GUARD
 from blastrace.operands.stack import Stack, stack_of_one
 from blastrace.routines import Call, Role
@@ -30,16 +32,22 @@ _THREAD_SETTERS = (
 
 
 class CpuLibrary:
-    traits = Traits(stack_alignment=GUARD)
+    traits = Traits(stack_alignment=GUARD, on_cpu=True)
 
     def __init__(self, path: str, threads: int | None = None) -> None:
         self._path, self._shared_object = path, load_library(path)
         self._functions = Functions(self._shared_object)
+        self._interface = ""
         if not any(self._functions.symbol(precision.name) for _, precision in netlib.STANDARD):
             raise SettingError(f"{path} is no BLAS library: it has no routine such as dgemm_ or cblas_dgemm")
         if threads:
             self._use_threads(threads)
         self.library = {"library": path, **self._facts()}
+
+    def through(self, interface: str) -> Self:
+        other = copy.copy(self)
+        other._interface = interface
+        return other
 
     def lacks(self, call: Call) -> str | None:
         try:
@@ -58,7 +66,9 @@ class CpuLibrary:
             raise UnsupportedError(reason)
         job = _Job(stack)
         for problem in problems(stack.call, stack.memory, self._path):
-            function = self._functions.bound(problem.routine, problem.precision)
+            function = self._functions.bound(problem.routine, problem.precision, self._interface)
+            if function.is_row_major and not _has_row_major_form(problem):
+                function = self._functions.bound(problem.routine, problem.precision, "cblas")
             for name in problem.routine.named(Role.SIZE, Role.INCREMENT, Role.LEADING):
                 if abs(value := problem.args[name]) >= 2 ** (function.bits - 1):
                     limit = f"the {function.bits}-bit integers of {self._path}"
@@ -85,6 +95,8 @@ class _Problem(NamedTuple):
     arguments: list[tuple[Any, ...]]
     results: Array | None
     first_index: int  # what to add to a result, to make it count from 1
+    call: Call
+    conjugated: tuple[str, ...]  # the inputs that a row-major call takes conjugated
 
 
 class _Job:
@@ -96,14 +108,16 @@ class _Job:
         self._held: list[Array] = []  # what the addresses among the arguments point to
 
     def add(self, problem: Call, function: BoundRoutine) -> None:
-        columns = [self._passed(problem, name, function) for name in fortran.parameters(problem.routine)]
+        passed, conjugated = row_major_call(problem) if function.is_row_major else (problem, ())
+        columns = [self._passed(passed, name, function) for name in fortran.parameters(problem.routine)]
         results, first_index = None, 0
         if result := problem.routine.result:
             results = self._first_elements(problem, result)
             searches = is_integer(problem.precision.of[result])
             found = all(problem.layout(name).stored for name in problem.routine.operands)
             first_index = 1 if function.is_cblas and searches and found else 0
-        self._problems.append(_Problem(function.run, list(zip(*columns, strict=True)), results, first_index))
+        arguments = list(zip(*columns, strict=True))
+        self._problems.append(_Problem(function.run, arguments, results, first_index, problem, conjugated))
 
     def _passed(self, problem: Call, name: str, function: BoundRoutine) -> Sequence[Any]:
         """An argument, for each call."""
@@ -141,17 +155,34 @@ class _Job:
         return (time.perf_counter() - began) / times
 
     def _run(self, row: int) -> None:
-        for run, arguments, results, first_index in self._problems:
+        for run, arguments, results, first_index, call, conjugated in self._problems:
+            if conjugated:
+                self._conjugate(call, conjugated, row)
             value = run(*arguments[row])
+            if conjugated:
+                self._conjugate(call, conjugated, row)
             if results is not None:
                 number = complex(value.real, value.imag) if isinstance(value, ctypes.Structure) else value
                 results[row] = number + first_index if first_index else number
+
+    def _conjugate(self, call: Call, names: Sequence[str], row: int) -> None:
+        memory = {number: rows[row] for number, rows in self._stack.memory.items()}
+        conjugates = {name: gather(call, name, memory).conj() for name in names}  # all first, as they may overlap
+        for name, elements in conjugates.items():
+            scatter(call, name, memory, elements)
 
     def wait(self) -> None:
         pass
 
     def fetch(self) -> None:
         pass
+
+
+def _has_row_major_form(problem: Call) -> bool:
+    """Not if an input that must be conjugated may overlap an operand that must not."""
+    _, conjugated = row_major_call(problem)
+    buffers = {problem.args[name].buffer for name in conjugated}
+    return not any(problem.args[name].buffer in buffers for name in problem.routine.operands if name not in conjugated)
 
 
 def _addresses(rows: Array, offset: int = 0) -> range:

@@ -5,16 +5,16 @@ be wrong is then judged alone, on the memory that it left. That memory is the ar
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from blastrace.backends import StackBackend, StackJob
+from blastrace.backends import StackBackend, StackJob, Traits, through
 from blastrace.backends.arena import IDLE, Arena
 from blastrace.backends.case import Case, Outcome, faults, inputs_of
 from blastrace.backends.worker import BackendLost, Worker
 from blastrace.operands import Array, Memory
-from blastrace.operands.memory import compacted, copy_of, fill, restore_outputs
+from blastrace.operands.memory import compacted, copy_of, fill, restore_outputs, skews_for
 from blastrace.operands.stack import Stack, joined, joined_snapshot, positions_by
 from blastrace.routines import Call
 from blastrace.routines.errors import DeviceError, ResourceError, UnsupportedError
@@ -34,6 +34,8 @@ class _Placement(NamedTuple):
     positions: list[int]  # of its calls in the window
     row_sizes: list[int]
     start: int
+    skews: Mapping[int, int]  # the bytes by which a buffer starts after its page
+    interface: str
 
     def offsets(self) -> Iterator[int]:
         """Of each buffer, and then of the end. A spare page lies before each, for a library that overruns."""
@@ -45,20 +47,23 @@ class _Placement(NamedTuple):
     def stack_in(self, block: Array) -> Stack:
         count = len(self.positions)
         memory = {
-            number: block[offset : offset + count * size].reshape(count, size)
+            number: block[offset + self.skews.get(number, 0) :][: count * size].reshape(count, size)
             for number, (offset, size) in enumerate(zip(self.offsets(), self.row_sizes, strict=False))
         }
         return Stack(self.call, self.scalars, memory, block[self.start : self.start + 8 * count].view(np.float64))
 
 
 def run_window(worker: Worker, cases: Sequence[Case], kinds: Sequence[Hashable]) -> list[Outcome]:
-    """What `worker.run` would give for each case in turn. Cases of equal kind must have inputs of the same names."""
+    """What `worker.run` would give for each case in turn. Cases of equal kind must have inputs of the same names.
+
+    They all get the interface and the alignments of the first.
+    """
     if len(cases) == 1 or worker.traits.stack_alignment is None:
         return [worker.run(case) for case in cases]
     outcomes: list[Outcome] = []
     while (done := len(outcomes)) < len(cases):
         outcomes += _Window(worker, cases[done:], kinds[done:]).run()
-    return outcomes
+    return [worker.guarded(case, outcome) for case, outcome in zip(cases, outcomes, strict=True)]
 
 
 class _Window:
@@ -66,7 +71,7 @@ class _Window:
         self._worker, self._cases = worker, cases
         self._outcomes: dict[int, Outcome] = {}
         self._overrun = False
-        self._placements, self._size = _placed(cases, kinds, worker.traits.stack_alignment or 1)
+        self._placements, self._size = _placed(cases, kinds, worker.traits)
         block = worker.arena.block(self._size)
         self._stacks = [placement.stack_in(block) for placement in self._placements]
         for placement, stack in zip(self._placements, self._stacks, strict=True):
@@ -142,13 +147,16 @@ class _Window:
             self._outcomes[position] = Outcome("failed", reason)
 
 
-def _placed(cases: Sequence[Case], kinds: Sequence[Hashable], alignment: int) -> tuple[list[_Placement], int]:
+def _placed(cases: Sequence[Case], kinds: Sequence[Hashable], traits: Traits) -> tuple[list[_Placement], int]:
     """A stack for each kind, and the bytes that they all need."""
     placements, end = [], 0
     for positions in positions_by(kinds).values():
-        call, sizes = compacted(cases[positions[0]].call)
+        first = cases[positions[0]]
+        call, sizes = compacted(first.call)
+        row_sizes = [_rounded_up(size, traits.stack_alignment or 1) for size in sizes]
+        skews = skews_for(call, first.alignments) if traits.on_cpu else {}
         scalars = {name: [cases[position].call.args[name] for position in positions] for name in call.routine.scalars}
-        placements.append(_Placement(call, scalars, positions, [_rounded_up(size, alignment) for size in sizes], end))
+        placements.append(_Placement(call, scalars, positions, row_sizes, end, skews, first.interface))
         *_, end = placements[-1].offsets()
     return placements, end
 
@@ -163,7 +171,7 @@ def _run_in_order(backend: StackBackend, arena: Arena, size: int, placements: li
         progress[0] = count + placement.positions[0]
         stack = placement.stack_in(block)
         try:
-            jobs.append(backend.load_stack(stack))
+            jobs.append(cast(StackBackend, through(backend, placement.interface)).load_stack(stack))
         except UnsupportedError:
             stack.seconds.fill(_REFUSED)
         else:

@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 
 from blastrace.backends import Backend, Traits
 from blastrace.backends.arena import IDLE, new_arena
-from blastrace.backends.case import Case, Outcome, run_case
+from blastrace.backends.case import Case, Outcome, guard_fault, run_case
 from blastrace.backends.limits import time_limit
 from blastrace.backends.registry import Setup, open_backend
 from blastrace.formats import call_from_json, call_to_json
@@ -85,9 +85,24 @@ class Worker:
 
     def run(self, case: Case) -> Outcome:
         try:
-            return self.ask(run_case, case, self.arena.backend_at_work, limit=lambda _: self.time_limit(case.call))
+            outcome = self.ask(run_case, case, self.arena.backend_at_work, limit=lambda _: self.time_limit(case.call))
         except BackendLost as loss:
             return Outcome("failed", str(loss))
+        return self.guarded(case, outcome)
+
+    def guarded(self, case: Case, outcome: Outcome) -> Outcome:
+        """The outcome of a case's usual run, unless that passed and a run against guard pages fails."""
+        if outcome.status != "passed" or not self.traits.on_cpu:
+            return outcome
+        for edge in case.guards:
+            try:
+                at_work = self.arena.backend_at_work
+                fault = self.ask(guard_fault, case, edge, at_work, limit=lambda _: self.time_limit(case.call))
+            except BackendLost as loss:
+                fault = f"{loss}, with the {edge} of each operand against a guard page"
+            if fault:
+                return outcome._replace(status="failed", reason=fault, guard=edge)
+        return outcome
 
     def time_limit(self, call: Call, runs: int = 1) -> float:
         return self._timeout or time_limit(call, self.traits.start_seconds, runs)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from blastrace.routines import Precision, Routine
+from blastrace.routines import Call, Precision, Routine
 from blastrace.routines.types import is_complex
 
 _OPPOSITES = {"uplo": {"U": "L", "L": "U"}, "side": {"L": "R", "R": "L"}}
@@ -32,6 +32,14 @@ def column_major(routine: Routine, args: Mapping[str, Any]) -> dict[str, Any]:
     if "transa" in args and not args.keys() & {"transb", "side"}:
         opposites["transa"] = {"N": routine.parameters["transa"].complex_letters[1], "T": "N", "C": "N"}
     return args | {name: letters.get(args[name], args[name]) for name, letters in opposites.items() if name in args}
+
+
+def row_major_call(call: Call) -> tuple[Call, tuple[str, ...]]:
+    """The row-major call that equals an unbatched column-major one, and which of its operands must be conjugated."""
+    routine, precision = call.routine, call.precision
+    args = column_major(routine, call.args)
+    names = (*conjugated(routine, precision, call.args), *conjugated(routine, precision, args))
+    return call._replace(args=args), tuple(dict.fromkeys(names))
 
 
 def conjugated(routine: Routine, precision: Precision, args: Mapping[str, Any]) -> tuple[str, ...]:

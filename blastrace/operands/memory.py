@@ -1,7 +1,7 @@
 """Lays out memory for a call: its operands as the log aliased them, with poison in all that must not be used."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,15 @@ class _Stretch(NamedTuple):
     ref: Ref
 
 
+class Bounds(NamedTuple):
+    """The bytes of a buffer that a library may touch, and the operands that lie at their two ends."""
+
+    start: int
+    stop: int
+    first: str
+    last: str
+
+
 def _stretches(call: Call) -> dict[int, list[_Stretch]]:
     """What the operands cover in each buffer, in order."""
     found = defaultdict(list)
@@ -37,6 +46,33 @@ def _stretches(call: Call) -> dict[int, list[_Stretch]]:
                 _Stretch((ref.offset + span.start) * size, (ref.offset + span.stop) * size, name, ref)
             )
     return {buffer: sorted(stretches) for buffer, stretches in found.items()}
+
+
+def bounds_of(call: Call) -> dict[int, Bounds]:
+    """For each buffer of a call whose operands have places."""
+    bounds = {}
+    for number, stretches in _stretches(call).items():
+        stop, last = max((stretch.stop + _unused_corner(call, stretch.name), stretch.name) for stretch in stretches)
+        bounds[number] = Bounds(stretches[0].start, stop, stretches[0].name, last)
+    return bounds
+
+
+def _unused_corner(call: Call, name: str) -> int:
+    """The bytes that follow a band's last element in its array, all of whose columns are whole."""
+    operand, layout = call.routine.operands[name], call.layout(name)
+    if operand.storage != "band" or layout.empty or not operand.step:
+        return 0
+    whole = (layout.cols - 1) * int(call.args[operand.step]) + operand.least_leading(call.args)
+    return (whole - layout.extent) * call.element_size(name)
+
+
+def skews_for(call: Call, alignments: Mapping[str, int]) -> dict[int, int]:
+    """How many bytes past a multiple of GUARD each buffer must start, for operands to have these addresses."""
+    skews: dict[int, int] = {}
+    for name, alignment in alignments.items():
+        for ref in refs_of(call.args.get(name) if name in call.routine.operands else None)[:1]:
+            skews.setdefault(ref.buffer, (alignment - ref.offset * call.element_size(name)) % GUARD)
+    return skews
 
 
 def compacted(call: Call) -> tuple[Call, list[int]]:
@@ -58,16 +94,17 @@ def compacted(call: Call) -> tuple[Call, list[int]]:
     return call.changed(**places), sizes
 
 
-def aligned_bytes(size: int, slack: int = 0) -> Array:
+def aligned_bytes(size: int, slack: int = 0, skew: int = 0) -> Array:
     """A library may sum in another order when alignment differs, so every copy of a buffer gets the same."""
     block = np.empty(size + GUARD + 2 * slack, np.uint8)[slack:]
-    return block[-block.ctypes.data % GUARD :][:size]
+    return block[(skew - block.ctypes.data) % GUARD :][:size]
 
 
-def laid_out(call: Call, inputs: Snapshot) -> tuple[Call, Memory]:
+def laid_out(call: Call, inputs: Snapshot, alignments: Mapping[str, int] | None = None) -> tuple[Call, Memory]:
     """Memory that holds the inputs, in their order, and the call that refers to it."""
     call, sizes = compacted(call)
-    memory = {number: aligned_bytes(size) for number, size in enumerate(sizes)}
+    skews = skews_for(call, alignments or {})
+    memory = {number: aligned_bytes(size, skew=skews.get(number, 0)) for number, size in enumerate(sizes)}
     fill(call, memory, inputs)
     return call, memory
 
@@ -81,10 +118,9 @@ def fill(call: Call, memory: Memory, inputs: Snapshot) -> None:
 
 
 def copy_of(memory: Memory) -> Memory:
-    copies = {
-        number: aligned_bytes(data.size, _SLACK // len(memory)).reshape(data.shape) for number, data in memory.items()
-    }
+    copies = {}
     for number, data in memory.items():
+        copies[number] = aligned_bytes(data.size, _SLACK // len(memory), data.ctypes.data).reshape(data.shape)
         copies[number][:] = data
     return copies
 
