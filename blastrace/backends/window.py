@@ -56,14 +56,14 @@ class _Placement(NamedTuple):
 def run_window(worker: Worker, cases: Sequence[Case], kinds: Sequence[Hashable]) -> list[Outcome]:
     """What `worker.run` would give for each case in turn. Cases of equal kind must have inputs of the same names.
 
-    They all get the interface and the alignments of the first.
+    They all get the interface and the alignments of the first. No case may ask for guard pages.
     """
     if len(cases) == 1 or worker.traits.stack_alignment is None:
         return [worker.run(case) for case in cases]
     outcomes: list[Outcome] = []
     while (done := len(outcomes)) < len(cases):
         outcomes += _Window(worker, cases[done:], kinds[done:]).run()
-    return [worker.guarded(case, outcome) for case, outcome in zip(cases, outcomes, strict=True)]
+    return outcomes
 
 
 class _Window:

@@ -55,6 +55,7 @@ class Worker:
         self.setup, self._timeout, self._variables = setup, timeout, variables
         self._process: subprocess.Popen[bytes] | None = None
         self._lacking: dict[Precision, str | None] = {}
+        self._twin: Worker | None = None
         self.arena = new_arena()
         self.library: Mapping[str, str] = {}
         self.traits = Traits()
@@ -71,7 +72,19 @@ class Worker:
         """What the calls run on: a device, or else a library."""
         return self.library.get("device", self.library["library"])
 
+    @property
+    def twin(self) -> "Worker":
+        """The same backend in another process, for extra runs of which this one's library should know nothing."""
+        if self._twin is None:
+            self._twin = Worker(self.setup, timeout=self._timeout, variables=self._variables)
+        return self._twin
+
     def stop(self) -> None:
+        if self._twin:
+            self._twin.stop()
+        self._end_process()
+
+    def _end_process(self) -> None:
         if self._process:
             self._process.kill()
             self._process.wait()
@@ -126,7 +139,7 @@ class Worker:
                 if (progress := self.arena.progress[0]) != seen:
                     seen, since = progress, time.monotonic()
                 elif progress != IDLE and time.monotonic() - since > limit(progress):
-                    self.stop()
+                    self._end_process()
                     raise BackendLost(f"the backend hung: it did not return in {limit(progress):.3g} s")
             answer: Answer = self._receive()
         except (EOFError, ConnectionError):
@@ -157,14 +170,14 @@ class Worker:
     def _receive(self) -> Any:
         message = self._connection.recv()
         if isinstance(message, Exception):
-            self.stop()
+            self._end_process()
             raise message
         return message
 
     def _ended(self) -> int:
         assert self._process
         status = self._process.wait()
-        self.stop()
+        self._end_process()
         return status
 
 

@@ -36,6 +36,7 @@ class Record(NamedTuple):
     number: int = 0  # in the run, of which the capture may hold only a part
     site: str | None = None
     outcome: str | None = "ok"  # or an error's text, or None if the call never returned
+    interruption: str = ""  # for a call that never returned, why that may be no fault of its own
     machine: Mapping[str, str] = {}
     novelty: Novelty = Novelty.KNOWN
     interface: str = ""  # through which it came, if known: "fortran", "cblas" or "cblas_row_major"
@@ -69,6 +70,7 @@ class UnknownCall(NamedTuple):
     number: int = 0
     outcome: str | None = "ok"
     novelty: Novelty = Novelty.KNOWN
+    interruption: str = ""
     interface: str = ""  # through which it came, if known: "fortran", "cblas" or "cblas_row_major"
     alignments: Mapping[str, int] = {}  # each operand's address, modulo 256; for a batch, its first member's
 

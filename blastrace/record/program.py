@@ -27,6 +27,7 @@ _POLL = 10  # milliseconds
 _LOOK = 0.1  # seconds
 _STARTING = 0.05  # seconds in which a new process may not yet have loaded the recorder
 _PATIENCE = 5.0  # seconds without a call, after which processes that the program has left behind are given up
+_SENT_FROM_OUTSIDE = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM, signal.SIGXCPU)
 _GIVEN_UP = Unseen("incomplete", "the program has left processes running, whose later calls are not logged")
 _KILLED = Unseen("incomplete", "`blastrace run` was killed, so later calls are not logged")
 
@@ -83,17 +84,27 @@ def run_program(
                 while program.poll() is None:
                     serve()
                 all_ended = _serve_stragglers(server, serve, signals)
+                interruptions = _interruptions(program.returncode)
             except Stop:
                 if program.poll() is None:
                     _kill_family(program.pid)
                 program.wait()
-                all_ended = True
+                all_ended, interruptions = True, []
             unreturned = [each for each in server.running_calls() if not _is_alive(each.origin)]
-            unseen = server.finish([] if all_ended else [_GIVEN_UP])
+            endings = [] if all_ended else [_GIVEN_UP]
+            unseen = server.finish(endings + interruptions if unreturned else endings)
     status = 128 - program.returncode if program.returncode < 0 else program.returncode
     capture = getattr(server.logs.capture or server.logs.checks.inspector, "path", None)
     error = str(server.failure) if server.failure else None
     return Recording(status, server.channel.control.calls, unseen, unreturned, error, capture)
+
+
+def _interruptions(returncode: int) -> list[Unseen]:
+    """An ending that says nothing against the calls that were under way."""
+    if returncode == 0:
+        return [Unseen("interrupted", "the program exited with status 0 while a call was under way")]
+    names = [each.name for each in _SENT_FROM_OUTSIDE if returncode in (-each, 128 + each)]
+    return [Unseen("interrupted", f"{name} ended the program while a call was under way") for name in names]
 
 
 def _private_directory() -> tempfile.TemporaryDirectory[str]:

@@ -41,7 +41,7 @@ def _numbered(
 
 
 def _captured(record: Record, number: int) -> Record:
-    if record.outcome is None:
+    if record.outcome is None and not record.interruption:
         note = f"call {number}, {record.name}, never returned in the recorded run"
     elif not record.load_inputs:
         note = "the capture lists some calls without their operands, so these are seeded"
@@ -75,7 +75,7 @@ def selected(
         key = logged.call.shape_and_scalars if isinstance(logged, Record) else logged.name
         known = key in seen
         seen.add(key)
-        return not known
+        return not known or logged.outcome is None
 
     last = max((span.stop - 1 for span in numbers), default=None)
     for logged in calls:

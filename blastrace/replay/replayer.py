@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from blastrace.backends.case import Case, Outcome, Status
 from blastrace.backends.dispatch import Dispatcher
+from blastrace.backends.guard_pages import EDGES
 from blastrace.backends.window import run_window
 from blastrace.backends.worker import Worker
 from blastrace.formats import Record, UnknownCall, bench_line
@@ -24,6 +25,7 @@ from blastrace.routines.defaults import placed
 from blastrace.routines.errors import LogError
 
 _WINDOW_CALLS, _WINDOW_BYTES, _SMALL_BYTES = 4096, 2**27, 2**22
+_CACHE_LINE = 64  # bytes; calls whose alignments differ by a multiple of it share a stack
 
 
 class Options(NamedTuple):
@@ -48,6 +50,7 @@ class _Ready(NamedTuple):
     case: Case
     recorded_outputs: Snapshot | None
     group: Hashable  # equal for calls that can be stacked
+    is_guarded: bool  # whether it runs again against guard pages
 
 
 class _Run(NamedTuple):
@@ -63,6 +66,7 @@ class Replayer:
     ) -> None:
         self._dispatchers, self._options, self._warn, self._session = dispatchers, options, warn, session
         self._kinds: dict[Hashable, _Kind] = {}
+        self._guarded: set[tuple[_Kind, str]] = set()  # with the interface
         self._said: set[str] = set()
         self._node = platform.node()
 
@@ -104,6 +108,7 @@ class Replayer:
         if kind is None:
             if len(self._kinds) >= _WINDOW_CALLS:
                 self._kinds.clear()
+                self._guarded.clear()
             kind = self._kinds[key] = self._worked_out(logged.call)
         return kind
 
@@ -121,17 +126,27 @@ class Replayer:
                 BackendResult(dispatcher.name, "skipped", str(kind.obstacle)) for dispatcher in self._dispatchers
             ]
             several = skipped if len(skipped) > 1 else []
-            return CallResult(
+            result = CallResult(
                 logged.number, routine, kind.summary, "skipped", str(kind.obstacle), runner=runner, backends=several
             )
+            if logged.outcome is None:
+                status, reason = _unreturned(logged, Outcome("skipped", result.reason))
+                return result._replace(
+                    status=status, reason=reason, recorded=None if logged.interruption else status, here="skipped"
+                )
+            return result
         for note in logged.notes:
             if note not in self._said:
                 self._said.add(note)
                 self._warn(note)
         inputs = logged.inputs()
         outputs = logged.outputs() if inputs and self._options.verify else None
-        case = Case(logged.call, inputs, self._options.verify, self._options.repeat)
-        return _Ready(logged, kind, case, outputs, (kind, *(inputs or ())))
+        verify, repeat = self._options.verify, self._options.repeat
+        case = Case(logged.call, inputs, verify, repeat, interface=logged.interface, alignments=logged.alignments)
+        alignments = [alignment % _CACHE_LINE for alignment in logged.alignments.values()]
+        is_guarded = logged.outcome is None or (verify and (kind, logged.interface) not in self._guarded)
+        self._guarded.add((kind, logged.interface))
+        return _Ready(logged, kind, case, outputs, (kind, logged.interface, *alignments, *(inputs or ())), is_guarded)
 
     def _replayed(self, window: list[_Ready]) -> Iterator[CallResult]:
         recorded: dict[int, Outcome] = {}
@@ -156,6 +171,9 @@ class Replayer:
             else:
                 found = run_window(worker, cases, [window[position].group for position in positions])
             outcomes.update(zip(positions, found, strict=True))
+        for position, (ready, worker) in enumerate(zip(window, workers, strict=True)):
+            if ready.is_guarded and worker.traits.on_cpu:
+                outcomes[position] = worker.twin.guarded(ready.case._replace(guards=EDGES), outcomes[position])
         return [_Run(worker, outcomes[position]) for position, worker in enumerate(workers)]
 
     def _result(self, ready: _Ready, recorded: Outcome | None, runs: list[_Run]) -> CallResult:
@@ -168,6 +186,9 @@ class Replayer:
             ]
             here = _together(backends)
         status, reason = _both(recorded, here)
+        if record.outcome is None:
+            status, reason = _unreturned(record, here)
+            recorded = None if record.interruption else Outcome("failed")
         context = []
         if status == "failed":
             concerned = [run for run in runs if run.outcome.status == "failed"] or runs
@@ -203,6 +224,15 @@ def _together(backends: Sequence[BackendResult]) -> Outcome:
     status = min((each.status for each in backends), key=SEVERITY.index)
     reasons = [f"on {each.backend}: {each.reason}" for each in backends if each.status == status and each.reason]
     return Outcome(status, ("\n" if status == "failed" else "; ").join(reasons), backends[0].seconds)
+
+
+def _unreturned(logged: LoggedCall, here: Outcome) -> tuple[Status, str]:
+    """Of a call whose return the log does not hold. It has not passed, whatever it does here."""
+    now = {"passed": "here it returns", "failed": "here it fails: ", "skipped": "here it is skipped: "}[here.status]
+    if not logged.interruption:
+        return "failed", f"it never returned in the recorded run: the program ended inside it\n{now}{here.reason}"
+    reason = f"its recorded end is unknown ({logged.interruption}); {now}{here.reason}"
+    return "failed" if here.status == "failed" else "skipped", reason
 
 
 def _both(recorded: Outcome | None, here: Outcome) -> tuple[Status, str]:

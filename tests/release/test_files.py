@@ -31,9 +31,9 @@ def test_a_log_opens_whole_with_the_same_calls(release, log):
     ("capture", "recorded"),
     [
         ("api/whole", ["passed"] * 7 + [None] + ["passed"] * 6),
-        ("api/crash", ["passed"] * 7 + [None] + ["passed"] * 5 + [None]),
+        ("api/crash", ["passed"] * 7 + [None] + ["passed"] * 5 + ["failed"]),
         ("run/whole", ["passed", "passed", None, "passed", "passed"]),
-        ("run/crash", ["passed", "passed", None, "passed", None]),
+        ("run/crash", ["passed", "passed", None, "passed", "failed"]),
         ("run/wrong", ["passed", "passed", None, "passed", "failed"]),
     ],
 )
@@ -47,7 +47,7 @@ def test_a_capture_keeps_its_values_its_refused_call_and_its_end(release, captur
     assert "lda = 1" in refused["reason"]
     assert ("never returned" in done.stderr) == ("crash" in capture)
     assert done.returncode == ("failed" in recorded)
-    if "failed" in recorded:
+    if "wrong" in capture:
         assert "y[1]: got 11, wanted 19" in results[-1]["reason"]  # 15 - 2 * 2, for 15 + 2 * 2
         assert "c_calls" in " ".join(results[-1]["context"])
 

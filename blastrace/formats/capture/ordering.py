@@ -18,6 +18,7 @@ def entries(frames: Frames) -> Iterator[Entry]:
     returns: dict[int, Return] = {}  # of the calls that wait
     late: dict[int, Return] | None = None
     unseen: list[Unseen] = []
+    interruption = ""
     lines = count(1)
     for event in decoded(frames):
         if isinstance(event, Unseen):
@@ -29,29 +30,39 @@ def entries(frames: Frames) -> Iterator[Entry]:
         elif late is None:
             raise frames.damaged(event.position, f"call {event.number} returns, but had not begun")
         if len(waiting) > MOST_WAITING:
-            late = _late_returns(frames) if late is None else late
+            if late is None:
+                late, interruption = _looked_ahead(frames)
             number, oldest = waiting.popitem(last=False)
-            yield _joined(oldest, late.pop(number, None), next(lines))
+            yield _joined(oldest, late.pop(number, None), next(lines), interruption)
         while returns and next(iter(waiting)) in returns:
             number, oldest = waiting.popitem(last=False)
             yield _joined(oldest, returns.pop(number), next(lines))
     for number, entry in waiting.items():
-        yield _joined(entry, returns.get(number), next(lines))
+        yield _joined(entry, returns.get(number), next(lines), _interruption(frames, unseen))
     yield from unseen
     if frames.cut:
         yield BadLine(next(lines), frames.cut)
 
 
-def _joined(entry: Record | UnknownCall, end: Return | None, line: int) -> Record | UnknownCall:
-    if end is None or isinstance(entry, UnknownCall):
-        return entry._replace(line=line, outcome=end and end.outcome)
+def _joined(entry: Record | UnknownCall, end: Return | None, line: int, interruption: str = "") -> Record | UnknownCall:
+    if end is None:
+        return entry._replace(line=line, interruption=interruption)
+    if isinstance(entry, UnknownCall):
+        return entry._replace(line=line, outcome=end.outcome)
     return entry._replace(line=line, outcome=end.outcome, seconds=end.seconds, load_outputs=end.load_outputs)
 
 
-def _late_returns(frames: Frames) -> dict[int, Return]:
-    """Of the calls during which MOST_WAITING or more others began."""
+def _interruption(frames: Frames, unseen: list[Unseen]) -> str:
+    """Why a call may lack its return through no fault of its own. The frames must have been read to their end."""
+    if frames.cut:
+        return "the capture is cut off"
+    return next((each.text for each in unseen if each.kind in ("incomplete", "interrupted")), "")
+
+
+def _looked_ahead(frames: Frames) -> tuple[dict[int, Return], str]:
+    """The returns of the calls during which MOST_WAITING or more others began, and any interruption."""
     recent: OrderedDict[int, None] = OrderedDict()
-    late = {}
+    late, unseen = {}, []
     for event in decoded(frames):
         if isinstance(event, Record | UnknownCall):
             recent[event.number] = None
@@ -59,4 +70,6 @@ def _late_returns(frames: Frames) -> dict[int, Return]:
                 recent.popitem(last=False)
         elif isinstance(event, Return) and event.number not in recent:
             late[event.number] = event
-    return late
+        elif isinstance(event, Unseen):
+            unseen.append(event)
+    return late, _interruption(frames, unseen)
