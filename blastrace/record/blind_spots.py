@@ -39,12 +39,20 @@ TRIPWIRES = (
 _ON_GPU = re.compile(r"lib(cublas|rocblas|hipblas|clblas|nvblas|magma|mkl_sycl)", re.IGNORECASE)
 _WITH_OWN_KERNELS = re.compile(r"(lib)?(onnxruntime[._]|tensorflow_cc|jax_common|xla_extension)")
 _MAY_HOLD_ONEDNN = re.compile(r"torch_cpu|dnnl|mkldnn|tensorflow|jax|xla|openvino")
+# Libraries start these with an environment of their own, to ask about the system.
+_QUERY_TOOLS = {"ldconfig", "ld", "cc", "gcc", "objdump", "git", "uname", "lscpu", "file"}
 _COMMON_BLAS = re.compile(r"(cblas_[sdcz](gemm|gemv|dot|axpy)|[sdcz](gemm|gemv|dot|axpy)_)")
 
-ESCAPED_CHILD = Unseen("child", "a process was started without the recorder's variables, so its calls are not logged")
 NEVER_LOADED = Unseen(
     "static", "the program never loaded the recorder, so it is probably statically linked, setuid or 32-bit"
 )
+
+
+def of_escaped_child(path: str) -> Unseen | None:
+    name = Path(path).name
+    if name in _QUERY_TOOLS:
+        return None
+    return Unseen("child", f"{name} was started without the recorder's variables, so its calls are not logged")
 
 
 def in_objects(paths: Collection[str]) -> list[Unseen]:

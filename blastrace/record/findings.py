@@ -8,9 +8,15 @@ from blastrace.record.schema import Control
 class Findings:
     def __init__(self, control: Control) -> None:
         self._control = control
-        self.objects: dict[str, None] = {}  # the paths of the programs and libraries that were loaded
-        self._tripped: dict[Unseen, int] = {}  # each with the last mark before it was seen
+        self._objects: dict[str, None] = {}  # the paths of the programs and libraries that were loaded
+        self._happened: dict[Unseen, int] = {}  # each with the last mark before it
         self._mark = 0
+
+    def add(self, path: str, *, escaped: bool) -> None:
+        if not escaped:
+            self._objects[path] = None
+        elif unseen := blind_spots.of_escaped_child(path):
+            self._happened[unseen] = self._mark
 
     def mark(self) -> int:
         """A moment, from which `unseen` can count what was called."""
@@ -20,9 +26,7 @@ class Findings:
 
     def unseen(self, since: int = 0) -> list[Unseen]:
         self._collect()
-        found = blind_spots.in_objects(self.objects) + [each for each, mark in self._tripped.items() if mark >= since]
-        if self._control.child_escaped and not since:
-            found.append(blind_spots.ESCAPED_CHILD)
+        found = blind_spots.in_objects(self._objects) + [each for each, mark in self._happened.items() if mark >= since]
         if self._control.lost:
             found.append(Unseen("incomplete", f"{self._control.lost:,} calls or functions could not be recorded"))
         return list(dict.fromkeys(found))
@@ -31,4 +35,4 @@ class Findings:
         for number, tripwire in enumerate(blind_spots.TRIPWIRES):
             if self._control.tripped[number]:
                 self._control.tripped[number] = False
-                self._tripped[tripwire.unseen] = self._mark
+                self._happened[tripwire.unseen] = self._mark

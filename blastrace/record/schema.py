@@ -63,6 +63,8 @@ class Topic(IntEnum):
     BEGIN = 2  # a PassedCall, an OperandsHead and the inputs
     END = 3  # an OperandsHead and the outputs
     PYTHON = 4  # a request from layers/link.py
+    CHILD = 5  # the path of a program that is about to start
+    ESCAPED_CHILD = 6  # the same, without the recorder's variables
 
 
 class SiteQuestion(Structure):
@@ -126,7 +128,6 @@ class Control(Structure):
         ("capture_stopped", c_bool),
         ("scans_subnormals", c_bool),
         ("asks_libraries", c_bool),  # what they are; not if the server does their work
-        ("child_escaped", c_bool),
         ("closed", c_bool),
         ("tripped", c_bool * len(TRIPWIRES)),
         ("routes", c_uint8 * len(ENTRIES)),

@@ -93,8 +93,8 @@ class Server:
 
     def _reply_to(self, topic: Topic, message: memoryview) -> bytes:
         match topic:
-            case Topic.OBJECT:
-                self._findings.objects[os.fsdecode(bytes(message))] = None
+            case Topic.OBJECT | Topic.CHILD | Topic.ESCAPED_CHILD:
+                self._findings.add(os.fsdecode(bytes(message)), escaped=topic is Topic.ESCAPED_CHILD)
                 return b""
             case Topic.SITE:
                 return bytes(Reply(Decision.RUN, self._site_number(bytes(message))))

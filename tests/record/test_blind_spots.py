@@ -62,6 +62,19 @@ def test_a_child_without_our_variables_is_noted(run, scenario):
     assert unseen("c.btrace") == ["child"]
 
 
+def test_asking_the_system_for_a_library_is_no_blind_spot(run):
+    run("-o", "c.btrace", sys.executable, "-c", "import ctypes.util; assert ctypes.util.find_library('m')")
+    assert unseen("c.btrace") == []
+
+
+def test_a_static_child_with_a_blas_is_noted(run):
+    subprocess.run(
+        ["cc", "-static", "-xc", "-"], input="void dgemm_() {} int main() { dgemm_(); }", text=True, check=True
+    )
+    run("-o", "c.btrace", "sh", "-c", "./a.out; true")
+    assert unseen("c.btrace") == ["static"]
+
+
 def test_a_watched_block_has_only_its_own_lapack(run, script):
     run(*script("""
         import numpy as np

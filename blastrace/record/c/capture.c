@@ -77,7 +77,7 @@ static char *start_record(uint64_t length) {
         ring_doorbell();
         if (!server_listens())
             return NULL;
-        usleep(100);
+        pause_briefly();
     }
     char *head = LOAD(control->capture_stopped) ? NULL : mapped_end(needed);
     if (!head && !control->capture_stopped)

@@ -34,6 +34,9 @@ static void wait_on(uint32_t *word, uint32_t value, long milliseconds) {
 
 static void wake(uint32_t *word) { syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0); }
 
+/* Unlike usleep, this is no point at which a thread can be cancelled. */
+void pause_briefly(void) { syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 150000}, NULL); }
+
 /* If this thread holds it already, a longjmp has left it so. */
 void lock(uint64_t *room) {
     if (pthread_mutex_lock((pthread_mutex_t *)room) == EOWNERDEAD)
@@ -92,7 +95,7 @@ void list(const struct listing *listing) {
     lock(control->ring_lock);
     uint64_t position = control->ring_written;
     while (position - LOAD(control->ring_taken) >= control->ring_capacity && server_listens())
-        usleep(200);
+        pause_briefly();
     if (position - LOAD(control->ring_taken) < control->ring_capacity) {
         ring()[position % control->ring_capacity] = *listing;
         STORE(control->ring_written, position + 1);
@@ -187,6 +190,13 @@ bool finish_message(void) {
     bool whole = !broken;
     unlock(control->mailbox_lock);
     return whole;
+}
+
+void tell_path(enum topic topic, const char *path) {
+    start_message(topic, strlen(path));
+    put_in_message(NULL, (char *)path, strlen(path));
+    send_message();
+    finish_message();
 }
 
 /* For layers/link.py. The reply is a Reply whose value is the length of the answer that follows. */

@@ -9,11 +9,12 @@
 
 enum { LONGEST_NAME = 64 };
 
-/* The functions that start a program, and which of their arguments is its environment. */
+/* The functions that start a program, and which of their arguments are its path and its environment. */
 static const struct {
     const char *name;
-    uint8_t environment;
-} STARTERS[] = {{"execv", NONE}, {"execvp", NONE}, {"execve", 2}, {"execvpe", 2}, {"posix_spawn", 5}, {"posix_spawnp", 5}};
+    uint8_t path, environment;
+} STARTERS[] = {{"execv", 0, NONE}, {"execvp", 0, NONE},   {"execve", 0, 2},
+                {"execvpe", 0, 2},  {"posix_spawn", 1, 5}, {"posix_spawnp", 1, 5}};
 
 char *(*program_getenv)(const char *);
 uint64_t objects_closed;
@@ -76,6 +77,7 @@ static bool recognize_in_libc(const char *name, struct binding *found) {
     for (size_t i = 0; i < LENGTH(STARTERS); i++) {
         if (strcmp(name, STARTERS[i].name) == 0) {
             found->handler = handle_exec;
+            found->path = STARTERS[i].path;
             found->environment = STARTERS[i].environment;
         }
     }
@@ -166,10 +168,7 @@ EXPORT unsigned la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t *co
     if (!defined_in(object, "lbt_forward")) /* libblastrampoline only jumps on, to stubs that it has looked up */
         redirect_all(object);
     find_python(object);
-    start_message(TOPIC_OBJECT, PATH_MAX);
-    put_in_message(NULL, object->path, strlen(object->path));
-    send_message();
-    finish_message();
+    tell_path(TOPIC_OBJECT, object->path);
     return object->is_blas ? LA_FLG_BINDTO : 0;
 }
 

@@ -58,8 +58,8 @@ struct binding {
     const char *name;
     const struct entry *entry;
     const struct spelling *spelling;
-    uint8_t environment;  /* of a function that starts a program: which argument that is, or NONE */
-    bool looked_up;       /* with dlsym */
+    uint8_t path, environment; /* of a function that starts a program: which arguments those are, or NONE */
+    bool looked_up;            /* with dlsym */
     bool probed, wide, result_first, double_result;
 };
 struct binding *new_binding(void);
@@ -140,7 +140,7 @@ EXPORT bool blastrace_attach(const char *directory);
 int open_in_run_directory(const char *name);
 bool server_listens(void);
 void lock(uint64_t *room), unlock(uint64_t *room);
-void ring_doorbell(void);
+void ring_doorbell(void), pause_briefly(void);
 void list(const struct listing *listing);
 struct slot *take_slot(const struct passed_call *call);
 void free_slot(struct slot *slot);
@@ -149,6 +149,7 @@ void put_in_message(void *unused, char *start, size_t length);
 void send_message(void);
 void take_from_reply(void *unused, char *start, size_t length);
 bool finish_message(void); /* whether the server saw it through */
+void tell_path(enum topic topic, const char *path);
 void complain(const char *message);
 
 /* checksum.c */

@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #define STUB_COUNT 65536
 #define STUB_SIZE 16
@@ -131,14 +132,16 @@ static bool has_variable(char **environment, const char *name) {
     return *environment;
 }
 
-/* A child without our variables makes calls that nobody sees. */
+/* A child that is static, or lacks our variables, makes calls that nobody sees. */
 int wrap_exec(DECLARED(0), DECLARED(1), DECLARED(2), DECLARED(3), DECLARED(4), DECLARED(5), FLOATS) {
     const struct binding *binding = handed(eighth);
     uint64_t words[] = {word0, word1, word2, word3, word4, word5};
     char **environment = binding->environment == NONE ? NULL : (char **)words[binding->environment];
     bool is_empty = binding->environment != NONE && !environment;
-    if (is_empty || !has_variable(environment, "LD_AUDIT") || !has_variable(environment, RUN_VARIABLE))
-        control->child_escaped = true;
+    bool escapes = is_empty || !has_variable(environment, "LD_AUDIT") || !has_variable(environment, RUN_VARIABLE);
+    const char *path = (const char *)words[binding->path];
+    if (path && (!strchr(path, '/') || access(path, X_OK) == 0)) /* a search of PATH may try many */
+        tell_path(escapes ? TOPIC_ESCAPED_CHILD : TOPIC_CHILD, path);
     int (*real)(DECLARED(0), DECLARED(1), DECLARED(2), DECLARED(3), DECLARED(4), DECLARED(5)) = binding->function;
     return real(word0, word1, word2, word3, word4, word5);
 }
