@@ -38,6 +38,8 @@ class Outcome(NamedTuple):
     seconds: float | None = None
     outputs: Snapshot | None = None
     guard: Edge | None = None  # it failed only with this edge of its operands against a guard page
+    cause: str | None = None  # of a wrong result: a short name, such as "tf32"
+    weak: bool = False  # it passed, but on data that would hide a lost term or lost precision
 
 
 def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Outcome:
