@@ -100,6 +100,43 @@ def _comparisons(evidence: _Evidence, *, excuse_overflow: bool = True) -> Iterat
             yield _values(evidence, name, wanted)
 
 
+class Wanted(NamedTuple):
+    """An output's stored elements. One that is not finite asks for any such; an infinite bound asks for nothing."""
+
+    values: Array
+    bounds: Array
+
+
+class Residual(NamedTuple):
+    """An equation's two sides may differ by `relative` times the sum of its terms' magnitudes, plus `absolute`."""
+
+    relative: float
+    absolute: float
+
+
+def tolerances(call: Call, before: Snapshot, after: Snapshot) -> dict[str, Wanted | Residual]:
+    """What `judge` holds each output to, for reproduce.c to repeat. Every right library must meet these."""
+    evidence = _Evidence(call, before, after, {})
+    if call.does_nothing or leaves_output_alone(call):
+        kept = {name: widened(call, name, before[name]) for name in call.routine.outputs if name in before}
+        return {name: Wanted(values, np.zeros(values.shape)) for name, values in kept.items()}
+    with np.errstate(all="ignore"):
+        return {name: _tolerance(call, name, wanted) for name, wanted in evaluate(*evidence).items()}
+
+
+def _tolerance(call: Call, name: str, wanted: Bounded | Equation) -> Wanted | Residual:
+    if isinstance(wanted, Equation):
+        at_zero, at_one = _bound(call, name, Bounded.of(np.array([0.0, 1.0]), (wanted.got - wanted.wanted).length))
+        return Residual(float(at_one - at_zero), float(at_zero))
+    exact = _stored_part(call, name, wanted)
+    bounds = _bound(call, name, exact)
+    fits = exact.magnitude + bounds <= min(
+        TYPES[call.precision.of[name]].largest, TYPES[call.precision.compute].largest
+    )
+    spreads = ~np.isfinite(exact.value) & (not call.routine.skips_zeros)
+    return Wanted(exact.value, np.where(fits, bounds, np.where(spreads, 0, np.inf)))
+
+
 def leaves_output_alone(call: Call) -> bool:
     """Netlib's quick return, when nothing is added to an output and it is not scaled."""
     written = [call.routine.operands[name] for name in call.routine.outputs]
