@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import traceback
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -56,6 +57,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._lacking: dict[Precision, str | None] = {}
         self._twin: Worker | None = None
+        self.losses: Counter[str] = Counter()  # how often a "crash" or a "hang" has ended its process
         self.arena = new_arena()
         self.library: Mapping[str, str] = {}
         self.traits = Traits()
@@ -140,10 +142,12 @@ class Worker:
                     seen, since = progress, time.monotonic()
                 elif progress != IDLE and time.monotonic() - since > limit(progress):
                     self._end_process()
+                    self.losses["hang"] += 1
                     raise BackendLost(f"the backend hung: it did not return in {limit(progress):.3g} s")
             answer: Answer = self._receive()
         except (EOFError, ConnectionError):
             status = self._ended()
+            self.losses["crash"] += 1
             raise BackendLost(f"the backend crashed: {_ending(status)}", status) from None
         return answer
 

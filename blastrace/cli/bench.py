@@ -3,7 +3,7 @@ import click
 from blastrace.cli import _options
 from blastrace.cli._output import say, warn
 from blastrace.formats import parse_bench
-from blastrace.routines.errors import UnsupportedError
+from blastrace.routines.errors import SettingError, UnsupportedError
 
 
 @click.command("bench", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -11,9 +11,27 @@ from blastrace.routines.errors import UnsupportedError
 @_options.backend
 @_options.device
 @_options.timeout
+@click.option(
+    "--interface", type=click.Choice(["fortran", "cblas", "cblas_row_major"]), help="How to call a library on the CPU."
+)
+@click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="The threads of OpenBLAS, MKL or BLIS.")
+@click.option(
+    "--align",
+    type=(str, click.IntRange(0, 255)),
+    multiple=True,
+    metavar="OPERAND BYTES",
+    help="On the CPU, put an operand this far past a multiple of 256 bytes. Repeatable.",
+)
 @click.pass_context
 def command(
-    context: click.Context, flags: tuple[str, ...], backend: str, device: str | None, timeout: float | None
+    context: click.Context,
+    flags: tuple[str, ...],
+    backend: str,
+    device: str | None,
+    timeout: float | None,
+    interface: str | None,
+    threads: int | None,
+    align: tuple[tuple[str, int], ...],
 ) -> int:
     """Time one call, given by rocblas-bench's flags, and print its CSV.
 
@@ -25,6 +43,7 @@ def command(
     """
     from blastrace.backends import described
     from blastrace.backends.case import Case
+    from blastrace.backends.guard_pages import EDGES
     from blastrace.backends.registry import Setup
     from blastrace.backends.worker import BackendLost, Worker
     from blastrace.replay.bench import csv_lines, timed
@@ -40,14 +59,23 @@ def command(
     call, _ = completed(bench.call)
     if why := obstacle(call, verify=bench.verify):
         raise UnsupportedError(why)
-    with Worker(Setup(backend, device), timeout=timeout) as worker:
+    case = Case(call, interface=interface or "", alignments=dict(align), guards=EDGES)
+    if unknown := [name for name in case.alignments if name not in call.routine.operands]:
+        raise SettingError(
+            f"--align: the operands of {call.name} are {', '.join(call.routine.operands)}, not {unknown[0]}"
+        )
+    with Worker(Setup(backend, device, threads=threads), timeout=timeout) as worker:
+        if (interface or threads or align) and not worker.traits.on_cpu:
+            raise SettingError("--interface, --threads and --align need a --backend on the CPU")
+        if threads and worker.library.get("threads") != str(threads):
+            warn(f"--threads has no effect on {worker.title}")
         try:
-            seconds = timed(worker, call, bench.cold_iters, bench.iters)
+            seconds = timed(worker, case, bench.cold_iters, bench.iters)
         except BackendLost as loss:
             warn(f"{loss}\non {described(worker.library)}", label="failed")
             return 1
         say("\n".join(csv_lines(bench._replace(call=call), seconds)))
-        if bench.verify and (outcome := worker.run(Case(call))).status != "passed":
+        if bench.verify and (outcome := worker.run(case)).status != "passed":
             warn(f"{outcome.reason}\non {described(worker.library)}", label=outcome.status)
             return 1
     return 0

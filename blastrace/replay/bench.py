@@ -1,29 +1,28 @@
 """Times one call and reports it as rocblas-bench does."""
 
-from blastrace.backends import Backend
-from blastrace.backends.case import AtWork
+from blastrace.backends import Backend, through
+from blastrace.backends.case import AtWork, Case, inputs_of
 from blastrace.backends.worker import Worker
 from blastrace.formats import Bench
 from blastrace.operands.memory import laid_out
-from blastrace.operands.seeding import seeded
 from blastrace.routines import Call, Role
 
 _TITLES = {"transa": "transA", "transb": "transB", "m": "M", "n": "N", "k": "K", "kl": "KL", "ku": "KU"}
 _TYPE_COLUMNS = ("a_type", "b_type", "c_type", "d_type", "compute_type")
 
 
-def timed(worker: Worker, call: Call, cold_runs: int, hot_runs: int) -> float | None:
+def timed(worker: Worker, case: Case, cold_runs: int, hot_runs: int) -> float | None:
     """The mean seconds of a hot run. Raises BackendLost if the library crashes or hangs."""
     cold_runs = max(cold_runs, 1)  # kernels are built in the first
-    limit = worker.time_limit(call, cold_runs + max(hot_runs, 0))
-    return worker.ask(_timed, call, cold_runs, hot_runs, worker.arena.backend_at_work, limit=lambda _: limit)
+    limit = worker.time_limit(case.call, cold_runs + max(hot_runs, 0))
+    return worker.ask(_timed, case, cold_runs, hot_runs, worker.arena.backend_at_work, limit=lambda _: limit)
 
 
-def _timed(backend: Backend, call: Call, cold_runs: int, hot_runs: int, at_work: AtWork) -> float | None:
+def _timed(backend: Backend, case: Case, cold_runs: int, hot_runs: int, at_work: AtWork) -> float | None:
     """The worker's side."""
-    call, memory = laid_out(call, seeded(call, lenient=backend.traits.multiplies_unread))
+    call, memory = laid_out(case.call, inputs_of(case, backend.traits), case.alignments)
     with at_work():
-        job = backend.load(call, memory)
+        job = through(backend, case.interface).load(call, memory)
         job.run(cold_runs)
         return job.run(hot_runs) if hot_runs > 0 else None
 

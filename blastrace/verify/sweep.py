@@ -56,14 +56,17 @@ def _drawn(call: Call, name: str, draw: random.Random, tight: bool) -> Any:
     return call.args[name]
 
 
+def flag_choices(routine: Routine, precision: Precision) -> list[dict[str, Any]]:
+    """Every combination of its flags."""
+    blank, flags = Call(routine, precision, {}), routine.named(Role.FLAG)
+    combinations = itertools.product(*(allowed_letters(blank, flag) for flag in flags))
+    return [dict(zip(flags, letters, strict=True)) for letters in combinations]
+
+
 def sweep(routine: Routine, precision: Precision, seed: int = 0) -> Iterator[Call]:
     """Unbatched routines get every combination of flags, and large, empty and in-place calls too."""
     draw = random.Random(f"{precision.name} {precision.types} {seed}")
-    blank, flags = Call(routine, precision, {}), routine.named(Role.FLAG)
-    choices: list[dict[str, Any]] = [
-        dict(zip(flags, letters, strict=True))
-        for letters in itertools.product(*(allowed_letters(blank, flag) for flag in flags))
-    ]
+    choices = flag_choices(routine, precision)
     busy: dict[str, Any] = dict(zip(routine.scalars, (2 - 1j, -1.5 + 0.5j), strict=False))
     count = max(_FEWEST_CALLS[routine.batching], len(choices) if routine.batching == "single" else 0)
     draw.shuffle(choices)

@@ -52,7 +52,7 @@ def test_replay_and_reduce_fall_back_to_host(without_opencl, tmp_path):
 
 
 def test_what_asks_for_opencl_exits_with_3_and_what_asks_for_host_works(without_opencl):
-    bench, selftest = ["bench", "-f", "dot", "-v", 1], ["selftest", "--routines", "ddot"]
+    bench, selftest = ["bench", "-f", "dot", "-v", 1], ["selftest", "--quick", "--routines", "ddot"]
     named = [["replay", "-", "--backend", "opencl"], ["replay", "-", "--device", "0"]]
     for command in (bench, selftest, ["tune"], ["info"], ["cache", "fill"], *named):
         assert cli(*command, input=LOG, env=without_opencl).returncode == 3, command

@@ -118,14 +118,14 @@ def test_the_leftover_nans_of_the_docs(tmp_path):
 
 
 def test_selftest_gives_a_bench_line_that_fails_too(faulty):
-    run = cli("selftest", "--routines", "dgemv", "--backend", faulty)  # it ignores transposes
+    run = cli("selftest", "--quick", "--routines", "dgemv", "--backend", faulty)  # it ignores transposes
     assert run.returncode == 1
     line = next(line for line in run.stdout.splitlines() if "blastrace bench" in line and "A T" in line)
     assert cli(*line.split()[1:]).returncode == 1
 
 
 def test_selftest_raises_no_false_alarm_on_openblas():
-    run = cli("selftest", "--backend", OPENBLAS)
+    run = cli("selftest", "--quick", "--backend", OPENBLAS)
     rows = [line.split() for line in run.stdout.splitlines()[2:-1] if not line.startswith(" ")]
     assert sum(int(row[1]) for row in rows) > 3000
     # Its dsdot sums in fp32, and scasum in version 0.3.21 drops elements under AVX-512.

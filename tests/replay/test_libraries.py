@@ -50,7 +50,7 @@ def test_dependencies_may_lie_beside_a_library_and_are_named_when_missing(tmp_pa
     link("libquad.so.0")
     link("libruntime.so.5", "libquad.so.0")
     link("libwheel.so", "libruntime.so.5")
-    command = ["selftest", "--routines", "sdot", "--backend", tmp_path / "libwheel.so"]
+    command = ["selftest", "--quick", "--routines", "sdot", "--backend", tmp_path / "libwheel.so"]
     assert cli(*command).returncode == 0
     (tmp_path / "libquad.so.0").unlink()
     run = cli(*command)
@@ -81,7 +81,9 @@ def test_bench_reports_a_crash_or_a_hang(built, fault, message):
 
 
 def test_selftest_s_heading_describes_the_library():
-    heading = cli("selftest", "--routines", "ddot", "--backend", OPENBLAS, env={"OPENBLAS_NUM_THREADS": 1}).stdout
+    heading = cli(
+        "selftest", "--quick", "--routines", "ddot", "--backend", OPENBLAS, env={"OPENBLAS_NUM_THREADS": 1}
+    ).stdout
     for text in (f"{OPENBLAS}, OpenBLAS 0.", ", kernel ", ", threads 1", ", OPENBLAS_NUM_THREADS=1"):
         assert text in heading.splitlines()[0]
 

@@ -105,7 +105,7 @@ def test_the_demo_s_solver_replays_and_matches_its_golden(tmp_path):
 
 
 def test_selftest_passes():
-    run = cli("selftest")
+    run = cli("selftest", "--quick")
     assert run.returncode == 0, run.stdout
     assert run.stdout.endswith(" passed, 0 failed, 0 skipped\n")
 

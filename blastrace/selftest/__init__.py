@@ -1,0 +1,1 @@
+"""Judges a backend on calls that are made up from the routines' descriptions."""
