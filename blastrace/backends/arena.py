@@ -20,6 +20,7 @@ class Arena:
     """It can be sent to the worker, which has the same descriptor.
 
     `progress[0]` changes as the backend works, and is IDLE while other code does. A hang leaves it standing.
+    `progress[1]` is for a request that has stages, to say which it has reached.
     """
 
     def __init__(self, fd: int) -> None:

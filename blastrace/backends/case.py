@@ -6,7 +6,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from blastrace.backends import Backend, Traits, through
-from blastrace.backends.guard_pages import Edge, GuardedMemory
+from blastrace.backends.guard_pages import Edge
 from blastrace.operands import Memory, Snapshot, snapshot
 from blastrace.operands.memory import copy_of, laid_out, stray_write
 from blastrace.operands.seeding import seeded
@@ -57,18 +57,6 @@ def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Out
         return Outcome("skipped", "it does not fit in this machine's memory")
     except DeviceError as error:
         return Outcome("failed", str(error))
-
-
-def guard_fault(backend: Backend, case: Case, edge: Edge, at_work: AtWork = nullcontext) -> str | None:
-    """What a call that has run already touches beyond this edge of its operands, if anything."""
-    call, memory = laid_out(case.call, inputs_of(case, backend.traits))
-    guarded = GuardedMemory(call, memory, edge)
-    del memory
-    with at_work():
-        job = through(backend, case.interface).load(call, guarded.memory)
-        with guarded.watched():
-            job.run()
-    return guarded.fault
 
 
 def inputs_of(case: Case, traits: Traits) -> Snapshot:

@@ -14,14 +14,16 @@ from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, Self, TypeVar
 
-from blastrace.backends import Backend, Traits
-from blastrace.backends.arena import IDLE, new_arena
-from blastrace.backends.case import Case, Outcome, guard_fault, run_case
+from blastrace.backends import Backend, Traits, through
+from blastrace.backends.arena import IDLE, Arena, new_arena
+from blastrace.backends.case import Case, Outcome, inputs_of, run_case
+from blastrace.backends.guard_pages import GuardedMemory
 from blastrace.backends.limits import time_limit
 from blastrace.backends.registry import Setup, open_backend
 from blastrace.formats import call_from_json, call_to_json
 from blastrace.interfaces.probes import VARIABLES
 from blastrace.layers.diagnostics import show_python_warnings
+from blastrace.operands.memory import laid_out
 from blastrace.routines import Call, Precision
 from blastrace.routines.errors import Error, SettingError
 
@@ -107,17 +109,15 @@ class Worker:
 
     def guarded(self, case: Case, outcome: Outcome) -> Outcome:
         """The outcome of a case's usual run, unless that passed and a run against guard pages fails."""
-        if outcome.status != "passed" or not self.traits.on_cpu:
+        if outcome.status != "passed" or not self.traits.on_cpu or not case.guards:
             return outcome
-        for edge in case.guards:
-            try:
-                at_work = self.arena.backend_at_work
-                fault = self.ask(guard_fault, case, edge, at_work, limit=lambda _: self.time_limit(case.call))
-            except BackendLost as loss:
-                fault = f"{loss}, with the {edge} of each operand against a guard page"
-            if fault:
-                return outcome._replace(status="failed", reason=fault, guard=edge)
-        return outcome
+        progress = self.arena.progress
+        progress[1] = 0
+        try:
+            fault = self.ask(_guard_fault, case, self.arena, limit=lambda _: self.time_limit(case.call))
+        except BackendLost as loss:
+            fault = f"{loss}, with the {case.guards[progress[1]]} of each operand against a guard page"
+        return outcome._replace(status="failed", reason=fault, guard=case.guards[progress[1]]) if fault else outcome
 
     def time_limit(self, call: Call, runs: int = 1) -> float:
         return self._timeout or time_limit(call, self.traits.start_seconds, runs)
@@ -189,6 +189,22 @@ def _ending(status: int) -> str:
     if status >= 0:
         return f"it exited with status {status}"
     return f"{signal.Signals(-status).name}, {signal.strsignal(-status)}"
+
+
+def _guard_fault(backend: Backend, case: Case, arena: Arena) -> str | None:
+    """What a call that has run already touches beyond its operands, if anything. Each edge is a stage."""
+    call, memory = laid_out(case.call, inputs_of(case, backend.traits))
+    for stage, edge in enumerate(case.guards):
+        arena.progress[1] = stage
+        guarded = GuardedMemory(call, memory, edge)
+        with arena.backend_at_work():
+            job = through(backend, case.interface).load(call, guarded.memory)
+            with guarded.watched():
+                job.run()
+        if guarded.fault:
+            return guarded.fault
+        del guarded, job
+    return None
 
 
 def _lacks(backend: Backend, call: Call) -> str | None:

@@ -1,6 +1,7 @@
 """The call: the one value that is logged, read, run, judged and compared."""
 
 from collections.abc import Hashable, Mapping
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -96,9 +97,7 @@ class Call(NamedTuple):
 
     def layout(self, name: str) -> Layout:
         """Of one member of the batch."""
-        operand = self.routine.operands[name]
-        layout = operand.layout(self.args)
-        return layout._replace(rows=0, cols=0) if self.empty and not operand.returned else layout
+        return _layout(self.routine, name, *map(self.args.get, self.routine.shape_params))
 
     def stride(self, name: str) -> int:
         """The elements from one member to the next, unless the operand is a tuple of Refs."""
@@ -131,6 +130,13 @@ class Call(NamedTuple):
     def shape_and_scalars(self) -> Hashable:
         """Equal for calls that repeat one another, wherever their operands lie."""
         return self.shape, *[repr(self.args[name]) for name in self.routine.scalars]  # repr, since NaN != NaN
+
+
+@lru_cache(maxsize=1024, typed=True)  # running and judging one call asks for a layout some fifty times
+def _layout(routine: Routine, name: str, *shape: Any) -> Layout:
+    args, operand = dict(zip(routine.shape_params, shape, strict=True)), routine.operands[name]
+    is_empty = any(args[size] <= 0 for size in routine.emptying_params) and not operand.returned
+    return operand.layout(args)._replace(rows=0, cols=0) if is_empty else operand.layout(args)
 
 
 def refs_of(place: Ref | tuple[Ref, ...] | None) -> tuple[Ref, ...]:

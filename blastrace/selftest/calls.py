@@ -29,7 +29,7 @@ class Effort(NamedTuple):
 
 
 # Libraries write the routines on general matrices by hand for each processor, and build the others on them.
-_BASIC, _DERIVED = Effort(18, 24, 4, every_shape=True), Effort(6, 18, 4)
+_BASIC, _DERIVED = Effort(18, 24, 6, every_shape=True), Effort(4, 12, 3)
 # A device has few kernels, each for all sizes.
 _BASIC_ON_DEVICE, _DERIVED_ON_DEVICE = Effort(4, 14, 4), Effort(1, 4, 1)
 

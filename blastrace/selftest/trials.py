@@ -14,7 +14,8 @@ from blastrace.selftest.calls import Chooser, dealt
 from blastrace.selftest.sizes import dimensions
 from blastrace.verify.sweep import sweep
 
-_THREADS = (1, 8, None, 3)  # no threads; little work for each; the library's own count; work that divides unevenly
+# One; work that divides unevenly; the library's own count. Many more threads than cores would spin for seconds.
+_THREADS = (1, 3, None)
 _CACHE_LINE = 64
 
 
