@@ -12,7 +12,8 @@ from blastrace.operands.memory import copy_of, laid_out, stray_write
 from blastrace.operands.seeding import seeded
 from blastrace.routines import Call
 from blastrace.routines.errors import DeviceError, ResourceError, UnsupportedError
-from blastrace.verify import judge
+from blastrace.verify import Verdict, assess
+from blastrace.verify.probes import has_long_sums, probes
 
 Status = Literal["passed", "failed", "skipped"]
 AtWork = Callable[[], AbstractContextManager[object]]  # surrounds what the backend does, which is watched for a hang
@@ -40,6 +41,7 @@ class Outcome(NamedTuple):
     guard: Edge | None = None  # it failed only with this edge of its operands against a guard page
     cause: str | None = None  # of a wrong result: a short name, such as "tf32"
     weak: bool = False  # it passed, but on data that would hide a lost term or lost precision
+    probe: Case | None = None  # it passed on seeded data, and failed as this case
 
 
 def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Outcome:
@@ -48,7 +50,9 @@ def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Out
         alignments = case.alignments if backend.traits.on_cpu else {}
         call, memory = laid_out(case.call, inputs_of(case, backend.traits), alignments)
         if case.verify or case.repeat > 1 or case.keep_outputs:
-            return _inspected(backend, case._replace(call=call), memory, at_work)
+            outcome = _inspected(backend, case._replace(call=call), memory, at_work)
+            del memory
+            return _probed(backend, case, outcome, at_work) if needs_probes(case, outcome) else outcome
         with at_work():
             return Outcome("passed", seconds=backend.load(call, memory).run())
     except (UnsupportedError, ResourceError) as error:
@@ -63,10 +67,34 @@ def inputs_of(case: Case, traits: Traits) -> Snapshot:
     return case.inputs or seeded(case.call, lenient=traits.multiplies_unread)
 
 
-def faults(call: Call, before: Memory, after: Memory) -> list[str]:
-    """What is wrong with the memory that a run left. The outputs in `after` are spoiled."""
-    mismatch = judge(call, snapshot(call, before), snapshot(call, after, call.routine.outputs))
-    return [str(fault) for fault in (mismatch, stray_write(call, before, after)) if fault]
+def needs_probes(case: Case, outcome: Outcome) -> bool:
+    """Seeded data may hide a fault in a long sum; in a lone one it may do so by chance."""
+    is_open = outcome.status == "passed" and case.verify and not case.inputs
+    return is_open and (outcome.weak or bool(case.call.routine.result)) and has_long_sums(case.call)
+
+
+def judged(call: Call, before: Memory, after: Memory) -> Outcome:
+    """Of the memory that a run left. The outputs in `after` are spoiled."""
+    verdict = assess(call, snapshot(call, before), snapshot(call, after, call.routine.outputs))
+    return outcome_of(verdict, stray_write(call, before, after))
+
+
+def outcome_of(verdict: Verdict, *other_faults: str | None) -> Outcome:
+    if faults := [str(fault) for fault in (verdict.mismatch, *other_faults) if fault]:
+        return Outcome("failed", "; ".join(faults), cause=verdict.mismatch.cause if verdict.mismatch else None)
+    return Outcome("passed", weak=verdict.weak)
+
+
+def _probed(backend: Backend, case: Case, outcome: Outcome, at_work: AtWork) -> Outcome:
+    """The last probe is the one that leaves no term a place to hide."""
+    for call, inputs in probes(case.call, lenient=backend.traits.multiplies_unread):
+        probe = case._replace(call=call, inputs=inputs, repeat=1)
+        found = run_case(backend, probe, at_work)
+        if found.status == "failed":
+            return found._replace(reason=f"on chosen data, {found.reason}", seconds=outcome.seconds, probe=probe)
+        outcome = outcome._replace(weak=found.weak or found.status == "skipped")
+        del inputs, probe
+    return outcome
 
 
 def _inspected(backend: Backend, case: Case, memory: Memory, at_work: AtWork) -> Outcome:
@@ -74,6 +102,7 @@ def _inspected(backend: Backend, case: Case, memory: Memory, at_work: AtWork) ->
     call = case.call
     times: list[float] = []
     first: Snapshot = {}
+    outcome = Outcome("passed")
     for run in range(1, case.repeat + 1):
         work = copy_of(memory)
         with at_work():
@@ -81,14 +110,18 @@ def _inspected(backend: Backend, case: Case, memory: Memory, at_work: AtWork) ->
             times.append(job.run())
             job.fetch()
             del job
-        outputs = {name: elements.copy() for name, elements in snapshot(call, work, call.routine.outputs).items()}
+        outputs: Snapshot = {}
+        if case.keep_outputs or case.repeat > 1:
+            outputs = {name: elements.copy() for name, elements in snapshot(call, work, call.routine.outputs).items()}
         changed = [name for name in first if first[name].tobytes() != outputs[name].tobytes()]
-        found = [f"{', '.join(changed)} changed between run 1 and run {run}"] if changed else []
         if case.verify and (changed or run == 1):
-            found += faults(call, memory, work)
+            outcome = judged(call, memory, work)
         elif case.verify and (stray := stray_write(call, memory, work)):
-            found.append(stray)
-        if found:
-            return Outcome("failed", "; ".join(found), median(times), outputs if case.keep_outputs else None)
+            outcome = Outcome("failed", stray)
+        if changed:
+            reasons = [f"{', '.join(changed)} changed between run 1 and run {run}", outcome.reason]
+            outcome = Outcome("failed", "; ".join(filter(None, reasons)), cause=outcome.cause)
         first = first or outputs
-    return Outcome("passed", "", median(times), first if case.keep_outputs else None)
+        if outcome.status == "failed":
+            break
+    return outcome._replace(seconds=median(times), outputs=outputs if case.keep_outputs else None)

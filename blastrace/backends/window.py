@@ -11,7 +11,7 @@ import numpy as np
 
 from blastrace.backends import StackBackend, StackJob, Traits, through
 from blastrace.backends.arena import IDLE, Arena
-from blastrace.backends.case import Case, Outcome, faults, inputs_of
+from blastrace.backends.case import Case, Outcome, inputs_of, judged, needs_probes
 from blastrace.backends.worker import BackendLost, Worker
 from blastrace.operands import Array, Memory
 from blastrace.operands.memory import compacted, copy_of, fill, restore_outputs, skews_for
@@ -63,6 +63,11 @@ def run_window(worker: Worker, cases: Sequence[Case], kinds: Sequence[Hashable])
     outcomes: list[Outcome] = []
     while (done := len(outcomes)) < len(cases):
         outcomes += _Window(worker, cases[done:], kinds[done:]).run()
+    for first, *others in positions_by(kinds).values():
+        if needs_probes(cases[first], outcomes[first]):
+            probed = worker.twin.run(cases[first])
+            for position in (each for each in (first, *others) if outcomes[each].status == "passed"):
+                outcomes[position] = probed._replace(seconds=outcomes[position].seconds)
     return outcomes
 
 
@@ -129,9 +134,8 @@ class _Window:
             self._overrun |= bool(changed[:, [0, -1]].any())
         for row in np.flatnonzero(suspects).tolist():
             own = call.changed(**{name: calls[row].args[name] for name in routine.scalars})
-            if found := faults(own, _row(before, row), _row(after, row)):
-                seconds = self._outcomes[positions[row]].seconds
-                self._outcomes[positions[row]] = Outcome("failed", "; ".join(found), seconds)
+            seconds = self._outcomes[positions[row]].seconds
+            self._outcomes[positions[row]] = judged(own, _row(before, row), _row(after, row))._replace(seconds=seconds)
 
     def _confirm(self, failures: list[int]) -> None:
         """A write that ran through a guard zone may have spoiled another call, so the failures are run again alone."""

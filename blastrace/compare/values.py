@@ -13,7 +13,7 @@ from blastrace.operands.elements import in_use, stored_element_name
 from blastrace.routines import Call, validate
 from blastrace.routines.errors import Error
 from blastrace.verify import judge
-from blastrace.verify.evaluate import widened
+from blastrace.verify.stored import widened
 from blastrace.verify.verdict import leaves_output_alone
 
 

@@ -13,15 +13,11 @@ from blastrace.routines.types import is_complex, is_integer, real_of
 def seeded(call: Call, *, lenient: bool = False) -> Snapshot:
     """The operands that the call reads. They depend only on what a bench line holds, so one repeats a failure.
 
-    Some libraries multiply by 0 what they need not read: the factors when alpha is 0, and the imaginary parts of a
-    Hermitian output's diagonal. If `lenient`, they find ordinary data there and not poison.
+    Some libraries multiply by 0 what they need not read: the factors when alpha is 0, axpby's y, and the imaginary
+    parts of a Hermitian output's diagonal. If `lenient`, they find ordinary data there and not poison.
     """
-    sizes = [
-        value for name, value in call.args.items() if isinstance(value, int | str) and name not in call.routine.scalars
-    ]
-    random = np.random.default_rng(xxhash.xxh32_intdigest(repr((call.name, sorted(map(str, sizes)))).encode()))
-    operands = call.routine.operands
-    names = [name for name in operands if call.reads(name) or (lenient and operands[name].factor == "alpha")]
+    random, operands = generator_for(call), call.routine.operands
+    names = [name for name in operands if call.reads(name) or (lenient and _may_be_multiplied(call, name))]
     names.sort(key=lambda name: call.layout(name).structure == "triangular")  # last, so that no alias spoils it
     inputs = {}
     for name in names:
@@ -29,6 +25,19 @@ def seeded(call: Call, *, lenient: bool = False) -> Snapshot:
         spared = lenient and operands[name].writes and operands[name].structure == "hermitian"
         inputs[name] = elements if spared else in_use(call, name, elements, np.nan)
     return inputs
+
+
+def generator_for(call: Call) -> np.random.Generator:
+    sizes = [
+        value for name, value in call.args.items() if isinstance(value, int | str) and name not in call.routine.scalars
+    ]
+    return np.random.default_rng(xxhash.xxh32_intdigest(repr((call.name, sorted(map(str, sizes)))).encode()))
+
+
+def _may_be_multiplied(call: Call, name: str) -> bool:
+    """No standard says that a vector routine leaves unread what it scales by 0."""
+    factor = call.routine.operands[name].factor
+    return factor == "alpha" or (factor is not None and call.routine.elementwise)
 
 
 def _elements(call: Call, name: str, random: np.random.Generator) -> Array:

@@ -40,6 +40,8 @@ def _cell(result: BackendResult, verified: bool) -> str:
 
 
 def _word(result: CallResult | BackendResult, verified: bool) -> str:
+    if result.weak:
+        return "weak"
     return _WORDS[result.status] if verified or result.status != "passed" else ""
 
 
@@ -68,6 +70,8 @@ class ReplaySummary:
         sentences = [f"{self.totals.counts.total()} calls: {self.totals.as_text(verified)}"]
         if first := self._first_failure:
             sentences.append(f"The first failure is call {first.number}, {first.routine}")
+        if self.totals.weak:
+            sentences.append("A weak pass means little: the call's data would hide a lost term or lost precision")
         if kinds := ", ".join(dict.fromkeys(unseen.kind for unseen in self._unseen)):
             sentences.append(f"The recording left some work unseen: {kinds}")
         return "\n".join([*lines, ". ".join(sentences) + ("." if len(sentences) > 1 else "")])

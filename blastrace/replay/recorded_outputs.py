@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 
-from blastrace.backends.case import Case, Outcome
+from blastrace.backends.case import Case, Outcome, outcome_of
 from blastrace.operands import Snapshot
 from blastrace.operands.stack import joined
-from blastrace.verify import doubtful, judge
+from blastrace.verify import assess, doubtful
 
 _PASSED = Outcome("passed")
 
 
 def recorded_verdict(case: Case, outputs: Snapshot) -> Outcome:
-    mismatch = judge(case.call, case.inputs or {}, outputs)
-    return Outcome("failed", str(mismatch)) if mismatch else _PASSED
+    return outcome_of(assess(case.call, case.inputs or {}, outputs))
 
 
 def recorded_verdicts(cases: Sequence[Case], outputs: Sequence[Snapshot]) -> list[Outcome]:

@@ -23,6 +23,7 @@ from blastrace.replay.results import SEVERITY, BackendResult, CallResult
 from blastrace.routines import Call
 from blastrace.routines.defaults import placed
 from blastrace.routines.errors import LogError
+from blastrace.verify.probes import has_long_sums
 
 _WINDOW_CALLS, _WINDOW_BYTES, _SMALL_BYTES = 4096, 2**27, 2**22
 _CACHE_LINE = 64  # bytes; calls whose alignments differ by a multiple of it share a stack
@@ -67,6 +68,7 @@ class Replayer:
         self._dispatchers, self._options, self._warn, self._session = dispatchers, options, warn, session
         self._kinds: dict[Hashable, _Kind] = {}
         self._guarded: set[tuple[_Kind, str]] = set()  # with the interface
+        self._probed: set[tuple[_Kind, Worker]] = set()
         self._said: set[str] = set()
         self._node = platform.node()
 
@@ -109,6 +111,7 @@ class Replayer:
             if len(self._kinds) >= _WINDOW_CALLS:
                 self._kinds.clear()
                 self._guarded.clear()
+                self._probed.clear()
             kind = self._kinds[key] = self._worked_out(logged.call)
         return kind
 
@@ -174,14 +177,35 @@ class Replayer:
         for position, (ready, worker) in enumerate(zip(window, workers, strict=True)):
             if ready.is_guarded and worker.traits.on_cpu:
                 outcomes[position] = worker.twin.guarded(ready.case._replace(guards=EDGES), outcomes[position])
+            if ready.case.inputs and outcomes[position].weak:
+                outcomes[position] = self._on_chosen_data(worker, ready, outcomes[position])
         return [_Run(worker, outcomes[position]) for position, worker in enumerate(workers)]
+
+    def _on_chosen_data(self, worker: Worker, ready: _Ready, weak: Outcome) -> Outcome:
+        """The first weak call of a kind runs again on data that hides nothing. A pass there leaves this one weak."""
+        if (ready.kind, worker) in self._probed or not has_long_sums(ready.case.call):
+            return weak
+        self._probed.add((ready.kind, worker))
+        rerun = worker.twin.run(ready.case._replace(inputs=None, repeat=1))
+        if rerun.status != "failed":
+            return weak
+        return rerun._replace(
+            reason=f"its own data hides a fault that its shape shows: {rerun.reason}", seconds=weak.seconds
+        )
 
     def _result(self, ready: _Ready, recorded: Outcome | None, runs: list[_Run]) -> CallResult:
         record, here = ready.record, runs[0].outcome
         backends = []
         if len(runs) > 1:
             backends = [
-                BackendResult(dispatcher.name, run.outcome.status, run.outcome.reason, run.outcome.seconds)
+                BackendResult(
+                    dispatcher.name,
+                    run.outcome.status,
+                    run.outcome.reason,
+                    run.outcome.seconds,
+                    run.outcome.cause,
+                    run.outcome.weak,
+                )
                 for dispatcher, run in zip(self._dispatchers, runs, strict=True)
             ]
             here = _together(backends)
@@ -207,6 +231,8 @@ class Replayer:
             context=context,
             runner=f"{self._node}, {runs[0].worker.title}",
             backends=backends,
+            cause=(recorded and recorded.cause) or here.cause,
+            weak=status == "passed" and (here.weak or bool(recorded and recorded.weak)),
         )
 
 
@@ -223,7 +249,9 @@ def _together(backends: Sequence[BackendResult]) -> Outcome:
     """A call fails if it does on any backend, and is skipped only if it is on all. Its time is the first one's."""
     status = min((each.status for each in backends), key=SEVERITY.index)
     reasons = [f"on {each.backend}: {each.reason}" for each in backends if each.status == status and each.reason]
-    return Outcome(status, ("\n" if status == "failed" else "; ").join(reasons), backends[0].seconds)
+    reason = ("\n" if status == "failed" else "; ").join(reasons)
+    cause = next((each.cause for each in backends if each.cause), None)
+    return Outcome(status, reason, backends[0].seconds, cause=cause, weak=any(each.weak for each in backends))
 
 
 def _unreturned(logged: LoggedCall, here: Outcome) -> tuple[Status, str]:

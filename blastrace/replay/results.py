@@ -15,6 +15,8 @@ class BackendResult(NamedTuple):
     status: Status
     reason: str = ""
     seconds: float | None = None
+    cause: str | None = None
+    weak: bool = False
 
 
 class CallResult(NamedTuple):
@@ -30,6 +32,8 @@ class CallResult(NamedTuple):
     context: Sequence[str] = ()  # for a failure: the whole call, where it was made, and on what
     runner: str = ""  # the host and device
     backends: Sequence[BackendResult] = ()  # only where there are several
+    cause: str | None = None  # of a wrong result: a short name, such as "tf32"
+    weak: bool = False  # it passed, but on data that would hide a fault
 
     def as_json(self) -> dict[str, Any]:
         fields = self._asdict()
@@ -42,18 +46,19 @@ class CallResult(NamedTuple):
 class StatusCounts:
     counts: Counter[Status] = field(default_factory=Counter)
     seconds: float = 0
+    weak: int = 0  # among the passed
 
     def add(self, result: CallResult | BackendResult) -> None:
         self.counts[result.status] += 1
+        self.weak += result.weak
         self.seconds += result.seconds or 0
 
     def as_text(self, verified: bool) -> str:
         """A call that was not judged has not passed anything."""
         passed, failed, skipped = (self.counts[status] for status in ("passed", "failed", "skipped"))
-        return (
-            f"{passed} {'passed' if verified else 'ran'}, {failed} failed, {skipped} skipped, in {self.seconds:.3g} s"
-        )
+        done = f"{passed} {'passed' if verified else 'ran'}" + (f" ({self.weak} weak)" if self.weak else "")
+        return f"{done}, {failed} failed, {skipped} skipped, in {self.seconds:.3g} s"
 
     def as_json(self) -> dict[str, Any]:
         counts = {status: self.counts[status] for status in ("passed", "failed", "skipped")}
-        return {"calls": self.counts.total(), **counts, "seconds": self.seconds}
+        return {"calls": self.counts.total(), **counts, "weak": self.weak, "seconds": self.seconds}

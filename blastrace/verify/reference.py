@@ -1,6 +1,6 @@
 """What each routine computes, in fp64.
 
-A formula takes the arguments as attributes of `v`, with operands and scalars Bounded. An operand that the call does
+A formula takes the arguments as attributes of `v`, with operands and scalars Expressions. An operand that is
 not read is zero, and `v.new` has the outputs that are being judged. For each output, it gives the value wanted or,
 where a right answer need not be close to the exact one, an Equation that the answer must satisfy.
 """
@@ -12,33 +12,42 @@ import numpy as np
 
 from blastrace.operands.elements import Array
 from blastrace.verify.bounded import Bounded
+from blastrace.verify.expressions import Expression, Known, Places, Root, blocks_of
+from blastrace.verify.stored import Stored
 
 
 class Equation(NamedTuple):
-    got: Bounded
-    wanted: Bounded
-    exact: Callable[[], Array] | None = None  # the solution, asked for only to excuse an overflow
+    got: Expression
+    wanted: Expression
+    largest: Callable[[], float] | None = None  # number that solving it meets, asked for only to excuse an overflow
 
 
-Formula = Callable[[Any], dict[str, Bounded | Equation]]
+Formula = Callable[[Any], dict[str, Expression | Equation]]
 
 _ROTATION_ROUNDINGS = 8
 
 
-def _solve(a: Bounded, x: Bounded, b: Bounded) -> Equation:
-    return Equation(a @ x, b, lambda: np.linalg.solve(a.dense(), b.value))
+def _largest_in_solve(a: Array, b: Array) -> float:
+    """A library may multiply by the reciprocals of the diagonal, and may apply alpha last."""
+    reciprocals = 1 / abs(np.diagonal(a, axis1=1, axis2=2))
+    return float(np.maximum(abs(np.linalg.solve(a, b)).max(), reciprocals.max()))
 
 
-def _trsm(v: Any) -> dict[str, Bounded | Equation]:
-    a, b = v.a.op(v.transa), v.alpha * v.b
+def _trsv(v: Any) -> dict[str, Expression | Equation]:
+    a = v.a.op(v.transa)
+    return {"x": Equation(a @ v.new.x, v.x, lambda: _largest_in_solve(a.value, v.x.value))}
+
+
+def _trsm(v: Any) -> dict[str, Expression | Equation]:
+    a, b, scale = v.a.op(v.transa), v.alpha * v.b, np.maximum(abs(v.alpha.value), 1)
     if not v.alpha.value.any():
         return {"b": b}
     if v.side == "L":
-        return {"b": _solve(a, v.new.b, b)}
-    return {"b": Equation(v.new.b @ a, b, _solve(a.T, v.new.b.T, b.T).exact)}
+        return {"b": Equation(a @ v.new.b, b, lambda: _largest_in_solve(a.value, scale * v.b.value))}
+    return {"b": Equation(v.new.b @ a, b, lambda: _largest_in_solve(a.T.value, scale * v.b.T.value))}
 
 
-def _sided(v: Any, a: Bounded) -> Any:
+def _sided(v: Any, a: Stored) -> Any:
     return v.alpha * (a @ v.b if v.side == "L" else v.b @ a)
 
 
@@ -46,42 +55,51 @@ def _product(v: Any) -> Any:
     return v.alpha * (v.a.op(v.transa) @ v.b.op(v.transb)) + v.beta * v.c
 
 
-def _rank_k(v: Any, left: Bounded, right: Bounded, flip: str) -> Bounded:
+def _rank_k(v: Any, left: Stored, right: Stored, flip: str) -> Expression:
     return left @ right.op(flip) if v.transa == "N" else left.op(flip) @ right
 
 
-def _rank_2k(v: Any, flip: str, second_alpha: Bounded) -> Any:
+def _rank_2k(v: Any, flip: str, second_alpha: Expression) -> Any:
     return v.alpha * _rank_k(v, v.a, v.b, flip) + second_alpha * _rank_k(v, v.b, v.a, flip) + v.beta * v.c
 
 
-def _one_norms(x: Bounded) -> Any:
-    return np.abs(x.value.real) + np.abs(x.value.imag)
+def _one_norms(values: Array) -> Array:
+    return np.asarray(abs(values.real) + abs(values.imag)) if np.iscomplexobj(values) else abs(values)
 
 
-def _asum(v: Any) -> dict[str, Bounded | Equation]:
-    return {"result": Bounded.of(_one_norms(v.x).sum(axis=1, keepdims=True), v.x.value.shape[1])}
+def _asum(v: Any) -> dict[str, Expression | Equation]:
+    ones = np.broadcast_to(1.0, v.x.shape)
+    return {"result": v.x.mapped(_one_norms).T @ Known(Bounded(ones, ones))}
 
 
-def _nrm2(v: Any) -> dict[str, Bounded | Equation]:
-    scale = v.x.magnitude.max(axis=1, keepdims=True, initial=0)
-    scale = np.where(np.isfinite(scale) & (scale > 0), scale, 1)
-    norm = scale * np.sqrt(np.square(v.x.magnitude / scale).sum(axis=1, keepdims=True))
-    return {"result": Bounded.of(norm, v.x.value.shape[1] + 2)}
+def _nrm2(v: Any) -> dict[str, Expression | Equation]:
+    """Each member is scaled by a power of two, so that no square leaves the range of fp64."""
+    largest = np.zeros((v.x.shape[0], 1, 1))
+    for block in blocks_of(v.x.shape):
+        largest[block.members] = np.maximum(largest[block.members], abs(v.x.values(block)).max(axis=1, keepdims=True))
+    scale = np.ldexp(1.0, np.clip(np.frexp(largest)[1], -1000, 1000))
+    sizes, shrink = v.x.mapped(np.abs), Known.of(1 / scale)
+    return {"result": Root(Known.of(scale), (shrink * sizes.T) @ (shrink * sizes))}
 
 
-def _search(v: Any, pick: Callable[..., Array]) -> dict[str, Bounded | Equation]:
+def _search(v: Any, sign: int) -> dict[str, Expression | Equation]:
     """The first extreme's index. The index given stands where NaNs or the rounding of |re| + |im| leave a doubt."""
-    keys, given = _one_norms(v.x), v.new.result.value
-    if keys.shape[1] == 0:
-        return {"result": Bounded.of(np.zeros_like(given))}
-    best = pick(keys, axis=1, keepdims=True)
-    in_range = (given >= 1) & (given <= keys.shape[1])
-    chosen, extreme = (np.take_along_axis(keys, at, 1) for at in (np.where(in_range, given - 1, 0).astype(int), best))
-    near = np.iscomplexobj(v.x.value) & (chosen != extreme) & (abs(chosen - extreme) <= 2 * v.roundoff * extreme)
-    return {"result": Bounded(np.where(in_range & (near | np.isnan(extreme)), given, best + 1), np.zeros(best.shape))}
+    keys, given = v.x.mapped(lambda values: sign * _one_norms(values)), v.new.result.value[:, 0, 0]
+    count, length, _ = keys.shape
+    if length == 0:
+        return {"result": Known.of(0)}
+    best, extreme = np.zeros(count), np.full(count, -np.inf)
+    for block in blocks_of(keys.shape):
+        part, so_far = keys.values(block)[..., 0], extreme[block.members]
+        np.copyto(best[block.members], block.rows.start + part.argmax(axis=1), where=part.max(axis=1) > so_far)
+        np.maximum(so_far, part.max(axis=1), out=so_far)
+    in_range = (given >= 1) & (given <= length)
+    chosen = keys.at(Places(np.arange(count), np.where(in_range, given - 1, 0).astype(int), np.zeros(count, int)))
+    near = np.iscomplexobj(v.x.elements) & (chosen != extreme) & (extreme - chosen <= 2 * v.roundoff * abs(extreme))
+    return {"result": Known.of(np.where(in_range & (near | np.isnan(extreme)), given, best + 1)[:, None, None])}
 
 
-def _rotg(v: Any) -> dict[str, Bounded | Equation]:
+def _rotg(v: Any) -> dict[str, Expression | Equation]:
     a, b = v.a.value, v.b.value
     norm = np.hypot(abs(a), abs(b))
     if np.iscomplexobj(a):
@@ -92,33 +110,35 @@ def _rotg(v: Any) -> dict[str, Bounded | Equation]:
         c, s = a / r, b / r
         z = np.where(abs(a) > abs(b), s, np.where(c == 0, 1, 1 / c))
     wanted = {"a": (a, r), "b": (b, z), "c": (1, c), "s": (0, s)}
-    return {name: Bounded.of(np.where(b == 0, *pair), _ROTATION_ROUNDINGS) for name, pair in wanted.items()}
+    return {name: Known.of(np.where(b == 0, *pair), _ROTATION_ROUNDINGS) for name, pair in wanted.items()}
 
 
-def _givens_matrix(param: Bounded) -> Bounded:
+def _givens_matrix(param: Stored) -> Known:
     flag, h = param.value[:, :1], param.value[:, 1:, 0].reshape(-1, 2, 2).mT  # the implied entries are zero here
-    return Bounded.of(h + np.isin(flag, (0, -2)) * np.eye(2) + (flag == 1) * np.array([[0, 1], [-1, 0]]))
+    return Known.of(h + np.isin(flag, (0, -2)) * np.eye(2) + (flag == 1) * np.array([[0, 1], [-1, 0]]))
 
 
-def _rotm(v: Any) -> dict[str, Bounded | Equation]:
+def _rotm(v: Any) -> dict[str, Expression | Equation]:
     if v.n <= 0:
         return {}
     h = _givens_matrix(v.param)
     return {"x": h[:, :1, :1] * v.x + h[:, :1, 1:] * v.y, "y": h[:, 1:, :1] * v.x + h[:, 1:, 1:] * v.y}
 
 
-def _rotmg(v: Any) -> dict[str, Bounded | Equation]:
+def _rotmg(v: Any) -> dict[str, Expression | Equation]:
     """H must take (x1, y1) to (new x1, 0) and keep the weights: H^T diag(new d) H = diag(d)."""
     d1, d2, x1, y1 = v.d1.value, v.d2.value, v.x1.value, v.y1.value
     # Without a real rotation, Netlib zeroes everything.
     possible = (d1 >= 0) & ((d2 >= 0) | (y1 == 0) | (d1 * x1**2 > -d2 * y1**2))
     h = _givens_matrix(v.new.param)
-    weights = Bounded.of(np.concatenate([v.new.d1.value, v.new.d2.value], axis=1), _ROTATION_ROUNDINGS)
-    turned = h @ Bounded.of(np.concatenate([x1, y1], axis=1), _ROTATION_ROUNDINGS)
+    weights = Known.of(np.concatenate([v.new.d1.value, v.new.d2.value], axis=1), _ROTATION_ROUNDINGS)
+    turned = (h @ Known.of(np.concatenate([x1, y1], axis=1), _ROTATION_ROUNDINGS)).known()
     return {
         "x1": Equation(v.new.x1, turned[:, :1]),
-        "d2": Equation(v.new.d2 * turned[:, 1:], Bounded.of(0 * d2)),
-        "param": Equation(h.T @ (weights * h), Bounded.of(possible * np.concatenate([d1, d2], axis=1) * np.eye(2))),
+        "d2": Equation(v.new.d2 * turned[:, 1:], Known.of(0 * d2)),
+        "param": Equation(
+            (h.T @ (weights * h)).known(), Known.of(possible * np.concatenate([d1, d2], axis=1) * np.eye(2))
+        ),
     }
 
 
@@ -130,8 +150,8 @@ _FORMULAS: dict[str, Formula] = {
     "dot dot_ex dsdot": lambda v: {"result": v.x.T @ v.y},
     "dotc dotc_ex": lambda v: {"result": v.x.H @ v.y},
     "sdsdot": lambda v: {"result": v.alpha + v.x.T @ v.y},
-    "iamax": lambda v: _search(v, np.argmax),
-    "iamin": lambda v: _search(v, np.argmin),
+    "iamax": lambda v: _search(v, 1),
+    "iamin": lambda v: _search(v, -1),
     "nrm2 nrm2_ex": _nrm2,
     "rot": lambda v: {"x": v.c * v.x + v.s * v.y, "y": v.c * v.y - v.s.conj() * v.x},
     "rotg": _rotg,
@@ -142,7 +162,7 @@ _FORMULAS: dict[str, Formula] = {
     "gemv gbmv": lambda v: {"y": v.alpha * (v.a.op(v.transa) @ v.x) + v.beta * v.y},
     "symv sbmv spmv hemv hbmv hpmv": lambda v: {"y": v.alpha * (v.a @ v.x) + v.beta * v.y},
     "trmv tbmv tpmv": lambda v: {"x": v.a.op(v.transa) @ v.x},
-    "trsv tbsv tpsv": lambda v: {"x": _solve(v.a.op(v.transa), v.new.x, v.x)},
+    "trsv tbsv tpsv": _trsv,
     "ger geru": lambda v: {"a": v.alpha * v.x * v.y.T + v.a},
     "gerc": lambda v: {"a": v.alpha * v.x * v.y.H + v.a},
     "syr spr": lambda v: {"a": v.alpha * v.x * v.x.T + v.a},

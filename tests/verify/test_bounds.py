@@ -1,4 +1,4 @@
-"""A result 2% inside the bound of docs/replay.md passes, and one 2% outside fails, in every type.
+"""A result 2% inside the outer limit of docs/verdicts.md keeps to it, and one 2% outside does not, in every type.
 
 The data cancels, so the right answer is 0 and any type can hold an error of just the size that a test wants.
 """
@@ -9,6 +9,9 @@ import pytest
 from support import make_call
 
 from blastrace.verify import judge
+from blastrace.verify.evaluate import Evidence, claims
+from blastrace.verify.limits import OuterLimit
+from blastrace.verify.tally import Tally
 
 HALF, BFLOAT = np.float16, ml_dtypes.bfloat16
 SINGLE, DOUBLE, COMPLEX, DOUBLE_COMPLEX = np.float32, np.float64, np.complex64, np.complex128
@@ -29,6 +32,14 @@ def row(values, dtype):
 
 def alternating(size, dtype, scale=1):
     return row(scale * (-1.0) ** np.arange(size), dtype)
+
+
+def is_within(call, before, after):
+    """A long sum is also held to a narrower limit, which other tests try."""
+    evidence = Evidence(call, before, after)
+    (claim,) = claims(evidence).values()
+    with np.errstate(all="ignore"):
+        return not Tally(OuterLimit(evidence, claim)).wrong
 
 
 def assert_bound_is(bound, dtype, passes):
@@ -55,7 +66,7 @@ def test_a_dot_product(name, data, compute, output, n):
     call = make_call(name, n=n, incx=1, incy=1)
     before = {"x": alternating(n, data), "y": row([2] * n, data)}
     bound = documented_bound(n, 2 * n, compute, output)  # a term meets one product and n - 1 sums
-    assert_bound_is(bound, output, lambda error: not judge(call, before, {"result": row([error], output)}))
+    assert_bound_is(bound, output, lambda error: is_within(call, before, {"result": row([error], output)}))
 
 
 @pytest.mark.parametrize("k", LENGTHS)
@@ -77,7 +88,7 @@ def test_a_matrix_product_whose_rows_differ_in_size(data, output, asked, compute
     a = np.hstack([row([16] * k, data), row([0.25] * k, data)])
     before = {"a": a, "b": alternating(k, data), "c": row([0, 0], output)}
     bound = documented_bound(k + 2, 0.25 * 0.25 * k, compute, output)  # alpha and the sum with C add a rounding each
-    assert_bound_is(bound, output, lambda error: not judge(call, before, {"d": row([0, error], output)}))
+    assert_bound_is(bound, output, lambda error: is_within(call, before, {"d": row([0, error], output)}))
 
 
 @pytest.mark.parametrize(("letter", "dtype"), [*LETTERS.items(), ("h", HALF)])
@@ -85,7 +96,7 @@ def test_an_update_counts_the_old_output_in_its_magnitude(letter, dtype):
     call = make_call(f"{letter}axpy", n=1, alpha=-2, incx=1, incy=1)
     before = {"x": row([3], dtype), "y": row([6], dtype)}
     bound = documented_bound(2, 12, SINGLE if dtype is HALF else dtype, dtype)
-    assert_bound_is(bound, dtype, lambda error: not judge(call, before, {"y": row([error], dtype)}))
+    assert_bound_is(bound, dtype, lambda error: is_within(call, before, {"y": row([error], dtype)}))
 
 
 @pytest.mark.parametrize(("letter", "dtype"), LETTERS.items())
@@ -94,7 +105,7 @@ def test_a_solve_by_its_residual(letter, dtype):
     call = make_call(f"{letter}trsv", uplo="L", transa="N", diag="N", n=2)
     before = {"a": row([1, 3, 1], dtype), "x": row([1, 3], dtype)}
     bound = documented_bound(3, 3 + 3, dtype, dtype)  # a product, a sum, and the difference from the right side
-    assert_bound_is(bound, dtype, lambda error: not judge(call, before, {"x": row([1, error], dtype)}))
+    assert_bound_is(bound, dtype, lambda error: is_within(call, before, {"x": row([1, error], dtype)}))
 
 
 @pytest.mark.parametrize(("letter", "dtype"), LETTERS.items())

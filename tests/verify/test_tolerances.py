@@ -3,7 +3,7 @@
 import numpy as np
 from support import make_call
 
-from blastrace.verify.verdict import tolerances
+from blastrace.verify.tolerances import tolerances
 
 
 def test_a_value_has_a_bound_near_its_rounding_and_an_overflow_has_none():

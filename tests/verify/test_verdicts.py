@@ -41,8 +41,7 @@ def test_netlib_passes_and_one_wrong_element_fails(name):
                 if len(used) and output != "param":
                     wrong = elements.copy()
                     wrong.flat[used[-1]] = elements.flat[used[-1]] * 2 + 1 + (elements.flat[used[-1]] == -1)
-                    before = {operand: inputs.get(operand, elements) for operand in call.routine.operands}
-                    assert judge(call, before, {**outcome.outputs, output: wrong}), (call.args, output)
+                    assert judge(call, inputs, {**outcome.outputs, output: wrong}), (call.args, output)
                     spoiled += 1
     assert spoiled >= 4
 

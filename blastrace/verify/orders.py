@@ -1,0 +1,102 @@
+"""How far an honest order of summation can take some elements, given their very terms.
+
+A library adds terms in interleaved lanes, forwards or backwards, whole or in stretches. In any such order a partial sum
+lies within the spread of its lane's running total, which for terms of mixed sign is far below the magnitude.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from blastrace.operands.elements import Array
+from blastrace.verify.arithmetic import Arithmetic
+from blastrace.verify.expressions import Sum
+
+LOOP = (1,)
+LANES = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
+_FEW_ROUNDINGS = 4  # that a term meets outside its sum
+_MARGIN = 4  # over what rounding typically does
+_SPARE_BITS = 2  # for a complex product done as three real ones
+
+
+class Allowance(NamedTuple):
+    limit: Array  # no such order errs by more
+    usual: Array  # nor is one likely to err by more than this
+    is_exact: Array  # whether no sum of the terms rounds at all
+
+
+def allowance(sums: Sequence[Sum], arithmetic: Arithmetic, lane_counts: Sequence[int]) -> Allowance:
+    roundoff = arithmetic.sums.roundoff
+    long = [(each.slope, each.terms) for each in sums if each.is_long]
+    rest = sum(abs(each.value) for each in sums if not each.is_long)
+    magnitude = np.asarray(rest + sum(slope * abs(terms).sum(axis=1) for slope, terms in long))
+    few = _FEW_ROUNDINGS * arithmetic.weight * roundoff
+    finishing = (arithmetic.output.roundoff + few) * sum(abs(each.value) for each in sums)
+    finishing = finishing + arithmetic.of_inputs * magnitude
+    additions = sum(np.count_nonzero(terms, axis=1) for _, terms in long)
+    limit = usual = np.zeros(len(sums[0].scale))
+    for lanes in lane_counts:
+        spread, wander = rest, rest * np.sqrt(additions)
+        for slope, terms in long:
+            in_lanes = _in_lanes(terms, lanes)
+            totals = in_lanes.cumsum(axis=1)
+            spread = spread + slope * (totals.max(axis=1, initial=0) - totals.min(axis=1, initial=0)).sum(axis=1)
+            wander = wander + slope * np.sqrt(np.einsum("ijk,ijk,ijk->i", totals, totals, in_lanes != 0))
+        steps = np.minimum(additions, len(long) * long[0][1].shape[1] / lanes + lanes)
+        limit, usual = np.maximum(limit, steps * spread), np.maximum(usual, wander)
+    usual = _MARGIN * roundoff * usual
+    if len(lane_counts) > 1 and not arithmetic.is_double:
+        usual = np.maximum(usual, _MARGIN * _simulated(sums, lane_counts))
+    limit = roundoff * limit + few * magnitude
+    is_exact = _is_exact(sums, magnitude, roundoff)
+    return Allowance(finishing + ~is_exact * limit, finishing + ~is_exact * np.minimum(usual, limit), is_exact)
+
+
+def _in_lanes(terms: Array, lanes: int) -> Array:
+    """By element, step and lane."""
+    if extra := -terms.shape[1] % lanes:
+        terms = np.hstack([terms, np.zeros((len(terms), extra), terms.dtype)])
+    return terms.reshape(len(terms), -1, lanes)
+
+
+def _simulated(sums: Sequence[Sum], lane_counts: Sequence[int]) -> Array:
+    """The worst error of real sums in fp32. Terms that are alike round alike, so this may far exceed a random walk.
+
+    Each is tried with its scale applied late, early, and early onto the other addends; and with an arbitrary factor,
+    lest it be luck that the terms round well.
+    """
+    rest = sum((each.value for each in sums if not each.is_long), np.zeros(len(sums[0].scale)))
+    errors = np.zeros(len(rest))
+    for each in (each for each in sums if each.is_long):
+        size = np.ldexp(1.0, np.frexp(abs(each.terms).max(axis=1))[1])
+        terms, early = each.terms / size[:, None], np.frexp(abs(each.scale))[0]
+        start = np.nan_to_num((rest / each.scale).real / size) * early
+        worst = np.zeros(len(rest))
+        for factor, first in ((np.ones(1), 0), (np.full(1, 0.73), 0), (early, 0), (early, start)):
+            scaled = terms * factor[:, None]
+            scaled[:, 0] += first
+            exact, rounded = scaled.sum(axis=1), scaled.astype(np.float32)
+            for lanes in lane_counts:
+                totals = _in_lanes(rounded, lanes).cumsum(axis=1)[:, -1].sum(axis=1, dtype=float)
+                worst = np.fmax(worst, abs(totals - exact) / factor)
+        errors += worst * size * each.slope
+    return errors
+
+
+def _is_exact(sums: Sequence[Sum], magnitude: Array, roundoff: float) -> Array:
+    """Where all terms are multiples of one step, and so few steps that no sum of them rounds."""
+    if sums[0].is_root:  # a norm may divide its elements by the largest
+        terms = sums[0].terms
+        largest = terms.max(axis=1, keepdims=True)
+        are_alike = ((terms == 0) | (terms == largest)).all(axis=1) & (np.frexp(largest[:, 0])[0] == 0.5)
+        return np.asarray(are_alike & (terms.shape[1] * roundoff <= 1))
+    step = np.ldexp(roundoff, np.frexp(magnitude)[1] + _SPARE_BITS)[:, None]
+    exact = np.ones(len(step), bool)
+    for each in sums:
+        for terms in (each.terms[:, :16], each.terms):  # the first few rule out most data
+            if exact.any():
+                for scale in (each.scale.real, each.scale.imag):
+                    steps = terms * scale[:, None] / step
+                    exact &= (steps == np.round(steps)).all(axis=1)
+    return exact
