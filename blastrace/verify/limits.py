@@ -82,7 +82,7 @@ class OuterLimit:
             excused |= ~np.isfinite(spared.magnitude)  # the reference itself has overflowed
             if call.routine.skips_zeros:
                 excused |= np.isfinite(got) & (abs(got - spared.value) <= self.bound(spared, underflow))
-        return np.asarray(excused)
+        return excused
 
     def may_overflow(self, exact: Bounded, reach: Array) -> Array:
         fits = abs(exact.value) + self.bound(exact) <= self.arithmetic.output.largest
@@ -98,7 +98,7 @@ class OuterLimit:
         """Its magnitude bounds every partial product and sum, in any order: each factor counts as at least 1."""
 
         def of_outputs(values: Array) -> Array:  # a solution's zero may be an underflow
-            return np.maximum(abs(_finite(values)), 1)
+            return np.asarray(np.maximum(abs(_finite(values)), 1))
 
         evidence = self.evidence.mapped(lambda values: of_outputs(values) * (values != 0), of_outputs)
         return claims(evidence)[self.claim.name].expression

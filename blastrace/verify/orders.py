@@ -14,7 +14,8 @@ from blastrace.verify.arithmetic import Arithmetic
 from blastrace.verify.expressions import Sum
 
 LOOP = (1,)
-LANES = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
+LANES = (1, 2, 3, 4, 5, 8, 12, 16, 32, 48, 64, 256)
+_SIMULATED_LANES = (1, 4, 16)
 _FEW_ROUNDINGS = 4  # that a term meets outside its sum
 _MARGIN = 4  # over what rounding typically does
 _SPARE_BITS = 2  # for a complex product done as three real ones
@@ -47,7 +48,7 @@ def allowance(sums: Sequence[Sum], arithmetic: Arithmetic, lane_counts: Sequence
         limit, usual = np.maximum(limit, steps * spread), np.maximum(usual, wander)
     usual = _MARGIN * roundoff * usual
     if len(lane_counts) > 1 and not arithmetic.is_double:
-        usual = np.maximum(usual, _MARGIN * _simulated(sums, lane_counts))
+        usual = np.maximum(usual, _MARGIN * _simulated(sums))
     limit = roundoff * limit + few * magnitude
     is_exact = _is_exact(sums, magnitude, roundoff)
     return Allowance(finishing + ~is_exact * limit, finishing + ~is_exact * np.minimum(usual, limit), is_exact)
@@ -60,7 +61,7 @@ def _in_lanes(terms: Array, lanes: int) -> Array:
     return terms.reshape(len(terms), -1, lanes)
 
 
-def _simulated(sums: Sequence[Sum], lane_counts: Sequence[int]) -> Array:
+def _simulated(sums: Sequence[Sum]) -> Array:
     """The worst error of real sums in fp32. Terms that are alike round alike, so this may far exceed a random walk.
 
     Each is tried with its scale applied late, early, and early onto the other addends; and with an arbitrary factor,
@@ -77,7 +78,7 @@ def _simulated(sums: Sequence[Sum], lane_counts: Sequence[int]) -> Array:
             scaled = terms * factor[:, None]
             scaled[:, 0] += first
             exact, rounded = scaled.sum(axis=1), scaled.astype(np.float32)
-            for lanes in lane_counts:
+            for lanes in _SIMULATED_LANES:
                 totals = _in_lanes(rounded, lanes).cumsum(axis=1)[:, -1].sum(axis=1, dtype=float)
                 worst = np.fmax(worst, abs(totals - exact) / factor)
         errors += worst * size * each.slope

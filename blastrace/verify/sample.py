@@ -22,7 +22,7 @@ def is_blunt(arithmetic: Arithmetic, terms: int) -> bool:
 
 
 def sample_size(claim: Claim) -> int:
-    return min(max(2**20 // max(claim.term_count, 1), 1), 16)
+    return min(max(2**19 // max(claim.term_count, 1), 1), 16)
 
 
 class Sample:

@@ -114,7 +114,7 @@ def _verdict(outer: OuterLimit) -> Verdict:
 
 def _of_long_sums(sample: Sample, tally: Tally) -> Mismatch | None:
     """An unusual error is wrong if no honest order explains it, or if a cause does."""
-    limit, usual, _ = sample.for_any_order
+    limit, usual, _ = sample.for_a_loop if tally.wrong else sample.for_any_order
     is_unusual = ~(sample.error <= usual)
     if not tally.wrong and not is_unusual.any():
         return None
@@ -127,7 +127,7 @@ def _of_long_sums(sample: Sample, tally: Tally) -> Mismatch | None:
     if not is_beyond and (not cause or (len(key) == 1 and sample.error[0] < 4 * usual[0])):
         return None
     recount = Tally(sample.outer, unusual=unusual)
-    mismatch = _mismatch(sample, (limit if is_beyond else usual)[0], recount, cause)
+    mismatch = _mismatch(sample, (sample.bound if tally.wrong else limit if is_beyond else usual)[0], recount, cause)
     return mismatch._replace(wrong=max(mismatch.wrong, len(key)))
 
 
