@@ -7,7 +7,7 @@ import command_reference
 
 from blastrace.blas.signature import signature_of
 from blastrace.routines import ROUTINES, Routine
-from blastrace.routines.operand import Choice, Operand, Size
+from blastrace.routines.operand import Operand
 
 ROOT = Path(__file__).parents[1]
 
@@ -79,15 +79,9 @@ def _shape(operand: Operand) -> str:
     if operand.storage == "cells":
         return "one number" if operand.rows == 1 else f"{operand.rows} numbers"
     if operand.storage == "vector":
-        return f"vector of {_size(operand.rows)}" + (", empty unless its increment is positive" * operand.forward_only)
+        return f"vector of {operand.rows}" + (", empty unless its increment is positive" * operand.forward_only)
     kinds = [kind for kind in (operand.structure, operand.storage) if kind not in ("general", "dense")]
-    return " ".join([f"{_size(operand.rows)} by {_size(operand.cols)}", *kinds, "matrix"])
-
-
-def _size(size: Size) -> str:
-    if isinstance(size, Choice):
-        return f"({size.then} if {size.flag} is {size.letter}, else {size.otherwise})"
-    return str(size)
+    return " ".join([f"{operand.rows} by {operand.cols}", *kinds, "matrix"])
 
 
 FILES = {

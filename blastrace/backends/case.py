@@ -75,7 +75,7 @@ def needs_probes(case: Case, outcome: Outcome) -> bool:
 
 def judged(call: Call, before: Memory, after: Memory) -> Outcome:
     """Of the memory that a run left. The outputs in `after` are spoiled."""
-    verdict = assess(call, snapshot(call, before), snapshot(call, after, call.routine.outputs))
+    verdict = assess(call, snapshot(call, before), snapshot(call.afterwards, after, call.routine.outputs))
     return outcome_of(verdict, stray_write(call, before, after))
 
 
@@ -112,7 +112,10 @@ def _inspected(backend: Backend, case: Case, memory: Memory, at_work: AtWork) ->
             del job
         outputs: Snapshot = {}
         if case.keep_outputs or case.repeat > 1:
-            outputs = {name: elements.copy() for name, elements in snapshot(call, work, call.routine.outputs).items()}
+            outputs = {
+                name: elements.copy()
+                for name, elements in snapshot(call.afterwards, work, call.routine.outputs).items()
+            }
         changed = [name for name in first if first[name].tobytes() != outputs[name].tobytes()]
         if case.verify and (changed or run == 1):
             outcome = judged(call, memory, work)

@@ -57,8 +57,10 @@ class Functions:
     def _fortran(self, routine: Routine, precision: Precision, symbol: str) -> BoundRoutine:
         bits = self._bits(fortran.SPELLINGS, symbol)
         lengths = [1 for _ in routine.named(Role.FLAG)]
-        types = [ctypes.c_void_p for _ in (*fortran.parameters(routine), *lengths)]
-        result = precision.of[routine.result] if routine.result else ""
+        types = [
+            ctypes.c_void_p for _ in (*fortran.parameters(routine), *fortran.trailing(routine, precision), *lengths)
+        ]
+        result = precision.of[routine.result] if routine.result and not routine.lapack else ""
         if is_complex(result) and probes.has_quirk(probes.RESULT_FIRST, self._shared_object[symbol]):
             function = self._typed(symbol, None, [ctypes.c_void_p, *types])
             return BoundRoutine(_through_cell(result, lambda cell, *args: function(cell, *args)), bits)

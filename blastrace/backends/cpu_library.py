@@ -11,6 +11,7 @@ import numpy as np
 
 from blastrace.backends import Traits
 from blastrace.backends.cpu_functions import BoundRoutine, Functions
+from blastrace.backends.cpu_lapack import LapackJob
 from blastrace.backends.loading import load_library
 from blastrace.backends.netlib import problems
 from blastrace.backends.registry import Setup
@@ -19,7 +20,7 @@ from blastrace.interfaces.row_major import row_major_call
 from blastrace.operands import Array, Memory, gather, scatter
 from blastrace.operands.memory import GUARD
 from blastrace.operands.stack import Stack, stack_of_one
-from blastrace.routines import Call, Role
+from blastrace.routines import DESCRIBED, Call, Role
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import SettingError, UnsupportedError
 from blastrace.routines.types import is_integer
@@ -29,6 +30,7 @@ _THREAD_SETTERS = (
     "MKL_Set_Num_Threads",
     "bli_thread_set_num_threads",
 )
+_TELLTALES = [each for routine in DESCRIBED for each in routine.precisions if each.netlib or routine.lapack]
 
 
 class CpuLibrary:
@@ -38,8 +40,8 @@ class CpuLibrary:
         self._path, self._shared_object = path, load_library(path)
         self._functions = Functions(self._shared_object)
         self._interface = ""
-        if not any(self._functions.symbol(precision.name) for _, precision in netlib.STANDARD):
-            raise SettingError(f"{path} is no BLAS library: it has no routine such as dgemm_ or cblas_dgemm")
+        if not any(self._functions.symbol(precision.name) for precision in _TELLTALES):
+            raise SettingError(f"{path} is no BLAS library: it has no routine such as dgemm_, cblas_dgemm or dgesv_")
         if threads:
             self._use_threads(threads)
         self.library = {"library": path, **self._facts()}
@@ -51,30 +53,37 @@ class CpuLibrary:
 
     def lacks(self, call: Call) -> str | None:
         try:
-            _, precision = netlib.form_of(call, self._path)
+            precision = call.precision if call.routine.lapack else netlib.form_of(call, self._path)[1]
         except UnsupportedError as error:
             return str(error)
         return (
             None if self._functions.symbol(precision.name) else f"{self._path} has no standard routine {precision.name}"
         )
 
-    def load(self, call: Call, memory: Memory) -> "_Job":
+    def load(self, call: Call, memory: Memory) -> "_Job | LapackJob":
         return self.load_stack(stack_of_one(call, memory))
 
-    def load_stack(self, stack: Stack) -> "_Job":
+    def load_stack(self, stack: Stack) -> "_Job | LapackJob":
         if reason := self.lacks(stack.call):
             raise UnsupportedError(reason)
+        if stack.call.routine.lapack:
+            function = self._functions.bound(stack.call.routine, stack.call.precision)
+            self._check_integers(stack.call, function)
+            return LapackJob(stack, function)
         job = _Job(stack)
         for problem in problems(stack.call, stack.memory, self._path):
             function = self._functions.bound(problem.routine, problem.precision, self._interface)
             if function.is_row_major and not _has_row_major_form(problem):
                 function = self._functions.bound(problem.routine, problem.precision, "cblas")
-            for name in problem.routine.named(Role.SIZE, Role.INCREMENT, Role.LEADING):
-                if abs(value := problem.args[name]) >= 2 ** (function.bits - 1):
-                    limit = f"the {function.bits}-bit integers of {self._path}"
-                    raise UnsupportedError(f"{name} = {value} does not fit {limit}")
+            self._check_integers(problem, function)
             job.add(problem, function)
         return job
+
+    def _check_integers(self, call: Call, function: BoundRoutine) -> None:
+        for name in call.routine.named(Role.SIZE, Role.INDEX, Role.INCREMENT, Role.LEADING):
+            if abs(value := call.args[name]) >= 2 ** (function.bits - 1):
+                limit = f"the {function.bits}-bit integers of {self._path}"
+                raise UnsupportedError(f"{name} = {value} does not fit {limit}")
 
     def _facts(self) -> dict[str, str]:
         return probes.facts_of(self._shared_object, os.environ)

@@ -45,7 +45,7 @@ def command(
         print(json.dumps({**text.as_json(summary), "bad_line_count": bad.count, "bad_lines": bad.kept}, indent=2))
     else:
         say(text.full(summary, top))
-    if empty := [log.name for log in summary.logs if not log.calls]:
+    if empty := [log.name for log in summary.logs if not log.calls and not summary.others()]:
         warn(no_calls(", ".join(empty)))
     return bad.report(strict)
 

@@ -13,7 +13,7 @@ from blastrace.compare.matching import Criteria, paired_in_any_order, paired_in_
 from blastrace.compare.table import Table, field_names
 from blastrace.compare.values import Values
 from blastrace.formats import open_log
-from blastrace.routines import ROUTINES
+from blastrace.routines import DESCRIBED
 from blastrace.routines.errors import SettingError
 from blastrace.routines.filters import names_matching
 
@@ -66,7 +66,7 @@ def criteria(
 ) -> Criteria:
     """From the options as users give them."""
     fields = frozenset(",".join([ignore] if isinstance(ignore, str) else ignore).lower().replace(",", " ").split())
-    known = {name for routine in ROUTINES.values() for name in (*field_names(routine), *routine.scalars)}
+    known = {name for routine in DESCRIBED for name in (*field_names(routine), *routine.scalars)}
     if unknown := fields - known:
         raise SettingError(f"cannot ignore {min(unknown)!r}; the fields are {', '.join(sorted(known))}")
     if rtol is not None and not rtol >= 0:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blastrace.formats import BadLine, Log, Novelty, Record, Text, UnknownCall, Unseen, no_calls
-from blastrace.routines import ROUTINES, Call, Ref, Routine, logged_names, refs_of
+from blastrace.routines import DESCRIBED, Call, Ref, Routine, logged_names, refs_of
 from blastrace.routines.aliasing import aliased
 from blastrace.routines.errors import LogError
 
-_ROW_WIDTH = max(len(routine.scalars) for routine in ROUTINES.values())
+_ROW_WIDTH = max(len(routine.scalars) for routine in DESCRIBED)
 _NO_SCALARS = (0,) * _ROW_WIDTH
 _MOST_WARNINGS = 5
 _MOST_SHORT_CUTS = 100_000

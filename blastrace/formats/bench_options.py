@@ -8,11 +8,11 @@ from blastrace.formats import values
 from blastrace.formats.quirks import opaque_scalars, options, quirks, type_options
 from blastrace.formats.write.lines import flag_of
 from blastrace.interfaces import netlib
-from blastrace.routines import ROUTINES, Call, Mode, Precision, Role, Routine
+from blastrace.routines import DESCRIBED, Call, Mode, Precision, Role, Routine, routine_named
 from blastrace.routines.errors import SettingError
 
 _TYPES = ("a_type", "b_type", "c_type", "d_type", "compute_type")
-_ARGUMENTS = {option: each.parameters[name] for each in ROUTINES.values() for name, option in options(each).items()}
+_ARGUMENTS = {option: each.parameters[name] for each in DESCRIBED for name, option in options(each).items()}
 IMAGINARY_PARTS = [f"{option}i" for option, parameter in _ARGUMENTS.items() if parameter.role is Role.SCALAR]
 _ROLE_DEFAULTS = {Role.SIZE: 128, Role.LEADING: 128, Role.STRIDE: 16384}
 # fmt: off
@@ -20,7 +20,7 @@ _DEFAULTS = {
     **{option: str(_ROLE_DEFAULTS.get(each.role, each.stand_in)) for option, each in _ARGUMENTS.items()
        if each.role is not Role.TYPE},
     **dict.fromkeys((*IMAGINARY_PARTS, "beta", "verify", "test", "api"), "0"),
-    "kl": "32", "ku": "32", "alpha": "1", "precision": "f32_r", "iters": "10", "cold_iters": "2",
+    "kl": "32", "ku": "32", "nrhs": "1", "alpha": "1", "precision": "f32_r", "iters": "10", "cold_iters": "2",
 }
 _IGNORED = (
     "initialization", "device", "parallel_devices", "math_mode", "workspace", "workspace_size", "flush_batch_count",
@@ -98,7 +98,9 @@ def routine_of(given: Mapping[str, str]) -> Routine | None:
         raise ValueError("-f is required: the name of a routine, such as gemm")
     if "composite_compute_type" in given:  # only the fp8 routines have it, whatever -f says
         return None
-    return ROUTINES.get(re.sub(r"_outofplace|_64$|(?<=batched_ex)3$", "", given["function"]))
+    name = re.sub(r"_outofplace|_64$|(?<=batched_ex)3$", "", given["function"])
+    routine = routine_named(name, [_value(given, "precision", values.type_name)])
+    return None if routine and routine.opaque else routine
 
 
 def call_of(given: Mapping[str, str]) -> Call:

@@ -19,7 +19,7 @@ class Novelty(IntEnum):
 
 
 class Record(NamedTuple):
-    """A BLAS call, made `count` times. Arguments that the log does not hold are None."""
+    """A call, made `count` times. Arguments that the log does not hold are None."""
 
     call: Call
     count: int = 1  # type: ignore[assignment]
@@ -87,11 +87,12 @@ class Unseen(NamedTuple):
 
 
 class OtherCall(NamedTuple):
-    """A LAPACK or FFT call."""
+    """An FFT in another library's log, or a LAPACK call that has no description."""
 
     name: str
     count: int = 1  # type: ignore[assignment]
     line: int = 0
+    seconds: float | None = None
 
 
 class Auxiliary(NamedTuple):

@@ -6,13 +6,15 @@ from typing import Any
 
 from blastrace.formats import spelling, values
 from blastrace.formats.entries import UnknownCall
-from blastrace.routines import ROUTINES, Call, Mode, Role, Routine
+from blastrace.routines import Call, Mode, Role, Routine, routine_named
 from blastrace.routines.errors import LogError
 from blastrace.routines.types import is_complex, real_of
 
+MODE_KEYS = ("atomics", "ilp64", "device_pointers")
+
 
 def call_to_json(call: Call) -> dict[str, Any]:
-    """Has `routine`, `types` and `args`, and `mode` and `result_type` where they are not the usual ones."""
+    """Has `routine`, `types` and `args`, and `mode`, `inner` and `result_type` where they are not the usual ones."""
     routine, precision = call.routine, call.precision
     args = dict(call.args)
     for name in routine.operands:
@@ -23,9 +25,11 @@ def call_to_json(call: Call) -> dict[str, Any]:
             part = real_of(precision.of[name])
             both = is_complex(precision.of[name])
             args[name] = [_real(value.real, part), _real(value.imag, part)] if both else _real(value, part)
-    data = {"routine": routine.name, "types": list(precision.types), "args": args}
-    if any(call.mode):
-        data["mode"] = call.mode._asdict()
+    data: dict[str, Any] = {"routine": routine.name, "types": list(precision.types), "args": args}
+    if any((mode := {key: getattr(call.mode, key) for key in MODE_KEYS}).values()):
+        data["mode"] = mode
+    if call.mode.inner:
+        data["inner"] = True
     if routine.result and not routine.type_params and routine.precision(precision.types) is not precision:
         data["result_type"] = precision.of[routine.result]
     return data
@@ -40,18 +44,22 @@ def _real(value: float, type_name: str) -> float | str:
 def unknown_call(data: Mapping[str, Any]) -> UnknownCall | None:
     """If it is of a routine that only a later release has."""
     name = str(data["routine"])
-    return None if name in ROUTINES else UnknownCall(spelling.word(name[:60]))
+    return None if routine_named(name) else UnknownCall(spelling.word(name[:60]))
 
 
 def call_from_json(data: Mapping[str, Any]) -> Call:
     try:
-        routine, types, given = ROUTINES[data["routine"]], tuple(data["types"]), data["args"]
+        types, given = tuple(data["types"]), data["args"]
+        routine = routine_named(data["routine"], types)
+        if routine is None:
+            raise KeyError(data["routine"])
         precision = routine.precision(types)
         if routine.result and "result_type" in data:
             wanted = (types, data["result_type"])
             precision = {(each.types, each.of[routine.result]): each for each in routine.precisions}[wanted]
         args = {name: _argument(routine, name, given) for name in routine.params}
         mode = Mode(**{key: bool(value) for key, value in data.get("mode", {}).items()})
+        mode = mode._replace(inner=data.get("inner") is True)
         call = values.make_call(routine, precision, args, mode)
         if routine.result and routine.result in given:
             return call.changed(**{routine.result: given[routine.result] and values.ref(given[routine.result])})

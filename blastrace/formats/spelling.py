@@ -15,6 +15,7 @@ Template = Callable[[Mapping[str, Any]], str]
 
 PREFIXES = {"native": "blastrace_", "rocblas": "rocblas_"}
 UNKNOWN = "?"
+INNER = "inner"
 GEMM_FLAGS = {
     0: "none",
     2: "use_cu_efficiency",

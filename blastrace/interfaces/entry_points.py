@@ -99,6 +99,8 @@ def entry_points() -> dict[str, EntryPoint]:
 @cache
 def stems_of(name: str) -> list[str]:
     """The undecorated names under which a library may have the routine of this logged name, the plain one first."""
+    if logged_names()[name][0].lapack:
+        return [name]
     return [entry.stem for entry in entry_points().values() if not entry.is_cblas and entry.precision.name == name]
 
 

@@ -36,6 +36,8 @@ def with_outputs(routine: Routine, fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def form_of(call: Call, library: str) -> tuple[Routine, Precision]:
     """The unbatched routine of one type that does the work."""
+    if call.routine.lapack:
+        raise UnsupportedError(f"{library} has no LAPACK routine, such as {call.name}")
     routine, types = ROUTINES[call.routine.base.removesuffix("_ex")], call.precision.of
     passed = [*routine.scalars, *(name for name in routine.operands if name != routine.result)]
     precision = next(

@@ -81,7 +81,7 @@ def in_use(call: Call, name: str, elements: Array, filler: float = 0.0, *, writt
         flag = elements[:, :1]
         implied = (flag == -2) | ((flag == 0) & _DIAGONAL_OF_H) | ((flag == 1) & ~_DIAGONAL_OF_H)
         return np.where(implied & (np.arange(5) > 0), elements.dtype.type(filler), elements)
-    if layout.unit_diagonal or (layout.structure == "hermitian" and not written):
+    if layout.unit_diagonal or (layout.structure == "hermitian" and not written and np.iscomplexobj(elements)):
         elements = elements.copy()
         (elements if layout.unit_diagonal else elements.imag)[:, np.equal(*coordinates(layout))] = filler
     return elements

@@ -63,7 +63,7 @@ def _unused_corner(call: Call, name: str) -> int:
     if operand.storage != "band" or layout.empty or not operand.step:
         return 0
     whole = (layout.cols - 1) * int(call.args[operand.step]) + operand.least_leading(call.args)
-    return (whole - layout.extent) * call.element_size(name)
+    return (whole - call.extent(name)) * call.element_size(name)
 
 
 def skews_for(call: Call, alignments: Mapping[str, int]) -> dict[int, int]:
@@ -126,8 +126,10 @@ def copy_of(memory: Memory) -> Memory:
 
 
 def restore_outputs(call: Call, before: Memory, after: Memory) -> None:
-    for name in call.routine.outputs:
-        scatter(call, name, after, gather(call, name, before))
+    for routine in call.routine.writable_forms:
+        form = call._replace(routine=routine)
+        for name in routine.outputs:
+            scatter(form, name, after, gather(form, name, before))
 
 
 def stray_write(call: Call, before: Memory, after: Memory) -> str | None:

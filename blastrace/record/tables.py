@@ -8,7 +8,8 @@ from blastrace.interfaces.entry_points import GROUP_COUNT, EntryPoint
 from blastrace.interfaces.passed import word_positions
 from blastrace.record.schema import ENTRIES
 from blastrace.routines import Role
-from blastrace.routines.operand import Choice, Operand, Size
+from blastrace.routines.operand import Operand
+from blastrace.routines.sizes import Choice, Size
 from blastrace.routines.types import TYPES, is_complex, real_of
 
 NONE = 255  # in place of a word's position
@@ -187,10 +188,10 @@ def _array(entry: EntryPoint, name: str, operand: Operand) -> ArrayRow:
 
     def count(size: Size) -> CountRow:
         if isinstance(size, Choice):
-            return CountRow(words[size.then], words[size.otherwise], words[size.flag], ord(size.letter))
+            return CountRow(words[str(size.then)], words[str(size.otherwise)], words[size.flag], ord(size.letters))
         return CountRow(words[size], flag=NONE) if isinstance(size, str) else CountRow(NONE, flag=NONE, constant=size)
 
-    diagonals = operand.diagonals or (None,)
+    diagonals = [str(each) for each in operand.diagonals] or [""]
     return ArrayRow(
         storage=Stored[operand.storage.upper()],
         type=_type_number(entry.precision.of[name]),

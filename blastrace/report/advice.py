@@ -69,6 +69,7 @@ _RULES = (_invalid, _batch, _matrix_product, _one_column, _alignment, _empty)
 
 def advice(summary: Summary) -> Iterator[str]:
     total, ranked, by_time = summary.total(), summary.ranked(), summary.by_time
+    ranked = [pair for pair in ranked if not pair[0].logged.mode.inner]  # the program cannot change those
     for rule in _RULES:
         found = [(shape, text) for shape, totals in ranked if (text := rule(shape, totals.share(total, by_time)))]
         for shape, text in found[:_MOST_PER_RULE]:

@@ -1,7 +1,7 @@
 """Adds up a log's calls by shape, by routine and by file, in bounded memory."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -23,12 +23,16 @@ class Totals:
     bytes: float = 0.0
     seconds: float | None = None  # of those calls whose shape has a time
     timed_flops: float = 0.0  # of the same calls
+    inner_calls: int = 0  # those of them that LAPACK made, whose time counts as that of the call around them
+    inner_flops: float = 0.0
 
     def add(self, other: "Totals") -> None:
         self.calls += other.calls
         self.flops += other.flops
         self.bytes += other.bytes
         self.timed_flops += other.timed_flops
+        self.inner_calls += other.inner_calls
+        self.inner_flops += other.inner_flops
         if other.seconds is not None:
             self.seconds = (self.seconds or 0.0) + other.seconds
 
@@ -89,7 +93,8 @@ class ShapeTally:
         batch = [f"batch={args[name]}" for name in routine.named(Role.BATCH_COUNT)]
         usual = completed(call.changed(**dict.fromkeys(routine.named(Role.LEADING, Role.INCREMENT))))[1]
         steps = [f"{name}={args[name]}" for name, value in usual.items() if args[name] != value]
-        return " ".join(filter(None, [call.name, "/".join(types), flags, *sizes, *batch, *steps]))
+        inner = ["(inner)"] if call.mode.inner else []
+        return " ".join(filter(None, [call.name, "/".join(types), flags, *sizes, *batch, *steps, *inner]))
 
     @property
     def bench(self) -> str:
@@ -97,6 +102,8 @@ class ShapeTally:
 
     def totals(self, name: str = "") -> Totals:
         flops, traffic = self._cost[0] * self.calls, self._cost[1] * self.calls
+        if self.logged.mode.inner:
+            return Totals(name, self.calls, flops, traffic, inner_calls=self.calls, inner_flops=flops)
         if not self.timed_calls:
             return Totals(name, self.calls, flops, traffic)
         return Totals(name, self.calls, flops, traffic, self.timed_seconds / self.timed_calls * self.calls, flops)
@@ -104,22 +111,22 @@ class ShapeTally:
 
 @dataclass
 class Summary:
-    shapes: dict[tuple[str, bool], ShapeTally] = field(default_factory=dict)
+    shapes: dict[Hashable, ShapeTally] = field(default_factory=dict)
     logs: list[Totals] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)  # BLAS calls for which there is no routine
-    others: Counter[str] = field(default_factory=Counter)  # LAPACK and FFT calls
     formats: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
     unseen: dict[Unseen, None] = field(default_factory=dict)  # in order, each once
     dropped_shapes: int = 0
-    _dropped: dict[str, Totals] = field(default_factory=dict)  # by routine
+    _shapeless: dict[str, Totals] = field(default_factory=dict)  # by routine, the calls that are in no shape
+    _other_names: dict[str, str] = field(default_factory=dict)  # of routines that are no BLAS, as their log spells them
     _total: Totals | None = None
 
     def add(self, entries: Iterable[Entry], name: str = "") -> None:
         """Takes one log."""
         own = Summary()
         own._count(entries)
-        self.logs.append(replace(own.total(), name=name))
+        self.logs.append(replace(own.blas_total(), name=name))
         self._total = None
         for key, shape in own.shapes.items():
             if (known := self.shapes.setdefault(key, shape)) is not shape:
@@ -127,11 +134,11 @@ class Summary:
                 known.consecutive += shape.consecutive
                 known.timed_calls += shape.timed_calls
                 known.timed_seconds += shape.timed_seconds
-        for routine, totals in own._dropped.items():
-            self._dropped.setdefault(routine, Totals(routine)).add(totals)
+        for routine, totals in own._shapeless.items():
+            self._shapeless.setdefault(routine, Totals(routine)).add(totals)
         self.dropped_shapes += own.dropped_shapes
         self.unknown += own.unknown
-        self.others += own.others
+        self._other_names |= own._other_names
         self.formats |= own.formats
         self.notes |= own.notes
         self.unseen |= own.unseen
@@ -142,7 +149,7 @@ class Summary:
         self._total = None
         for shape, time in zip(self.shapes.values(), seconds, strict=True):
             shape.timed_calls, shape.timed_seconds = int(time is not None), time or 0.0
-        for totals in (*self.logs, *self._dropped.values()):
+        for totals in (*self.logs, *self._shapeless.values()):
             totals.seconds, totals.timed_flops = None, 0.0
 
     def _count(self, entries: Iterable[Entry]) -> None:
@@ -160,18 +167,26 @@ class Summary:
             elif type(entry) is Echo:
                 if entry.record.seconds is not None and (known := self.shapes.get(_key(entry.record))):
                     self._details(known, entry.record)
-            elif type(entry) is UnknownCall or type(entry) is OtherCall:
-                names = self.unknown if type(entry) is UnknownCall else self.others
-                names[entry.name if entry.name in names or len(names) < _MOST_NAMES else "others"] += entry.count
+            elif type(entry) is UnknownCall:
+                self.unknown[_among(self.unknown, entry.name)] += entry.count
+            elif type(entry) is OtherCall:
+                self._count_other(entry)
             elif type(entry) is Unseen:
                 self.unseen[entry._replace(line=0)] = None
+
+    def _count_other(self, other: OtherCall) -> None:
+        name = _among(self._other_names, other.name.lower())
+        self._other_names[name] = other.name if name == other.name.lower() else name
+        self._shapeless.setdefault(name, Totals(name)).add(Totals(name, other.count, seconds=other.seconds))
 
     def _new_shape(self, record: Record) -> ShapeTally:
         self._make_room()
         self.formats.add(record.source)
         call = record.call.changed(**dict.fromkeys(record.call.routine.named(Role.OPERAND)))
+        if call.routine.lapack:
+            self._other_names[call.name] = call.name.upper() if record.source == "mkl" else call.name
         in_order = record.count == 1 or record.consecutive is not None
-        shape = self.shapes[_key(record)] = ShapeTally(call._replace(mode=Mode()), in_order)
+        shape = self.shapes[_key(record)] = ShapeTally(call._replace(mode=Mode(inner=call.mode.inner)), in_order)
         return shape
 
     def _details(self, shape: ShapeTally, record: Record) -> None:
@@ -186,14 +201,14 @@ class Summary:
         if len(self.shapes) >= MOST_SHAPES:
             for key in sorted(self.shapes, key=lambda key: self.shapes[key].totals().flops)[: MOST_SHAPES // 2]:
                 shape = self.shapes.pop(key)
-                self._dropped.setdefault(shape.call.name, Totals(shape.call.name)).add(shape.totals())
+                self._shapeless.setdefault(shape.call.name, Totals(shape.call.name)).add(shape.totals())
                 self.dropped_shapes += 1
 
     @property
     def by_time(self) -> bool:
         """Whether times are known for so much of the work that they, and not flops, say what is costly."""
         total = self.total()
-        return bool(total.seconds) and total.timed_flops >= 0.99 * total.flops
+        return bool(total.seconds) and total.timed_flops >= 0.99 * (total.flops - total.inner_flops)
 
     def ranked(self) -> list[tuple[ShapeTally, Totals]]:
         """The shapes, costliest first."""
@@ -216,15 +231,32 @@ class Summary:
                 self._total.add(part)
         return self._total
 
+    def blas_total(self) -> Totals:
+        """The calls, flops and bytes of the BLAS alone, and the time of everything."""
+        total = Totals("total")
+        for part in self._parts():
+            if part.name not in self._other_names:
+                total.add(part)
+        return replace(total, seconds=self.total().seconds)
+
+    def others(self) -> Counter[str]:
+        """The LAPACK and FFT calls."""
+        names = self._other_names
+        return Counter({names[row.name]: row.calls for row in self.routines() if row.name in names})
+
     def _parts(self) -> list[Totals]:
         """Each has the name of its routine."""
         parts = [shape.totals(shape.call.name) for shape in self.shapes.values()]
-        return [*parts, *self._dropped.values(), *(Totals(name, calls) for name, calls in self.unknown.items())]
+        return [*parts, *self._shapeless.values(), *(Totals(name, calls) for name, calls in self.unknown.items())]
 
 
-def _key(record: Record) -> tuple[str, bool]:
+def _among(names: Collection[str], name: str) -> str:
+    return name if name in names or len(names) < _MOST_NAMES else "others"
+
+
+def _key(record: Record) -> Hashable:
     # With beta = 0 the output is not read, so the bytes differ.
-    return record.shape or record.call.shape, record.call.args.get("beta") == 0
+    return record.shape or record.call.shape, record.call.args.get("beta") == 0, record.call.mode.inner
 
 
 def _rank(totals: Totals, by_time: bool) -> tuple[float, ...]:

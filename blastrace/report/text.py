@@ -26,15 +26,18 @@ def scaled(value: float | None, unit: str) -> str:
 
 
 def headline(summary: Summary) -> str:
-    total = summary.total()
+    total, others = summary.blas_total(), summary.others().total()
     parts = [f"{total.calls:,} BLAS calls", scaled(total.flops, "flop"), scaled(total.bytes, "B")]
+    parts += [f"{others:,} LAPACK or FFT calls"] if others else []
     return ", ".join(parts if total.seconds is None else [*parts, scaled(total.seconds, "s")])
 
 
 def remarks(summary: Summary) -> Iterator[str]:
     """What the figures leave out or assume."""
-    if summary.others:
-        yield f"LAPACK and FFT calls are counted apart: {_listed(summary.others)}."
+    if others := summary.others():
+        yield f"LAPACK and FFT calls are counted apart from the BLAS: {_listed(others)}."
+    if inner := summary.total().inner_calls:
+        yield f"LAPACK made {inner:,} of the calls. Their time counts only as that of the calls around them."
     if summary.unknown:
         yield f"Calls of routines that blastrace lacks count no flops: {_listed(summary.unknown)}."
     if summary.total().seconds is not None and not summary.by_time:
@@ -88,7 +91,7 @@ def full(summary: Summary, top: int) -> str:
         _table(summary, "log", summary.logs) if len(summary.logs) > 1 else [],
         _table(summary, "routine", summary.routines()),
         _table(summary, f"shape ({len(shapes)} of {len(ranked):,})", [shape.totals(shape.label) for shape in shapes]),
-        _titled("The costliest shapes, to run:", [shape.bench for shape in shapes if not shape.fault]),
+        _titled("The costliest shapes, to run:", [shape.bench for shape in shapes if shape.bench and not shape.fault]),
         _titled("Advice:", [f"- {text}" for text in advice(summary)]),
         list(remarks(summary)),
     ]
@@ -100,10 +103,10 @@ def _titled(title: str, lines: list[str]) -> list[str]:
 
 
 def as_json(summary: Summary) -> dict[str, Any]:
-    total = summary.total()
+    total, others = summary.blas_total(), summary.others()
     return {
         "calls": total.calls,
-        "other_calls": summary.others.total(),
+        "other_calls": others.total(),
         "flops": total.flops,
         "bytes": total.bytes,
         "seconds": total.seconds,
@@ -114,7 +117,7 @@ def as_json(summary: Summary) -> dict[str, Any]:
             {**asdict(shape.totals(shape.label)), **call_to_json(shape.logged), "bench": shape.bench}
             for shape, _ in summary.ranked()
         ],
-        "others": dict(summary.others.most_common()),
+        "others": dict(others.most_common()),
         "unseen": [{"kind": unseen.kind, "text": unseen.text} for unseen in summary.unseen],
         "advice": list(advice(summary)),
         "notes": list(remarks(summary)),

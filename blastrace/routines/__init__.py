@@ -1,7 +1,7 @@
 """Each routine described once, as data, and the call that everything else passes around."""
 
 from blastrace.routines.call import Call, Mode, Ref, refs_of
-from blastrace.routines.catalog import ROUTINES, logged_names
+from blastrace.routines.catalog import CATALOG, DESCRIBED, ROUTINES, logged_names, routine_named
 from blastrace.routines.layout import Layout
 from blastrace.routines.parameters import Role
 from blastrace.routines.precision import Precision
@@ -9,6 +9,8 @@ from blastrace.routines.routine import Routine
 from blastrace.routines.validate import validate
 
 __all__ = [
+    "CATALOG",
+    "DESCRIBED",
     "ROUTINES",
     "Call",
     "Layout",
@@ -19,5 +21,6 @@ __all__ = [
     "Routine",
     "logged_names",
     "refs_of",
+    "routine_named",
     "validate",
 ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from blastrace.routines.call import Call, Ref
 from blastrace.routines.defaults import completed
+from blastrace.routines.routine import Routine
 
 
 def aliased(call: Call, addresses: Mapping[str, int]) -> Call:
@@ -40,8 +41,17 @@ def aliaser(call: Call, names: Sequence[str]) -> Callable[[Sequence[int | None]]
 def _lengths(call: Call) -> dict[str, int]:
     """In bytes."""
     sized, _ = completed(call)
-    opaque = call.routine.batching == "batched"
-    return {name: 0 if opaque else sized.span(name).stop * call.element_size(name) for name in call.routine.operands}
+    return {
+        name: sized.span(name).stop * call.element_size(name) if has_known_length(call.routine, name) else 0
+        for name in call.routine.operands
+    }
+
+
+def has_known_length(routine: Routine, name: str) -> bool:
+    """A caller who knows how many eigenvalues will be found may give room for no more."""
+    operand = routine.operands[name]
+    is_scratch = not operand.reads and operand.after is not None
+    return routine.batching != "batched" and not operand.counted_by and not is_scratch
 
 
 def _refs(call: Call, lengths: Mapping[str, int], addresses: Mapping[str, int]) -> dict[str, Ref]:

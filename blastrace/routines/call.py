@@ -23,11 +23,12 @@ class Ref(NamedTuple):
 
 
 class Mode(NamedTuple):
-    """The state of the handle, which shows in logs but changes no result."""
+    """The circumstances of a call, such as its handle's state. They show in logs but change no result."""
 
     atomics: bool = False
     ilp64: bool = False
     device_pointers: bool = False
+    inner: bool = False  # whether LAPACK made it, to carry out another call
 
 
 class Call(NamedTuple):
@@ -78,8 +79,10 @@ class Call(NamedTuple):
     @property
     def traffic(self) -> int:
         """The fewest bytes that it reads and writes. Like all that follows, this needs its integers known."""
+        afterwards = self.afterwards
         return self.batch_count * sum(
-            self.layout(name).stored * self.element_size(name) * (self.reads(name) + operand.writes)
+            self.element_size(name)
+            * (self.layout(name).stored * self.reads(name) + afterwards.layout(name).stored * operand.writes)
             for name, operand in self.routine.operands.items()
         )
 
@@ -104,11 +107,16 @@ class Call(NamedTuple):
         if self.routine.batching == "single":
             return 0
         stride = self.args.get(f"stride_{name}")
-        return self.layout(name).extent if stride is None else int(stride)
+        return self.extent(name) if stride is None else int(stride)
+
+    def extent(self, name: str) -> int:
+        """The fewest elements that one member's array can have."""
+        _, *others = self.routine.operands[name].areas
+        return max([self.layout(name).extent, *(area.layout(self.args).extent for area in others)])
 
     def span(self, name: str) -> range:
         """The elements that the whole batch may touch, counted from the operand's Ref."""
-        extent = self.layout(name).extent
+        extent = self.extent(name)
         if extent == 0 or self.batch_count == 0:
             return range(0)
         last = self.stride(name) * (self.batch_count - 1)

@@ -4,6 +4,7 @@ from typing import Any
 
 from blastrace.routines.call import Call, Ref, refs_of
 from blastrace.routines.parameters import Role
+from blastrace.routines.sizes import size_of
 from blastrace.routines.types import cast
 
 
@@ -12,7 +13,7 @@ def completed(call: Call) -> tuple[Call, dict[str, Any]]:
     assumed: dict[str, Any] = {}
     # Leading dimensions follow from sizes, and strides from both.
     for roles in (
-        (Role.FLAG, Role.SIZE, Role.INCREMENT, Role.BATCH_COUNT, Role.SCALAR, Role.OPTION),
+        (Role.FLAG, Role.SIZE, Role.INDEX, Role.INCREMENT, Role.BATCH_COUNT, Role.SCALAR, Role.OPTION),
         (Role.LEADING,),
         (Role.STRIDE,),
     ):
@@ -20,6 +21,12 @@ def completed(call: Call) -> tuple[Call, dict[str, Any]]:
         call = call.changed(**missing) if missing else call
         assumed |= missing
     return call, assumed
+
+
+def without_unused(call: Call) -> Call:
+    """With 0 for the arguments that its flags leave unused, since programs pass anything for those."""
+    unused = [name for name, parameter in call.routine.parameters.items() if not size_of(parameter.used, call.args)]
+    return call.changed(**{name: 0.0 if name in call.routine.scalars else 0 for name in unused})
 
 
 def placed(call: Call) -> Call:

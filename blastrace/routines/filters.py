@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from blastrace.routines.catalog import ROUTINES
+from blastrace.routines.catalog import CATALOG
 from blastrace.routines.errors import SettingError
 
 
@@ -12,7 +12,7 @@ def names_matching(patterns: str, source: str) -> frozenset[str]:
     for pattern in patterns.lower().replace(",", " ").split() or [""]:
         matched = {
             precision.name
-            for routine in ROUTINES.values()
+            for routine in CATALOG
             for precision in routine.precisions
             if fnmatchcase(routine.name, pattern) or fnmatchcase(precision.name, pattern)
         }

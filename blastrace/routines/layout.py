@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-# "givens" is rotm's five numbers, whose first says which of the others are in use.
-Structure = Literal["general", "symmetric", "hermitian", "triangular", "givens"]
+# "givens" is rotm's five numbers, whose first says which of the others are in use. A "predicate" is a function.
+Structure = Literal["general", "symmetric", "hermitian", "triangular", "reflectors", "givens", "predicate"]
 
 
 class Layout(NamedTuple):

@@ -3,10 +3,13 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from blastrace.routines.sizes import Size
+
 
 class Role(Enum):
     FLAG = auto()
     SIZE = auto()
+    INDEX = auto()  # an integer that picks something, such as an eigenvalue
     LEADING = auto()
     INCREMENT = auto()
     STRIDE = auto()
@@ -24,6 +27,9 @@ class Parameter(NamedTuple):
     complex_letters: tuple[str, ...] = ()  # those of them that it takes on complex data
     owner: str = ""  # the operand or scalar whose step, stride or type this is
     empties: bool = False  # whether a count of 0 leaves the call nothing to touch
+    used: Size = 1  # where this is 0, the routine does not look at the value, which is logged as 0
+    lowest: Size | None = None  # where it has limits of its own
+    highest: Size | None = None
 
 
 def flag(letters: str, if_complex: str | None = None) -> Parameter:

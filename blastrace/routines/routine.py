@@ -3,16 +3,24 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from blastrace.routines.operand import Operand
 from blastrace.routines.parameters import BATCH_COUNT, BLAS_PARAMETERS, Parameter, Role
 from blastrace.routines.precision import Precision, Typing, compute_type
+from blastrace.routines.workspace import Workspace
 
 Batching = Literal["single", "batched", "strided_batched"]
 
 # The BLAS shorthand: the increment of a vector x is incx, and the leading dimension of a matrix a is lda.
 _STEPS = {"vector": ("inc", Role.INCREMENT), "dense": ("ld", Role.LEADING), "band": ("ld", Role.LEADING)}
+
+
+class Opaque(NamedTuple):
+    """All that we know of the arguments of a routine that is not described."""
+
+    returns_float: bool
+    lengths: tuple[int, ...]  # the places, from 0, of those that give the length of a workspace
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +44,10 @@ class Routine:
     conjugate_outer: bool = False  # it adds x y^H to a matrix
     real_variant: str | None = None  # the scalar whose type picks, say, csscal over cscal
     in_place: Mapping[str, str] = field(default_factory=dict)  # outputs that Netlib lacks, and the inputs it overwrites
+    lapack: bool = False  # its result is `info`, and it may make calls of its own
+    workspace: Workspace = Workspace()  # noqa: RUF009 (it is a tuple)
+    rule: Callable[[Any], tuple[str, str] | None] | None = None  # gives an argument that is invalid, and why
+    opaque: Opaque | None = None  # if only its name is known
 
     def __repr__(self) -> str:
         return f"<routine {self.name}>"
@@ -93,8 +105,16 @@ class Routine:
     @cached_property
     def afterwards(self) -> "Routine":
         """With its operands as they are once it has run."""
-        changed = {name: operand.after for name, operand in self.operands.items() if operand.after}
-        return replace(self, operands={**self.operands, **changed}) if changed else self
+        return self._with({name: operand.after for name, operand in self.operands.items() if operand.after})
+
+    @cached_property
+    def writable_forms(self) -> list["Routine"]:
+        """Between them, their outputs cover all that it may write."""
+        rooms = {name: operand.room for name, operand in self.operands.items() if operand.room}
+        return list(dict.fromkeys([self, self.afterwards, self._with(rooms)]))
+
+    def _with(self, operands: Mapping[str, Operand]) -> "Routine":
+        return replace(self, operands={**self.operands, **operands}) if operands else self
 
     @cached_property
     def precisions(self) -> tuple[Precision, ...]:

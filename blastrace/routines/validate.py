@@ -1,8 +1,11 @@
 """The rules that a call must keep, derived from its description."""
 
+from types import SimpleNamespace
+
 from blastrace.routines.call import Call, Ref
 from blastrace.routines.errors import ArgumentError, UnsupportedError
 from blastrace.routines.parameters import Role
+from blastrace.routines.sizes import size_of
 from blastrace.routines.types import is_complex
 
 INTEGER_LIMIT = 2**63
@@ -19,6 +22,8 @@ def validate(call: Call, *, netlib: bool = False) -> None:
     for name, role in call.routine.roles.items():
         if rule := _broken_rule(call, name, role, netlib):
             raise ArgumentError(call.name, name, call.args[name], rule)
+    if call.routine.rule and (broken := call.routine.rule(SimpleNamespace(**call.args))):
+        raise ArgumentError(call.name, broken[0], call.args[broken[0]], broken[1])
     if not call.empty:
         for name, operand in call.routine.operands.items():
             if operand.writes and not operand.returned:
@@ -49,6 +54,15 @@ def _broken_rule(call: Call, name: str, role: Role, netlib: bool) -> str | None:
             raise ArgumentError(call.name, f"len({name})", len(value), f"batch_count is {call.batch_count}")
     if isinstance(value, int) and role is not Role.SCALAR and abs(value) >= INTEGER_LIMIT:
         return "it must fit in 64 bits"
+    return _broken_limit(call, name)
+
+
+def _broken_limit(call: Call, name: str) -> str | None:
+    parameter, value = call.routine.parameters[name], call.args[name]
+    if parameter.lowest is not None and value < (lowest := size_of(parameter.lowest, call.args)):
+        return f"it must be at least {lowest}" if size_of(parameter.used, call.args) else None
+    if parameter.highest is not None and value > (highest := size_of(parameter.highest, call.args)):
+        return f"it must be at most {highest}" if size_of(parameter.used, call.args) else None
     return None
 
 

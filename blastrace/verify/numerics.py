@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blastrace.operands.elements import Array, Snapshot, in_use, stored_element_name
-from blastrace.routines import Call
+from blastrace.routines import Call, Role
 from blastrace.routines.types import TYPES, is_integer
 from blastrace.verify.verdict import leaves_output_alone
 
@@ -30,7 +30,7 @@ class Scan(NamedTuple):
 def scan_inputs(call: Call, before: Snapshot, *, subnormals: bool = False) -> Iterator[Scan]:
     if call.empty or leaves_output_alone(call):
         return
-    for name in call.routine.scalars:
+    for name in () if call.routine.lapack else call.routine.scalars:  # LAPACK's are limits, which may be infinite
         found = _kinds(np.array([call.args[name]]), call.precision.of[name], subnormals)
         yield Scan(name, {kind: Oddity(1, name) for kind in found})
     for name in call.routine.operands:
@@ -39,9 +39,20 @@ def scan_inputs(call: Call, before: Snapshot, *, subnormals: bool = False) -> It
 
 
 def scan_outputs(call: Call, after: Snapshot, *, subnormals: bool = False) -> Iterator[Scan]:
-    if not leaves_output_alone(call):
-        for name in call.routine.outputs:
-            yield _scan(call.afterwards, name, in_use(call.afterwards, name, after[name], written=True), subnormals)
+    if leaves_output_alone(call):
+        return
+    afterwards = call.afterwards
+    for name in call.routine.outputs:
+        was_filled = call.reads(name) and call.layout(name).stored >= afterwards.layout(name).stored
+        if was_filled or not _stopped_early(call, after):
+            yield _scan(afterwards, name, in_use(afterwards, name, after[name], written=True), subnormals)
+
+
+def _stopped_early(call: Call, after: Snapshot) -> bool:
+    """LAPACK then leaves in its outputs whatever was there."""
+    if not (call.routine.lapack and call.routine.result):
+        return False
+    return bool(after[call.routine.result].any()) or any(call.args[size] == 0 for size in call.routine.named(Role.SIZE))
 
 
 def _scan(call: Call, name: str, elements: Array, subnormals: bool) -> Scan:

@@ -111,11 +111,11 @@ def test_a_cut_record_is_reported_and_never_completed(read, index):
 
 def test_lapack_fft_and_extensions_are_counted_apart(read):
     entries = read(
-        "MKL_VERBOSE DPOTRF(L,8,0x1000000,8,0) 1.00us CNR:OFF\nMKL_VERBOSE FFT(scfi8,desc:0x1000000) 2.00us CNR:OFF\n"
+        "MKL_VERBOSE DPOTF2(L,8,0x1000000,8,0) 1.00us CNR:OFF\nMKL_VERBOSE FFT(scfi8,desc:0x1000000) 2.00us CNR:OFF\n"
         "MKL_VERBOSE SGEM2VU(8,0x1000000,0x2000000,1,0x1000004,0x3000000,1) 1.00us CNR:OFF\n"
     )
     kinds = [(type(entry), entry.name) for entry in entries]
-    assert kinds == [(OtherCall, "DPOTRF"), (OtherCall, "FFT"), (UnknownCall, "sgem2vu")]
+    assert kinds == [(OtherCall, "DPOTF2"), (OtherCall, "FFT"), (UnknownCall, "sgem2vu")]
 
 
 SPLINTERS = [

@@ -11,7 +11,7 @@ from blastrace.routines.operand import cells
 from blastrace.routines.parameters import SIZE
 
 LEVEL_3.append(describe(
-    "gesv", "B = the solution of A X = B", "n nrhs a lda ipiv b ldb", typed("{}gesv", netlib=""),
+    "gesolve", "B = the solution of A X = B", "n nrhs a lda ipiv b ldb", typed("{}gesolve", netlib=""),
     {"a": matrix("n", "n").updated(), "ipiv": cells("n").written().holding("i32_r"),
      "b": matrix("n", "nrhs").updated()},
     lambda v: 2 * v.n**3 / 3 + 2 * v.n**2 * v.nrhs, {"nrhs": SIZE},
@@ -23,7 +23,7 @@ import contextlib, sys, numpy as np, blastrace
 with blastrace.Handle() as h:
     for _ in range(10):
         with contextlib.suppress(Exception):  # it has no kernel
-            blastrace.blas.gesv(h, 3, int(sys.argv[1]), np.eye(4), 4, np.zeros(3, np.int32), np.ones(20), 5)
+            blastrace.blas.gesolve(h, 3, int(sys.argv[1]), np.eye(4), 4, np.zeros(3, np.int32), np.ones(20), 5)
 """
 LAYERS = ["trace", "bench", "profile", "events", "capture"]
 SHAPE = {"n": 3, "nrhs": 2, "lda": 4, "ldb": 5}
@@ -32,7 +32,7 @@ SHAPE = {"n": 3, "nrhs": 2, "lda": 4, "ldb": 5}
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Python finds the copy of the package first when it runs here."""
-    folder = tmp_path_factory.mktemp("gesv")
+    folder = tmp_path_factory.mktemp("gesolve")
     shutil.copytree(ROOT / "blastrace", folder / "blastrace")
     with (folder / "blastrace/routines/catalog/blas3.py").open("a") as catalog:
         catalog.write(DESCRIPTION)
@@ -43,8 +43,8 @@ def folder(tmp_path_factory):
 
 
 def test_it_is_written(folder):
-    assert "blastrace_dgesv,3,2,b0,4,b1,b2,5,atomics_not_allowed\n" in (folder / "trace").read_text()
-    assert "blastrace bench -f gesv -r f64_r -n 3 --nrhs 2 --lda 4 --ldb 5\n" in (folder / "bench").read_text()
+    assert "blastrace_dgesolve,3,2,b0,4,b1,b2,5,atomics_not_allowed\n" in (folder / "trace").read_text()
+    assert "blastrace bench -f gesolve -r f64_r -n 3 --nrhs 2 --lda 4 --ldb 5\n" in (folder / "bench").read_text()
     assert "N: 3, nrhs: 2, lda: 4, ldb: 5, call_count: 10 }" in (folder / "profile").read_text()
 
 
@@ -63,8 +63,8 @@ def test_convert_writes_what_diff_finds_equal(folder, target, style):
 
 
 def test_diff_names_its_parameter(folder):
-    other = "blastrace bench -f gesv -r d -n 3 --nrhs 7 --lda 4 --ldb 5\n" * 10
-    assert "call 1, dgesv: nrhs 2 -> 7 (10 times" in cli("diff", "trace", "-", cwd=folder, input=other).stdout
+    other = "blastrace bench -f gesolve -r d -n 3 --nrhs 7 --lda 4 --ldb 5\n" * 10
+    assert "call 1, dgesolve: nrhs 2 -> 7 (10 times" in cli("diff", "trace", "-", cwd=folder, input=other).stdout
 
 
 @pytest.mark.parametrize("log", ["trace", "events", "json", "capture"])

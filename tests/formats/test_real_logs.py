@@ -10,6 +10,10 @@ from blastrace.formats import OtherCall, Record, UnknownCall, read_log
 LOGS = SHARED / "logs"
 
 
+def is_other(entry):
+    return isinstance(entry, OtherCall) or (isinstance(entry, Record) and entry.call.routine.lapack)
+
+
 @pytest.mark.skipif(not LOGS.exists(), reason="no real logs here")
 def test_real_logs_give_the_expected_counts_and_first_calls():
     with (LOGS / "EXPECTED.tsv").open() as table:
@@ -17,8 +21,8 @@ def test_real_logs_give_the_expected_counts_and_first_calls():
     assert rows
     for row in rows:
         entries = list(read_log(LOGS / row["file"]))
-        calls = [entry for entry in entries if isinstance(entry, Record | UnknownCall)]
-        others = [entry for entry in entries if isinstance(entry, OtherCall)]
+        others = [entry for entry in entries if is_other(entry)]
+        calls = [entry for entry in entries if isinstance(entry, Record | UnknownCall) and not is_other(entry)]
         counts = [str(sum(entry.count for entry in group)) for group in (calls, others)]
         assert counts == [row["blas_calls"], row["other_calls"]], row["file"]
         if calls:

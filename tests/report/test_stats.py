@@ -35,7 +35,7 @@ def stats(*args, **options):
 
 
 def test_calls_flops_and_bytes_add_up_over_logs(log):
-    first = log(gemm(2, 3, 4) * 2 + gemm(2, 3, 4)[:30] + "\n" + mkl("DPOTRF", "L,8,P,8,0", "1.00us"))
+    first = log(gemm(2, 3, 4) * 2 + gemm(2, 3, 4)[:30] + "\n" + mkl("DPOTF2", "L,8,P,8,0", "1.00us"))
     found = stats(first, "-", input=gemm(2, 3, 4) + gemm(2, 3, 4, beta=1) + "rocblas_strtri,U,N,1,0,1,0,1\n")
     assert (found["calls"], found["other_calls"], found["flops"]) == (5, 1, 4 * 48)
     assert found["bytes"] == 4 * (4 * (8 + 12 + 6) + 6)

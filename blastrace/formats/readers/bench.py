@@ -40,7 +40,8 @@ def _read(text: str, context: Context) -> Entry | None:
         return None
     if "composite_compute_type" in given and "function" in given:  # an fp8 routine, whatever -f says
         given["function"] = given["function"].removesuffix("3") + "3"
-    if bench_options.routine_of(given) is None and FOREIGN.search(given["function"]):
+    routine, native = bench_options.routine_of(given), text.startswith("bench")
+    if (routine is None or (routine.lapack and not native)) and FOREIGN.search(given["function"]):
         return UnknownCall(given["function"][:60], source="bench")
     call = bench_options.call_of(given)
     missing = _missing(call, given)
@@ -57,7 +58,7 @@ def _read(text: str, context: Context) -> Entry | None:
     if (name := quirks(call.routine).unbenched) in bench_options.defaulted(call.routine, given):
         call = call.changed(**{name: None})
     notes = ["flags that a bench line lacks have rocblas-bench's defaults, raised where too small"] if missing else []
-    return record(call, "bench", *notes, defaulted=frozenset(missing), native=text.startswith("bench"))
+    return record(call, "bench", *notes, defaulted=frozenset(missing), native=native)
 
 
 def _end_of_command(words: list[str]) -> int:

@@ -5,9 +5,8 @@ import re
 
 from blastrace.formats import values
 from blastrace.formats.entries import Entry, Unseen, one_line
-from blastrace.formats.json_call import call_from_json, unknown_call
+from blastrace.formats.json_call import MODE_KEYS, call_from_json, unknown_call
 from blastrace.formats.readers.format import Context, Format, record
-from blastrace.routines import Mode
 from blastrace.routines.errors import LogError
 
 _TITLE = "blastrace events and JSON Lines"
@@ -29,9 +28,9 @@ def _read(text: str, context: Context) -> Entry | None:
         return None
     source = "events" if "event" in data else "json"
     if source == "events":  # any other key may be the application's
-        ours = {"routine", "types", "args", "device_seconds", "host_seconds"}
+        ours = {"routine", "types", "args", "inner", "device_seconds", "host_seconds"}
         mode = data.get("mode")
-        ours |= {"mode"} if isinstance(mode, dict) and tuple(mode) == Mode._fields else set()
+        ours |= {"mode"} if isinstance(mode, dict) and tuple(mode) == MODE_KEYS else set()
         data = {key: value for key, value in data.items() if key in ours}
     count = values.parsed("count", values.count, str(data.get("count", 1)))
     if unknown := unknown_call(data):

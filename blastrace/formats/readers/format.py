@@ -56,8 +56,9 @@ def call_from_texts(routine: Routine, precision: Precision | None, texts: Mappin
 
 
 def find_routine(name: str) -> tuple[Routine, Precision] | None:
-    """By a logged name in lower case, such as "sgemm_batched". The 3M method computes an ordinary product."""
-    return logged_names().get(name.replace("gemm3m", "gemm"))
+    """One of the BLAS, by a logged name such as "sgemm_batched". The 3M method computes an ordinary product."""
+    found = logged_names().get(name.replace("gemm3m", "gemm"))
+    return None if found and found[0].lapack else found
 
 
 def cut_off(name: str, found: int, wanted: int) -> ValueError:

@@ -4,8 +4,9 @@ import re
 
 from blastrace.formats.entries import Auxiliary, Entry, OtherCall, UnknownCall
 from blastrace.formats.readers.format import Context, Format, call_from_texts, cut_off, find_routine, record
-from blastrace.interfaces import netlib, row_major
-from blastrace.routines import Role, Routine
+from blastrace.interfaces import fortran, netlib, row_major
+from blastrace.routines import Role, Routine, logged_names
+from blastrace.routines.defaults import without_unused
 
 _CALL = re.compile(r"MKL_VERBOSE\s+([\w:]{1,80})(?:\[\w*\]|<[\w<>: ]*>)?\(")
 _ARGUMENTS = re.compile(r"((?:[^()]|\([^()]*+\))*+)\)\s*(?:(\d{1,9}\.?\d*)([num]?)s\b)?")
@@ -28,17 +29,33 @@ def _read(text: str, context: Context) -> Entry | None:
         raise ValueError(f"{start[1]} is cut off")
     name = re.sub(r"^.*::|^cblas_|_64$", "", start[1].lower())
     fields = [field.strip() for field in _ARGUMENT.findall(rest[1] + ",")]
+    seconds = float(rest[2] or 0) * _UNITS[rest[3] or ""] or None  # it is 0 where MKL did not time the call
     found = find_routine(name.replace("_batch_strided", "_strided_batched"))
     if found is None:
         if _EXTENSIONS.search(name) or "blas::" in start[1]:
             return UnknownCall(name, source="mkl")
-        return OtherCall(name.upper())
+        return _lapack_call(name, fields, seconds)
     routine, precision = found
     read = _cpp_arguments if "::" in start[1] else _fortran_arguments
     texts, notes = read(routine, name, fields)
-    seconds = float(rest[2] or 0) * _UNITS[rest[3] or ""]  # 0 where MKL did not time the call
     call = call_from_texts(routine, precision, netlib.with_outputs(routine, texts))
-    return record(call, "mkl", *notes, seconds=seconds or None)
+    return record(call, "mkl", *notes, seconds=seconds)
+
+
+def _lapack_call(name: str, fields: list[str], seconds: float | None) -> Entry:
+    routine, precision = logged_names().get(name, (None, None))
+    if routine is None or precision is None:
+        return OtherCall(name.upper(), seconds=seconds)
+    names = [*routine.params, *fortran.trailing(routine, precision)]
+    if not routine.opaque and len(fields) != len(names):
+        raise cut_off(name.upper(), len(fields), len(names))
+    if any(fields[place : place + 1] in (["-1"], ["-2"]) for place in fortran.query_places(routine, precision)):
+        return Auxiliary("a workspace query")
+    if routine.opaque:
+        return OtherCall(name.upper(), seconds=seconds)
+    # Addresses say little here: a library is given any at all for an operand that it does not use.
+    texts = {param: text for param, text in zip(names, fields, strict=True) if param not in routine.operands}
+    return record(without_unused(call_from_texts(routine, precision, texts)), "mkl", seconds=seconds)
 
 
 def _fortran_arguments(routine: Routine, name: str, fields: list[str]) -> tuple[dict[str, str], list[str]]:

@@ -31,5 +31,7 @@ def resolve(text: str) -> LoggedName | None:
     stem = re.sub(r"^(?:rocblas|blastrace)_|_64$", "", text)
     for pattern, repair in _MISPRINTS:
         stem = pattern.sub(repair, stem)
-    found = logged_names().get(stem)
-    return found and LoggedName(*found, text.startswith("blastrace_"), text.endswith("_64"))
+    found, native = logged_names().get(stem), text.startswith("blastrace_")
+    if found is None or (found[0].lapack and not native):
+        return None
+    return LoggedName(*found, native, text.endswith("_64"))

@@ -8,12 +8,13 @@ from blastrace.formats.quirks import options, quirks
 from blastrace.formats.readers import flow
 from blastrace.formats.readers.format import Context, Format, record
 from blastrace.formats.readers.names import resolve
+from blastrace.formats.spelling import INNER
 from blastrace.interfaces import netlib
 from blastrace.routines import ROUTINES, Mode, Role, Routine
 
 _FUNCTION = r"""(?:rocblas|blastrace)_function["']?\s*:"""
 _MARKER = re.compile(rf"\{{[^{{}}]*?{_FUNCTION}[^}}]*|{_FUNCTION}.*")
-_KEYS = {"batch": "batch_count", "trans": "transa", "transposea": "transa", "transposeb": "transb"}
+_KEYS = {"batch": "batch_count", "transposea": "transa", "transposeb": "transb"}
 _KEYS |= {f"{old}{letter}": f"stride_{letter}" for old in ("bs", "stride") for letter in "abcxy"}
 _CLASS_NOTE = "a profile gives a scalar that is not 0, 1 or -1 as 2.0, which is taken as written"
 
@@ -29,6 +30,8 @@ def _read(text: str, context: Context) -> Entry:
         return UnknownCall(function.removeprefix("rocblas_")[:60], count=count, source="profile")
     name = name.batched_as(_true_routine(name.routine, given))
     routine = name.routine
+    if "trans" in given and "trans" not in routine.params:
+        given["transa"] = given["trans"]
     if "n" not in given and "m" in given and "m" not in routine.params:
         given["n"] = given["m"]  # up to ROCm 6.0
     args = {
@@ -41,7 +44,9 @@ def _read(text: str, context: Context) -> Entry:
     for param in routine.scalars:
         if args.get(param) is not None and (imaginary := given.get(param + "i")):
             args[param] += 1j * (values.parsed(param + "i", values.number, imaginary) or 0)
-    mode = Mode(given.get("atomics_mode") == "atomics_allowed", name.ilp64)
+    mode = Mode(
+        given.get("atomics_mode") == "atomics_allowed", name.ilp64, inner=given.get(INNER, "").lower() == "true"
+    )
     call = values.make_call(routine, name.precision, netlib.with_outputs(routine, args), mode)
     if "call_count" not in given:
         return record(call, "profile", defaulted=frozenset({"call_count"}))

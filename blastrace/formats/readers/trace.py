@@ -12,12 +12,14 @@ from blastrace.formats.entries import Auxiliary, Entry, Record, UnknownCall
 from blastrace.formats.quirks import quirks
 from blastrace.formats.readers.format import Boundary, Context, Format, cut_off
 from blastrace.formats.readers.names import AUXILIARY, FOREIGN, LoggedName, resolve
+from blastrace.formats.spelling import INNER
 from blastrace.interfaces import netlib
 from blastrace.routines import ROUTINES, Call, Mode, Ref, Role, logged_names
 from blastrace.routines.aliasing import aliaser
 
 _ATOMICS = {"atomics_allowed": True, "atomics_not_allowed": False}
-_ATOMICS_FIELD = re.compile(r"atomics_(?:not_)?allowed(?!\W{1,4}atomics_)", re.IGNORECASE)
+_ATOMICS_FIELD = re.compile(r"atomics_(?:not_)?allowed(?!\W{1,4}atomics_)(?:\W{1,4}inner\b)?", re.IGNORECASE)
+_ENDINGS = ("_allowed", f"_allowed,{INNER}")
 _FIELD = re.compile(r"\([^()]*\)|[^,]+")
 _TITLE = "blastrace and rocBLAS trace logs"
 _HINTS = ("rocblas_", "blastrace_", "scal_batched", "nrm2_")
@@ -42,7 +44,8 @@ class _ShapeReader:
             for param, place in places.items()
             if param in routine.shape_params
         }
-        self.call = values.make_call(routine, name.precision, fixed, Mode(bool(order.atomics), name.ilp64))
+        mode = Mode(bool(order.atomics), name.ilp64, inner=order.inner)
+        self.call = values.make_call(routine, name.precision, fixed, mode)
         defaulted = frozenset({"atomics"} if order.atomics is None else ())
         model = Record(self.call, source="trace", defaulted=defaulted, shape=self.call.shape, native=name.native)
         self.record_fields: list[Any] = list(model)
@@ -83,9 +86,9 @@ class _ShapeReader:
 class _FieldOrder:
     """One order in which a routine's fields have been logged."""
 
-    def __init__(self, name: LoggedName, params: Sequence[str], atomics: bool | None) -> None:
+    def __init__(self, name: LoggedName, params: Sequence[str], atomics: bool | None, inner: bool) -> None:
         routine = name.routine
-        self.name, self.atomics = name, atomics
+        self.name, self.atomics, self.inner = name, atomics, inner
         self.places = netlib.with_outputs(routine, {param: i for i, param in enumerate(params, 1) if param != "-"})
         self.shape_of = itemgetter(0, *(self.places[param] for param in routine.shape_params if param in self.places))
         self.superseded = quirks(routine).traced_twice and tuple(params) != routine.params
@@ -109,7 +112,7 @@ def _orders(name: LoggedName, modern: bool) -> Iterator[tuple[LoggedName, Sequen
 
 
 @lru_cache(1024)
-def _fitting_orders(text: str, count: int, atomics: bool | None) -> list[_FieldOrder]:
+def _fitting_orders(text: str, count: int, atomics: bool | None, inner: bool) -> list[_FieldOrder]:
     """Those that fit a line with this name and this many fields."""
     name = resolve(text)
     if name is None:
@@ -117,16 +120,18 @@ def _fitting_orders(text: str, count: int, atomics: bool | None) -> list[_FieldO
     if name.native and atomics is None:
         raise ValueError(f"{text} is cut off: it does not end in the atomics mode")
     orders = _orders(name, atomics is not None)
-    fitting = [_FieldOrder(each, order, atomics) for each, order in orders if len(order) == count]
+    fitting = [_FieldOrder(each, order, atomics, inner) for each, order in orders if len(order) == count]
     if not fitting:
         raise cut_off(text, count, len(name.routine.params))
     return fitting
 
 
 def read_fields(fields: Sequence[str], line: int = 0) -> Entry | None:
+    if inner := fields[-1] == INNER:
+        fields = fields[:-1]
     atomics = _ATOMICS.get(fields[-1])
     failure = None
-    for order in _fitting_orders(fields[0], len(fields) - (1 if atomics is None else 2), atomics):
+    for order in _fitting_orders(fields[0], len(fields) - (1 if atomics is None else 2), atomics, inner):
         try:
             key = (order, order.shape_of(fields))
             reader = _readers.get(key)
@@ -152,7 +157,7 @@ def read_fields(fields: Sequence[str], line: int = 0) -> Entry | None:
 
 def read_clean(text: str, line: int) -> Entry | None:
     """A line that is a whole record just as it was logged; None for any other."""
-    if not (text.endswith("_allowed") and text.startswith(("blastrace_", "rocblas_"))):
+    if not (text.endswith(_ENDINGS) and text.startswith(("blastrace_", "rocblas_"))):
         return None
     try:
         return read_fields(_FIELD.findall(text) if "(" in text else text.split(","), line)

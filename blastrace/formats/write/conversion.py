@@ -44,7 +44,9 @@ class Conversion:
 
     def _records(self, entries: Iterable[Entry]) -> Iterator[Record]:
         for entry in entries:
-            if isinstance(entry, Record):
+            if isinstance(entry, Record) and (reason := self._lacks_form(entry.call)):
+                self._left_out[reason] += entry.count
+            elif isinstance(entry, Record):
                 self.calls += entry.count
                 self._notes.update(dict.fromkeys(entry.notes))
                 yield entry
@@ -55,6 +57,13 @@ class Conversion:
                 self._left_out["LAPACK or FFT"] += entry.count
             elif isinstance(entry, Unseen):
                 self._unseen.append(entry)
+
+    def _lacks_form(self, call: Call) -> str | None:
+        if call.routine.lapack and self._style == "rocblas" and self._target != "json":
+            return "LAPACK or FFT"
+        return (
+            "LAPACK routines that are known only by name" if call.routine.opaque and self._target == "bench" else None
+        )
 
     def _call_lines(self, records: Iterable[Record]) -> Iterator[str]:
         seen: set[Hashable] = set()

@@ -33,11 +33,18 @@ def unseen_event(unseen: Unseen) -> str:
 
 def trace_template(call: Call, style: Style) -> Template:
     """Writes the trace line of any call that differs from this one only in scalars and operands."""
+    style = _style_for(call, style)
     parts: list[str | tuple[str, Speller]] = [spelling.function_name(call.name, call.mode, style)]
     for name, role in call.routine.roles.items():
         if not (_on_device(call, style) and name == quirks(call.routine).device_drops):
             parts += [",", _trace_field(call, name, role, style)]
-    return spelling.template([*parts, "," + spelling.atomics(call.mode)])
+    inner = f",{spelling.INNER}" if call.mode.inner and style == "native" else ""
+    return spelling.template([*parts, "," + spelling.atomics(call.mode) + inner])
+
+
+def _style_for(call: Call, style: Style) -> Style:
+    """rocBLAS has no LAPACK, and its trtri is another routine."""
+    return "native" if call.routine.lapack else style
 
 
 def _trace_field(call: Call, name: str, role: Role, style: Style) -> str | tuple[str, Speller]:
@@ -55,8 +62,8 @@ def _trace_field(call: Call, name: str, role: Role, style: Style) -> str | tuple
 
 def bench_template(call: Call, style: Style) -> Template | None:
     """As `trace_template`; None where rocBLAS writes no bench line. An unknown value is left out, with its flag."""
-    routine, odd = call.routine, quirks(call.routine)
-    if _on_device(call, style) and not odd.device_bench:
+    routine, odd, style = call.routine, quirks(call.routine), _style_for(call, style)
+    if routine.opaque or (_on_device(call, style) and not odd.device_bench):
         return None
     api = " --api 1" if call.mode.ilp64 else ""
     parts: list[str | tuple[str, Speller]] = [f"{_PROGRAMS[style]}{api} -f {routine.name}"]
@@ -115,7 +122,7 @@ def bench_line(call: Call, style: Style = "native") -> str | None:
 
 def profile_key(call: Call) -> Hashable:
     """Equal for calls that share a profile line."""
-    return call.shape, call.mode.atomics, call.mode.ilp64, *_scalar_classes(call).values()
+    return call.shape, call.mode.atomics, call.mode.ilp64, call.mode.inner, *_scalar_classes(call).values()
 
 
 def _scalar_classes(call: Call) -> dict[str, float | None]:
@@ -124,7 +131,7 @@ def _scalar_classes(call: Call) -> dict[str, float | None]:
 
 
 def profile_line(call: Call, count: int, style: Style = "native") -> str:
-    routine = call.routine
+    routine, style = call.routine, _style_for(call, style)
     pairs = {
         spelling.PREFIXES[style] + "function": f'"{spelling.function_name(call.name, call.mode, style)}"',
         "atomics_mode": spelling.atomics(call.mode),
@@ -138,4 +145,6 @@ def profile_line(call: Call, count: int, style: Style = "native") -> str:
             quote = {Role.FLAG: "'", Role.TYPE: '"'}.get(routine.roles[name], "")
             text = spelling.gemm_flags(value, style) if name == "flags" else spelling.fixed(name, value, style)
             pairs[keys.get(name, options(routine)[name])] = quote + text + quote
+    if call.mode.inner and style == "native":
+        pairs[spelling.INNER] = "true"
     return "- { " + "".join(f"{key}: {text}, " for key, text in pairs.items()) + f"call_count: {count} }}"

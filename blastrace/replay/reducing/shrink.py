@@ -10,7 +10,7 @@ from blastrace.operands import Array
 from blastrace.operands.elements import coordinates
 from blastrace.routines import Call, Ref, Role
 from blastrace.routines.defaults import completed
-from blastrace.routines.operand import size_name
+from blastrace.routines.sizes import chosen
 from blastrace.routines.types import cast
 
 Fails = Callable[[Case], bool]
@@ -84,9 +84,9 @@ def _restrided(old: Call, new: Call) -> Call:
 def _cropped_data(old: Call, new: Call, operand: str, dimension: str, start: int, data: Array) -> Array:
     described, layout = old.routine.operands[operand], old.layout(operand)
     rows, cols = coordinates(new.layout(operand))
-    if size_name(described.rows, old.args) == dimension:
+    if chosen(described.rows, old.args) == dimension:
         rows += start
-    if size_name(described.cols, old.args) == dimension:
+    if chosen(described.cols, old.args) == dimension:
         cols += start
     old_rows, old_cols = coordinates(layout)
     # An element that the old band did not store takes a neighbour's value.

@@ -10,7 +10,7 @@ from blastrace.routines.routine import Routine, describe
 
 _describe = partial(describe, family="Level 1", elementwise=True, zero_increments=True)
 
-_RESULT = replace(cells().written(), returned=True)
+_RESULT = cells().written().as_result()
 _AXPY = {"x": vector().times("alpha"), "y": vector().updated()}
 _SCAL = {"x": vector(forward_only=True).updated()}
 _DOT = {"x": vector(), "y": vector(), "result": _RESULT}

@@ -4,9 +4,10 @@ from functools import partial
 from typing import Any
 
 from blastrace.routines.layout import Structure
-from blastrace.routines.operand import Choice, Operand, Storage, band, matrix, square, vector
+from blastrace.routines.operand import Operand, Storage, band, matrix, square, vector
 from blastrace.routines.precision import Typing, typed
 from blastrace.routines.routine import Routine, describe
+from blastrace.routines.sizes import Choice
 
 _describe = partial(describe, family="Level 2", skips_zeros=True)
 

@@ -4,10 +4,11 @@ from functools import partial
 from typing import Any
 
 from blastrace.routines.layout import Structure
-from blastrace.routines.operand import Choice, matrix, square, vector
+from blastrace.routines.operand import matrix, square, vector
 from blastrace.routines.parameters import flag
 from blastrace.routines.precision import Typing, mixed, typed
 from blastrace.routines.routine import Routine, describe
+from blastrace.routines.sizes import Choice
 
 _describe = partial(describe, family="Level 3", skips_zeros=True, zero_leading=True, compute_bound=True)
 

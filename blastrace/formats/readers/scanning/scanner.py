@@ -14,7 +14,7 @@ from blastrace.formats.readers.scanning.markers import FirstLine, records_begun
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)|[\0\ufeff]")
 _TYPOGRAPHY = {0xA0: " ", 0x2212: "-", 0x2013: "-", 0x2014: "--"}  # as web pages and word processors leave it
-_HEADLESS = re.compile(r"[^#]*[,;]atomics_(?:not_)?allowed\W{0,9}")
+_HEADLESS = re.compile(r"[^#]*[,;]atomics_(?:not_)?allowed(?:[,;]inner)?\W{0,9}")
 _FENCE = re.compile(r"[\s>]*(?:```|~~~)")
 _NUMBER_FIRST = re.compile(r"[\d.](?:(?! -+[A-Za-z]|=|atomics).)*")
 _DIGITS = re.compile(r"\d")
