@@ -108,9 +108,7 @@ def _returned_type(type_name: str, bits: int) -> Any:
 def _cblas_type(routine: Routine, precision: Precision, name: str) -> Any:
     if name not in precision.of:
         return ctypes.c_int64  # its low half serves a library that reads only 32 bits
-    operand = routine.operands.get(name)
-    is_number = operand is None or (operand.storage == "cells" and operand.rows == 1 and not operand.writes)
-    return C_TYPES[precision.of[name]] if is_number and not is_complex(precision.of[name]) else ctypes.c_void_p
+    return C_TYPES[precision.of[name]] if cblas.takes_value(routine, precision, name) else ctypes.c_void_p
 
 
 def _through_cell(type_name: str, function: Callable[..., None]) -> Callable[..., Any]:

@@ -16,7 +16,7 @@ from blastrace.backends.loading import load_library
 from blastrace.backends.netlib import problems
 from blastrace.backends.registry import Setup
 from blastrace.interfaces import cblas, fortran, netlib, probes
-from blastrace.interfaces.row_major import row_major_call
+from blastrace.interfaces.row_major import has_row_major_form, row_major_call
 from blastrace.operands import Array, Memory, gather, scatter
 from blastrace.operands.memory import GUARD
 from blastrace.operands.stack import Stack, stack_of_one
@@ -73,7 +73,7 @@ class CpuLibrary:
         job = _Job(stack)
         for problem in problems(stack.call, stack.memory, self._path):
             function = self._functions.bound(problem.routine, problem.precision, self._interface)
-            if function.is_row_major and not _has_row_major_form(problem):
+            if function.is_row_major and not has_row_major_form(problem):
                 function = self._functions.bound(problem.routine, problem.precision, "cblas")
             self._check_integers(problem, function)
             job.add(problem, function)
@@ -185,13 +185,6 @@ class _Job:
 
     def fetch(self) -> None:
         pass
-
-
-def _has_row_major_form(problem: Call) -> bool:
-    """Not if an input that must be conjugated may overlap an operand that must not."""
-    _, conjugated = row_major_call(problem)
-    buffers = {problem.args[name].buffer for name in conjugated}
-    return not any(problem.args[name].buffer in buffers for name in problem.routine.operands if name not in conjugated)
 
 
 def _addresses(rows: Array, offset: int = 0) -> range:

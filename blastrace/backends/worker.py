@@ -60,6 +60,7 @@ class Worker:
         self._lacking: dict[Precision, str | None] = {}
         self._twin: Worker | None = None
         self.losses: Counter[str] = Counter()  # how often a "crash" or a "hang" has ended its process
+        self.most_seconds = math.inf  # for a caller that expects hangs, and cannot wait long for each
         self.arena = new_arena()
         self.library: Mapping[str, str] = {}
         self.traits = Traits()
@@ -120,7 +121,7 @@ class Worker:
         return outcome._replace(status="failed", reason=fault, guard=case.guards[progress[1]]) if fault else outcome
 
     def time_limit(self, call: Call, runs: int = 1) -> float:
-        return self._timeout or time_limit(call, self.traits.start_seconds, runs)
+        return min(self._timeout or time_limit(call, self.traits.start_seconds, runs), self.most_seconds)
 
     def ask(
         self,

@@ -1,14 +1,13 @@
-"""Tells a library's crash from the program's, and writes a finding as a capture of one call."""
+"""Tells a library's crash from the program's, and hands a finding on as a capture would."""
 
 import signal
-from pathlib import Path
 
 from blastrace.check.judge import Finding, Judge
-from blastrace.formats import Unseen
-from blastrace.formats.capture.writer import CaptureWriter, FileRecords
-from blastrace.layers.inspection import capture_call
+from blastrace.formats import Record
 from blastrace.layers.machine import this_machine
 from blastrace.record.program import Recording
+from blastrace.replay.reducing.fault import fault_from
+from blastrace.replay.reducing.reduction import RecordedFault
 
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP)
 
@@ -25,12 +24,19 @@ def crash_in(recording: Recording, judge: Judge) -> Finding | None:
     return Finding("crashed", call, origin, reason, judge.inputs.get(origin.number))
 
 
-def write_capture(path: Path, finding: Finding, unseen: list[Unseen]) -> None:
-    with path.open("wb") as file:
-        writer = CaptureWriter(FileRecords(file.fileno()), this_machine())
-        writer.start()
-        capture_call(writer, finding.call, finding.origin, finding.inputs)
-        if finding.outputs is not None:
-            writer.write_return(finding.origin.number or 0, finding.outputs, "ok", None)
-        for each in unseen:
-            writer.write_unseen(each)
+def as_recorded(finding: Finding) -> RecordedFault:
+    origin, inputs, outputs = finding.origin, finding.inputs, finding.outputs
+    record = Record(
+        finding.call,
+        source="capture",
+        number=origin.number or 0,
+        site=origin.site,
+        outcome="ok" if finding.kind == "wrong" else None,
+        machine={**this_machine(), **origin.library},
+        novelty=origin.novelty,
+        interface=origin.interface,
+        alignments=origin.alignments,
+        load_inputs=lambda _: inputs or {},
+        load_outputs=lambda _: outputs or {},
+    )
+    return RecordedFault(record, fault_from(finding.reason, finding.cause))

@@ -25,6 +25,7 @@ class Finding(NamedTuple):
     reason: str
     inputs: Operands | None  # none for a call outside the sample
     outputs: Operands | None = None
+    cause: str | None = None
 
 
 class Judge:
@@ -54,7 +55,8 @@ class Judge:
         elif reason := self._obstacle(call):
             self.not_judged[f"{call.name}: {reason}"] += 1
         elif (verdict := assess(call, before, ending.outputs)).mismatch:
-            self._stop(Finding("wrong", call, origin, str(verdict.mismatch), before, ending.outputs))
+            cause = verdict.mismatch.cause
+            self._stop(Finding("wrong", call, origin, str(verdict.mismatch), before, ending.outputs, cause))
         else:
             self.right += 1
             self.weak += verdict.weak

@@ -21,6 +21,14 @@ timeout = click.option(
     metavar="SECONDS",
     help="When a call counts as hung. By default it grows with the call's work.",
 )
+max_seconds = click.option(
+    "--max-seconds",
+    type=click.FloatRange(0),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to look for a smaller call. The best so far is always on disk.",
+)
 routines = click.option(
     "--routines",
     metavar="PATTERNS",

@@ -2,8 +2,6 @@
 
 import os
 import sys
-import tempfile
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +15,7 @@ from blastrace.routines.errors import Error, SettingError
 if TYPE_CHECKING:
     from blastrace.check.judge import Finding, Judge
     from blastrace.record.program import Recording
+    from blastrace.replay.reduce import Options
 
 _VERBS = {"wrong": "is wrong", "crashed": "crashed", "hung": "hangs"}
 _REASONS_SHOWN = 5
@@ -42,7 +41,15 @@ _REASONS_SHOWN = 5
     metavar="SHARE",
     help="Judge the first call of each shape, and only this share of the others, such as 0.01.",
 )
-def command(program: tuple[str, ...], output: Path, routines: str | None, timeout: float | None, sample: float) -> int:
+@_options.max_seconds
+def command(
+    program: tuple[str, ...],
+    output: Path,
+    routines: str | None,
+    timeout: float | None,
+    sample: float,
+    max_seconds: float,
+) -> int:
     """Run PROGRAM, judge each BLAS call as it returns, and reduce the first that is wrong, crashes or hangs.
 
     The exit status is 0 if every judged call was right, 1 for a finding, and 2 if the program failed for another
@@ -55,11 +62,12 @@ def command(program: tuple[str, ...], output: Path, routines: str | None, timeou
     from blastrace.check.judge import Judge
     from blastrace.layers.settings import read_settings
     from blastrace.record.program import given_environment, run_program
+    from blastrace.replay.reduce import Options
 
     judge = Judge(timeout, sample)
     recording = run_program(program, read_settings({}, routines=routines), given_environment(), auditor=judge)
     if finding := judge.finding or crash_in(recording, judge):
-        _report(finding, judge, recording, output, timeout)
+        _report(finding, judge, recording, Options(output, max_seconds, timeout=timeout))
         return 1
     if recording.calls:
         say(_tally(judge, recording))
@@ -74,23 +82,20 @@ def _refuse_unwritable(output: Path) -> None:
         raise SettingError(f"-o {output}: cannot write in {existing}")
 
 
-def _report(finding: "Finding", judge: "Judge", recording: "Recording", output: Path, timeout: float | None) -> None:
+def _report(finding: "Finding", judge: "Judge", recording: "Recording", options: "Options") -> None:
     from blastrace.backends import described
-    from blastrace.backends.registry import RECORDED
-    from blastrace.check.findings import write_capture
+    from blastrace.check.findings import as_recorded
+    from blastrace.cli._reducing import listening
     from blastrace.replay.context import summary_of
-    from blastrace.replay.reduce import reduce_capture
+    from blastrace.replay.reduce import reduce_finding
 
     origin = finding.origin
     say(f"Call {origin.number:,}, {summary_of(finding.call)}, {_VERBS[finding.kind]}: {finding.reason}")
     say(f"  called at {origin.site}\n  on {described(origin.library)}")
     say(f"  {judge.right:,} earlier call(s) were judged right")
-    with tempfile.TemporaryDirectory(prefix="blastrace-") as folder:
-        capture = Path(folder, "finding.btrace")
-        write_capture(capture, finding, recording.unseen)
-        sys.stdout.flush()  # reducing takes a while
-        tell = partial(warn, label="note")
-        say(reduce_capture(str(capture), output, backend=RECORDED, timeout=timeout, tell=tell))
+    sys.stdout.flush()  # reducing takes a while
+    with listening(options.max_seconds) as listener:
+        reduce_finding(as_recorded(finding), recording.unseen, options, listener)
 
 
 def _tally(judge: "Judge", recording: "Recording") -> str:

@@ -1,10 +1,9 @@
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from blastrace.cli import _options
-from blastrace.cli._output import say, warn
 
 
 @click.command("reduce")
@@ -18,11 +17,11 @@ from blastrace.cli._output import say, warn
     "--repeat", type=click.IntRange(1), default=5, metavar="N", help="Runs in which to look for a flaky result."
 )
 @_options.timeout
-def command(
-    capture: str, output: Path, backend: str | None, device: str | None, repeat: int, timeout: float | None
-) -> None:
-    """Shrink the first failure of a capture to a small reproducer."""
-    from blastrace.replay.reduce import reduce_capture
+@_options.max_seconds
+def command(capture: str, **options: Any) -> None:
+    """Shrink the fault in a capture to a small reproducer."""
+    from blastrace.cli._reducing import listening
+    from blastrace.replay.reduce import Options, reduce_capture
 
-    tell = partial(warn, label="note")
-    say(reduce_capture(capture, output, backend=backend, device=device, repeat=repeat, timeout=timeout, tell=tell))
+    with listening(options["max_seconds"]) as listener:
+        reduce_capture(capture, Options(**options), listener)

@@ -33,3 +33,10 @@ def parameters(routine: Routine) -> dict[str, Role]:
 def has_complex_result(routine: Routine, precision: Precision) -> bool:
     """The name then ends in _sub, and the result's address comes last."""
     return routine.result is not None and is_complex(precision.of[routine.result])
+
+
+def takes_value(routine: Routine, precision: Precision, name: str) -> bool:
+    """Whether a scalar or an operand is passed by value, as one real number that is only read is."""
+    operand = routine.operands.get(name)
+    is_number = operand is None or (operand.storage == "cells" and operand.rows == 1 and not operand.writes)
+    return is_number and not is_complex(precision.of[name])

@@ -42,6 +42,13 @@ def row_major_call(call: Call) -> tuple[Call, tuple[str, ...]]:
     return call._replace(args=args), tuple(dict.fromkeys(names))
 
 
+def has_row_major_form(problem: Call) -> bool:
+    """Not if an input that must be conjugated may overlap an operand that must not."""
+    _, conjugated = row_major_call(problem)
+    buffers = {problem.args[name].buffer for name in conjugated}
+    return not any(problem.args[name].buffer in buffers for name in problem.routine.operands if name not in conjugated)
+
+
 def conjugated(routine: Routine, precision: Precision, args: Mapping[str, Any]) -> tuple[str, ...]:
     """The inputs that the column-major call must be given conjugated, since no flag conjugates without transposing."""
     vectors = tuple(name for name, operand in routine.operands.items() if not operand.is_matrix)

@@ -8,6 +8,7 @@ import numpy as np
 
 from blastrace.backends.case import Case
 from blastrace.backends.dispatch import DEFAULT, Dispatcher
+from blastrace.backends.guard_pages import Edge
 from blastrace.backends.registry import Setup
 from blastrace.formats import call_from_json
 from blastrace.layers.diagnostics import report
@@ -30,8 +31,9 @@ class Checker:
         device: str | None = None,
         repeat: int = 1,
         machine: Mapping[str, str] | None = None,
+        timeout: float | None = None,
     ) -> None:
-        self._dispatcher = Dispatcher(Setup(backend or DEFAULT, device), tell=partial(report, "note"))
+        self._dispatcher = Dispatcher(Setup(backend or DEFAULT, device), timeout, partial(report, "note"))
         self._repeat, self._machine = repeat, machine or {}
         self.failed = False
 
@@ -42,11 +44,21 @@ class Checker:
         self._dispatcher.stop()
 
     def check(
-        self, name: str, *, places: dict[str, str] | None = None, recorded: dict[str, Any] | None = None, **args: Any
+        self,
+        name: str,
+        *,
+        places: dict[str, str] | None = None,
+        recorded: dict[str, Any] | None = None,
+        interface: str = "",
+        alignments: Mapping[str, int] | None = None,
+        guards: tuple[Edge, ...] = (),
+        processes: int = 1,
+        **args: Any,
     ) -> None:
         """`name` is as logged, such as "cgemv". An operand is its stored elements, by column and then by member.
 
         `places` says where operands lie, as in {"x": "b0+1"}. `recorded` has outputs of another run to judge too.
+        `interface`, `alignments` and `guards` are as in a Case. It is tried in up to `processes` processes.
         """
         if name not in logged_names():
             raise ArgumentError("check", "name", name, "it must be a routine's name as logged, such as 'sgemm'")
@@ -66,6 +78,11 @@ class Checker:
             print(f"{name}, as recorded: {f'failed: {mismatch}' if mismatch else 'passed'}")
             self.failed |= mismatch is not None
         worker = self._dispatcher.worker_for(call, self._machine)
-        outcome = worker.run(Case(call, operands(args), repeat=self._repeat))
+        case = Case(call, operands(args), True, self._repeat, False, interface, alignments or {}, guards)
+        outcome = worker.run(case)
+        for _ in range(1, processes):
+            if outcome.status == "passed":
+                worker.stop()
+                outcome = worker.run(case)
         print(f"{name}: {outcome.status}" + (f": {outcome.reason}" if outcome.reason else ""))
         self.failed |= outcome.status == "failed"

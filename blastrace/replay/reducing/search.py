@@ -1,104 +1,235 @@
-"""Finds the fewest and smallest calls of a capture that still fail."""
+"""Finds the fewest and smallest calls of a capture that still show its fault."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
-from blastrace.backends.case import Case
+from blastrace.backends.case import Case, inputs_of
 from blastrace.backends.dispatch import Dispatcher
+from blastrace.backends.guard_pages import EDGES
+from blastrace.backends.limits import time_limit
 from blastrace.backends.worker import Worker
 from blastrace.formats import Record
 from blastrace.operands import Snapshot
-from blastrace.operands.seeding import seeded
 from blastrace.replay.obstacles import obstacle
-from blastrace.replay.recorded_outputs import recorded_verdict
-from blastrace.replay.reducing.shrink import shrunk
+from blastrace.replay.reducing.fault import Fault, fault_in
+from blastrace.replay.reducing.keeper import Keeper
+from blastrace.replay.reducing.reduction import RecordedFault, Reduction
+from blastrace.replay.reducing.shrink import is_large, is_quick, scaled_down, shrunk, with_ones
+from blastrace.routines.errors import SettingError
+
+_STEADY_TRIALS, _FLAKY_TRIALS, _MOST_TRIES = 3, 6, 5  # each in a new process
+_FLAKY_RUNS, _FLAKY_PROCESSES = 50, 20
+_HASTY_SECONDS = 2  # for a hang while shrinking; the result is confirmed under the full limit
 
 
-class Reduction(NamedTuple):
-    worker: Worker
-    records: list[Record]  # as they were in the capture; the last one fails
+class Sighting(NamedTuple):
     cases: list[Case]
-    reason: str
-    recorded: Snapshot | None = None  # the wrong output, if only the recorded run fails
+    fault: Fault
+    outputs: Snapshot | None
 
 
-def reduced(
-    records: Sequence[Record], dispatcher: Dispatcher, repeat: int, tried: Callable[[], None]
-) -> Reduction | None:
-    """`repeat` runs of each call are tried only if single ones find nothing."""
+Accepts = Callable[[Fault], bool]
+
+
+class Trials:
+    """Runs cases on one worker, until the keeper's time is up."""
+
+    def __init__(self, worker: Worker, keeper: Keeper) -> None:
+        self.worker, self._keeper = worker, keeper
+
+    def case(self, record: Record) -> Case:
+        case = Case(record.call, record.inputs(), True, 1, True, record.interface, record.alignments)
+        return _unjudged(case) if obstacle(record.call) else case
+
+    def with_data(self, case: Case) -> Case:
+        return case._replace(inputs=inputs_of(case, self.worker.traits))
+
+    def sighting(
+        self, earlier: Iterable[Case], last: Case, accepts: Accepts, *, fresh: bool = True, hasty: bool = False
+    ) -> Sighting | None:
+        """It holds only the last case. A fault may depend on what the library has seen, unless the process is fresh."""
+        if fresh:
+            self.worker.stop()
+        with self._keeper.trial():
+            for case in earlier:
+                if obstacle(case.call):
+                    return None
+                self.worker.run(case._replace(keep_outputs=False))
+            if obstacle(last.call, verify=last.verify):
+                return None
+            self.worker.most_seconds = time_limit(last.call, _HASTY_SECONDS) if hasty else math.inf
+            outcome = self.worker.run(last)
+            self.worker.most_seconds = math.inf
+        if (fault := fault_in(outcome)) and accepts(fault):
+            failed = (outcome.probe or last)._replace(guards=(fault.edge,) if fault.edge else ())
+            return Sighting([failed], fault, outcome.outputs)
+        return None
+
+
+def search(
+    records: Sequence[Record], recorded: RecordedFault | None, dispatcher: Dispatcher, repeat: int, keeper: Keeper
+) -> None:
+    """Gives the keeper each better reduction. `repeat` runs of a call are tried only if single ones find nothing."""
 
     def worker_for(record: Record) -> Worker:
         return dispatcher.worker_for(record.call, record.machine)
 
+    def before(last: Record) -> list[Record]:
+        return [each for each in records if each.number < last.number and worker_for(each) is worker_for(last)]
+
+    def reducer(last: Record, instead_of: RecordedFault | None = None) -> _Reducer:
+        return _Reducer(Trials(worker_for(last), keeper), keeper, before(last), last, instead_of)
+
+    if recorded:
+        trials = Trials(worker_for(recorded.record), keeper)
+        if sighting := _again(recorded, before(recorded.record), trials, repeat):
+            reducer(recorded.record).reduce(sighting)
+            return
     for runs in dict.fromkeys((1, repeat)):
         dispatcher.stop()
-        for position, record in enumerate(records):
-            worker = worker_for(record)
-            outcome = worker.run(_case(worker, record, runs))
-            tried()
-            if outcome.status == "failed":
-                earlier = [each for each in records[:position] if worker_for(each) is worker]
-                return _Reducer(worker, tried).reduce(earlier, record, runs, outcome.reason)
-    for record in records:
-        inputs = record.inputs()
-        if inputs and (outputs := record.outputs()):
-            case = Case(record.call, inputs)
-            if (verdict := recorded_verdict(case, outputs)).status == "failed":
-                return Reduction(worker_for(record), [record], [case], verdict.reason, outputs)
-    return None
+        for record in records:
+            trials = Trials(worker_for(record), keeper)
+            if sighting := trials.sighting([], trials.case(record)._replace(repeat=runs), bool, fresh=False):
+                is_same = recorded and record is recorded.record and recorded.fault.may_be(sighting.fault)
+                reducer(record, None if is_same else recorded).reduce(sighting)
+                return
+    for record in {(each.call.shape, each.interface): each for each in reversed(records)}.values():
+        trials = Trials(worker_for(record), keeper)
+        guarded = trials.case(record)._replace(guards=EDGES)
+        if trials.worker.traits.on_cpu and (sighting := trials.sighting([], guarded, bool, fresh=False)):
+            reducer(record, recorded).reduce(sighting)
+            return
+    if recorded and (reason := worker_for(recorded.record).lacks(recorded.record.call)):
+        raise SettingError(reason)
+
+
+def _again(recorded: RecordedFault, earlier: list[Record], trials: Trials, repeat: int) -> Sighting | None:
+    """The recorded fault, looked for in the cheapest ways first."""
+    record, fault = recorded
+    case, alone = trials.case(record), partial(trials.sighting, [], accepts=fault.may_be)
+    candidates = [case]
+    if fault.ends_process and is_large(case.call):
+        case = _unjudged(case)
+        candidates = [case._replace(inputs=None), case] if case.inputs else [case]
+        for smaller in scaled_down(case):
+            if sighting := alone(smaller, fresh=False):
+                return sighting
+    on_cpu = trials.worker.traits.on_cpu
+    if fault.ends_process and on_cpu:
+        candidates.append(case._replace(guards=EDGES))
+    if not is_large(case.call) and repeat > 1:
+        candidates += [case._replace(repeat=repeat)] * (2 * repeat if fault.ends_process and on_cpu else 1)
+    sighting = next(filter(None, map(alone, candidates)), None)
+    return sighting or (trials.sighting(map(trials.case, earlier), case, fault.may_be) if earlier else None)
+
+
+def _unjudged(case: Case) -> Case:
+    return case._replace(verify=False, keep_outputs=False)
 
 
 class _Reducer:
-    """A fault may depend on what the library has seen, so each experiment starts a new process."""
+    def __init__(
+        self, trials: Trials, keeper: Keeper, earlier: list[Record], last: Record, instead_of: RecordedFault | None
+    ) -> None:
+        self._trials, self._keeper, self._instead_of = trials, keeper, instead_of
+        self._earlier, self._last = earlier, last
+        self._tries = 1  # before a candidate counts as passing
+        self._is_flaky = False
 
-    def __init__(self, worker: Worker, tried: Callable[[], None]) -> None:
-        self._worker, self._tried = worker, tried
-        self._case = partial(_case, worker)
-
-    def reduce(self, earlier: list[Record], last: Record, runs: int, reason: str) -> Reduction:
-        earlier = self._fewest(earlier, self._case(last, runs))
-        whole = [*map(self._case, earlier), self._case(last, runs)]
+    def reduce(self, sighting: Sighting) -> None:
+        self._fault = sighting.fault
+        (last,) = sighting.cases
+        last = _unjudged(last) if self._fault.ends_process and is_large(last.call) else self._trials.with_data(last)
+        whole = self._with_history(sighting._replace(cases=[last]))
         # A lone call is first shrunk in one process, which is far quicker, and the result checked in a new one.
-        for fresh in (True,) if earlier else (False, True):
-            cases = list(whole)
-            for position in reversed(range(len(cases))):
-                cases[position] = shrunk(cases[position], partial(self._fails_with, cases, position, fresh))
-            if confirmed := self._failure(cases):
-                return Reduction(self._worker, [*earlier, last], cases, confirmed)
-        return Reduction(self._worker, [*earlier, last], whole, reason)
+        for fresh in (True,) if self._earlier or self._is_flaky else (False, True):
+            self._keep(whole)
+            for position in reversed(range(len(whole.cases))):
+                self._shrink(position, fresh)
+            if self._best is whole or any(self._shown_by(self._best.cases, hasty=False) for _ in range(_MOST_TRIES)):
+                return
+        self._keep(whole)
 
-    def _failure(self, cases: Iterable[Case], *, fresh: bool = True) -> str | None:
-        """Why the last of them fails, if it does."""
-        if fresh:
-            self._worker.stop()
-        self._tried()
-        for case in cases:
-            if obstacle(case.call):
-                return None
-            outcome = self._worker.run(case)
-        return outcome.reason if outcome.status == "failed" else None
+    def _keep(self, sighting: Sighting) -> None:
+        self._best, worker, call = sighting, self._trials.worker, sighting.cases[-1].call
+        processes = _FLAKY_PROCESSES if is_quick(call) else _STEADY_TRIALS
+        may_hide = self._is_flaky or (sighting.fault.kind == "crash" and is_quick(call))
+        self._keeper.keep(
+            Reduction(
+                [*self._earlier, self._last],
+                *sighting,
+                library=worker.library,
+                backend=worker.setup.name,
+                time_limit=worker.time_limit(call),
+                on_cpu=worker.traits.on_cpu,
+                processes=processes if may_hide else 1,
+                is_flaky=self._is_flaky,
+                instead_of=self._instead_of,
+            )
+        )
 
-    def _fewest(self, earlier: list[Record], last: Case) -> list[Record]:
-        """Drops ever smaller runs of the earlier calls."""
-        piece = len(earlier)
-        while piece and earlier:
+    def _sighting(self, earlier: Iterable[Case], last: Case, fresh: bool = True, hasty: bool = True) -> Sighting | None:
+        hasty &= self._fault.kind == "hang" and self._trials.worker.traits.on_cpu
+        return self._trials.sighting(earlier, last, self._fault.is_same, fresh=fresh, hasty=hasty)
+
+    def _shown_by(self, cases: list[Case], fresh: bool = True, hasty: bool = True) -> bool:
+        """If so, they are the best so far."""
+        for _ in range(self._tries):
+            if sighting := self._sighting(cases[:-1], cases[-1], fresh, hasty):
+                self._keep(sighting._replace(cases=cases[:-1] + sighting.cases))
+                return True
+        return False
+
+    def _with_history(self, sighting: Sighting) -> Sighting:
+        """With the earlier calls that it needs, or the repeats."""
+        if not self._earlier:
+            self._keep(sighting)
+        try:
+            sighting = self._steadied(sighting)
+        finally:
+            earlier = [self._trials.with_data(self._trials.case(record)) for record in self._earlier]
+            self._keep(sighting := sighting._replace(cases=earlier + sighting.cases))
+        return sighting
+
+    def _steadied(self, sighting: Sighting) -> Sighting:
+        (last,) = sighting.cases
+        is_slow = is_large(last.call) or self._fault.kind == "hang"
+        trials = (1 if self._earlier else 0) if is_slow else _STEADY_TRIALS
+        is_whole = last.call.shape == self._last.call.shape
+        if not is_whole or all(self._sighting([], last) for _ in range(trials)):
+            self._earlier, self._is_flaky = [], last.repeat > 1 and self._fault.kind != "unstable"
+            return sighting
+        repeated = last._replace(repeat=max(last.repeat, _FLAKY_RUNS)) if is_quick(last.call) else last
+        hits = 0 if is_slow else sum(bool(self._sighting([], repeated)) for _ in range(_FLAKY_TRIALS))
+        if hits or not self._earlier:
+            self._earlier, self._is_flaky = [], True
+            self._tries = 1 if hits == _FLAKY_TRIALS else min(math.ceil(1.5 * _FLAKY_TRIALS / (hits or 1)), _MOST_TRIES)
+            return sighting._replace(cases=[repeated])
+        self._drop_earlier(last)
+        return sighting
+
+    def _drop_earlier(self, last: Case) -> None:
+        """In ever smaller runs."""
+        piece = len(self._earlier) // 2
+        while piece:
             start = 0
-            while start < len(earlier):
-                kept = earlier[:start] + earlier[start + piece :]
-                if self._failure(chain(map(self._case, kept), [last])):
-                    earlier = kept
+            while start < len(self._earlier):
+                kept = self._earlier[:start] + self._earlier[start + piece :]
+                if kept and self._sighting(map(self._trials.case, kept), last):
+                    self._earlier = kept
                 else:
                     start += piece
-            piece = min(piece, len(earlier) + 1) // 2
-        return earlier
+            piece = min(piece, len(self._earlier) + 1) // 2
 
-    def _fails_with(self, cases: list[Case], position: int, fresh: bool, candidate: Case) -> bool:
-        return bool(self._failure([*cases[:position], candidate, *cases[position + 1 :]], fresh=fresh))
+    def _shrink(self, position: int, fresh: bool) -> None:
+        def fails(candidate: Case) -> bool:
+            cases = self._best.cases
+            return self._shown_by([*cases[:position], candidate, *cases[position + 1 :]], fresh)
 
-
-def _case(worker: Worker, record: Record, repeat: int = 1) -> Case:
-    return Case(
-        record.call, record.inputs() or seeded(record.call, lenient=worker.traits.multiplies_unread), repeat=repeat
-    )
+        if self._fault.ends_process and self._best.cases[position].inputs:
+            fails(with_ones(self._best.cases[position]))  # such a fault seldom depends on the data
+        case = shrunk(self._best.cases[position], fails)
+        if case.inputs is None and not is_large(case.call):
+            any(map(fails, (with_ones(case := self._trials.with_data(case)), case)))

@@ -15,11 +15,44 @@ from blastrace.routines.types import cast
 
 Fails = Callable[[Case], bool]
 
+_SCALES = (2, 8, 32, 128, 512, 2048, 8192)
+
+
+def is_large(call: Call) -> bool:
+    """Whether it takes long to judge, or its data to write."""
+    return call.traffic > 2**26 or call.flops > 2e10
+
+
+def is_quick(call: Call) -> bool:
+    """Whether it can be run a thousand times."""
+    return call.traffic < 2**21 and call.flops < 2e8
+
+
+def scaled_down(case: Case, names: Iterable[str] = ()) -> Iterator[Case]:
+    """Far smaller versions, the smallest first. Sizes keep their remainders, by which kernels choose their paths."""
+    sizes = {name: case.call.args[name] for name in names or case.call.routine.named(Role.BATCH_COUNT, Role.SIZE)}
+    for scale in _SCALES:
+        smaller = case
+        for name, size in sizes.items():
+            if size >= 3 * scale:
+                smaller = _cropped(smaller, name, 0, scale + size % scale)
+        if smaller is not case:
+            yield smaller
+
+
+def with_ones(case: Case) -> Case:
+    """Or, if it is large, with data that is made up where it runs."""
+    ones = None if is_large(case.call) else {name: np.ones_like(data) for name, data in (case.inputs or {}).items()}
+    return case._replace(inputs=ones)
+
 
 def shrunk(case: Case, fails: Fails) -> Case:
     """The simplest version found that still fails."""
     routine = case.call.routine
+    case = _first_of(case, scaled_down(case), fails)
     case = _first_of(case, [case._replace(call=case.call.changed(**dict.fromkeys(routine.operands)))], fails)
+    for name in routine.named(Role.BATCH_COUNT, Role.SIZE):
+        case = _first_of(case, scaled_down(case, [name]), fails)
     before = None
     while case.call.shape_and_scalars != before:
         before = case.call.shape_and_scalars
@@ -43,9 +76,10 @@ def _first_of(case: Case, candidates: Iterable[Case], fails: Fails) -> Case:
 def _narrowed(case: Case, name: str, fails: Fails) -> Case:
     """Cuts ever smaller pieces off either end of a dimension, so that one bad element is kept wherever it lies."""
     piece = case.call.args[name] - 1
+    ends = 2 if any((data != data.flat[:1]).any() for data in (case.inputs or {}).values()) else 1
     while piece > 0:
         size = case.call.args[name]
-        smaller = _first_of(case, (_cropped(case, name, start, size - piece) for start in (0, piece)), fails)
+        smaller = _first_of(case, (_cropped(case, name, start, size - piece) for start in (0, piece)[:ends]), fails)
         if smaller is not case:
             piece = min(piece, size - piece - 1)
         elif piece > 1:
@@ -69,7 +103,7 @@ def _cropped(case: Case, name: str, start: int, size: int) -> Case:
     inputs = {
         key: _cropped_data(old, new, key, name, start, data[members]) for key, data in (case.inputs or {}).items()
     }
-    return case._replace(call=new, inputs=inputs)
+    return case._replace(call=new, inputs=inputs or None)
 
 
 def _restrided(old: Call, new: Call) -> Call:
@@ -82,16 +116,17 @@ def _restrided(old: Call, new: Call) -> Call:
 
 
 def _cropped_data(old: Call, new: Call, operand: str, dimension: str, start: int, data: Array) -> Array:
-    described, layout = old.routine.operands[operand], old.layout(operand)
-    rows, cols = coordinates(new.layout(operand))
-    if chosen(described.rows, old.args) == dimension:
-        rows += start
-    if chosen(described.cols, old.args) == dimension:
-        cols += start
-    old_rows, old_cols = coordinates(layout)
+    described, layout, kept = old.routine.operands[operand], old.layout(operand), new.layout(operand)
+    top, left = (start if chosen(size, old.args) == dimension else 0 for size in (described.rows, described.cols))
+    if layout.full and kept.full:
+        columns = data.reshape(len(data), layout.cols, layout.rows)
+        return columns[:, left : left + kept.cols, top : top + kept.rows].reshape(len(data), kept.stored)
+    rows, cols = coordinates(kept)
+    first_rows = np.maximum(np.arange(layout.cols) - layout.above, 0)
+    heights = np.maximum(np.minimum(np.arange(layout.cols) + layout.below + 1, layout.rows) - first_rows, 0)
     # An element that the old band did not store takes a neighbour's value.
-    found = np.searchsorted(old_cols * layout.rows + old_rows, cols * layout.rows + rows)
-    return data[:, found.clip(max=layout.stored - 1)]
+    found = (np.cumsum(heights) - heights - first_rows)[cols + left] + rows + top
+    return data[:, found.clip(0, layout.stored - 1)]
 
 
 def _tightened(case: Case, name: str) -> Iterator[Case]:
@@ -110,9 +145,12 @@ def _tightened(case: Case, name: str) -> Iterator[Case]:
 
 
 def _plainer(case: Case, name: str) -> Iterator[Case]:
-    """With ones for all of an operand's values, for its finite ones, or with few digits."""
+    """With ones for all of an operand's values, for its finite ones, with small integers, or with few digits."""
     inputs: Any = case.inputs
     data = inputs[name]
     wide = data.astype(np.complex128 if np.iscomplexobj(data) else np.float64)
-    for values in (np.ones_like(wide), np.where(np.isfinite(wide), 1, wide), wide.round(), wide.round(2)):
+    counted = 1 + np.arange(wide.size).reshape(wide.shape) % 7
+    for values in (np.ones_like(wide), np.where(np.isfinite(wide), 1, wide), counted, wide.round(), wide.round(2)):
+        if np.array_equal(values, wide, equal_nan=True) and np.isfinite(wide).all():
+            return
         yield case._replace(inputs={**inputs, name: values.astype(data.dtype)})
