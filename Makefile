@@ -75,3 +75,8 @@ libraries: .venv/installed
 .PHONY: programs
 programs: test-tools device
 	$(BIN)/python tests/real_programs.py build/programs
+
+# Public bugs of other libraries, from `check` to reproduce.c. This needs micromamba, and downloads about 300 MB.
+.PHONY: bugs
+bugs: .venv/installed
+	$(BIN)/python tests/real_bugs.py build/bugs

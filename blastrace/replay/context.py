@@ -35,7 +35,7 @@ def _differences(recorded: Mapping[str, str], here: Mapping[str, str]) -> list[s
     if "library" in keys and _same_file(recorded.get("library", ""), here["library"]):
         keys.remove("library")
     lines = [f"{key}: recorded with {recorded.get(key, 'none')}, here {here.get(key, 'none')}" for key in keys]
-    return lines or [f"recorded on this machine ({here['host']}), with the same device and versions"]
+    return lines or ["recorded on this machine, with the same device and versions"]
 
 
 def _same_file(first: str, second: str) -> bool:

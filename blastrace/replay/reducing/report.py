@@ -1,14 +1,18 @@
 """Writes report.md and the first comment of reproduce.c, which hold no path of the reporter's."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 
 from blastrace.backends import described, info
+from blastrace.backends.recorded import library_in
 from blastrace.backends.registry import RECORDED
 from blastrace.formats import Unseen, trace_line
 from blastrace.interfaces.probes import VARIABLES
+from blastrace.layers.machine import this_machine
 from blastrace.replay.context import circumstances, summary_of
 from blastrace.replay.reducing.c.program import ADVICE, COMMAND
 from blastrace.replay.reducing.privacy import file_name, public_facts, without_folders
@@ -23,6 +27,7 @@ _ENDINGS = {
     "hang": "hangs, until an alarm ends it",
     "unreturned": "crashes or hangs",
 }
+_BY_ROWS = "The call is row-major. Flags and indexes above are those of the column-major call that it equals."
 _LONGEST_SHOWN = 200  # lines of a reproducer
 
 
@@ -31,7 +36,8 @@ def heading_of_c(reduction: Reduction) -> list[str]:
     ending = _ENDINGS.get(reduction.fault.kind, "prints what it got and wanted, and exits with 1")
     return [
         f"{summary_of(last)}: {reduction.fault}. The call is in failing_call(), near the end.",
-        f"    {reduction.fault.reason}",
+        reduction.fault.reason,
+        *([_BY_ROWS] if reduction.cases[-1].interface == "cblas_row_major" else []),
         f"Seen on {described(public_facts(reduction.library))}.",
         *_caveats(reduction),
         "",
@@ -49,6 +55,7 @@ def report(reduction: Reduction, c_source: str | None, c_note: str, script: str,
         reduction.explanation(),
         _fenced("\n".join([*calls, "", reduction.fault.reason])),
         _fenced("\n".join(f"{title + ':':11}{value}" for title, value in _facts(reduction).items())),
+        *([_BY_ROWS] if reduction.cases[-1].interface == "cblas_row_major" else []),
         "## To reproduce",
     ]
     if c_source:
@@ -64,7 +71,7 @@ def report(reduction: Reduction, c_source: str | None, c_note: str, script: str,
         "## The recorded run, and this one",
         _fenced("\n".join([*_circumstances(reduction), *(without_folders(str(each)) for each in unseen)])),
         "## blastrace info",
-        _fenced(_info()),
+        _fenced(_machine() if reduction.on_cpu else _devices()),
     ]
     return "\n\n".join(sections) + "\n"
 
@@ -77,7 +84,7 @@ def _caveats(reduction: Reduction) -> list[str]:
             "result, but not the fault, which reproduce.py shows."
         ]
     if "kernel" in library:
-        return ["The program sets the variables that were set, but on another processor the kernel may differ."]
+        return ["It sets the same variables and thread count, but another processor may get another kernel."]
     return []
 
 
@@ -108,16 +115,22 @@ def _replay_command(reduction: Reduction) -> str:
 
 
 def _circumstances(reduction: Reduction) -> list[str]:
-    record = reduction.records[-1]
+    record = reduction.records[-1]._replace(site=None, machine=public_facts(reduction.records[-1].machine))
     if not reduction.is_seen_here:
-        return [f"recorded on {described(public_facts(record.machine))}"]
-    return circumstances(
-        record._replace(site=None, machine=public_facts(record.machine)), public_facts(reduction.library)
-    )
+        return [f"recorded on {described(library_in(record.machine))}"]
+    return circumstances(record, public_facts(reduction.library))
 
 
 @cache
-def _info() -> str:
+def _machine() -> str:
+    facts = {name: value for name, value in this_machine().items() if name != "host"}
+    models = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    facts["processor"] = f"{models[0] if models else 'unnamed'}, {os.cpu_count()} cores"
+    return "\n".join(f"{name} {value}" for name, value in facts.items())
+
+
+@cache
+def _devices() -> str:
     return without_folders(info.report())
 
 

@@ -101,14 +101,14 @@ def _call(way: str, returned: str, arguments: list[tuple[str, str]]) -> list[str
 
 def _fortran(problem: Call, operands: Operands) -> list[str]:
     arguments = [
-        ("const void *", f'"{problem.args[name]}"' if role is Role.FLAG else _address(problem, name, operands))
+        ("address", f'"{problem.args[name]}"' if role is Role.FLAG else _address(problem, name, operands))
         for name, role in fortran.parameters(problem.routine).items()
     ]
     arguments += [("size_t", "1") for _ in problem.routine.named(Role.FLAG)]  # the hidden length of each flag
     returned = _returned_type(problem)
     usual = _call("fortran", returned, arguments)
     if returned.endswith("complex"):
-        odd = block("if (result_comes_first(fortran))", _call("fortran", "void", [("void *", "&result"), *arguments]))
+        odd = block("if (result_comes_first(fortran))", _call("fortran", "void", [("address", "&result"), *arguments]))
     elif returned == "float":
         odd = block("if (floats_come_as_doubles())", _call("fortran", "double", arguments))
     else:
@@ -133,9 +133,9 @@ def _cblas(problem: Call, interface: str, operands: Operands) -> list[str]:
             text = name if role is Role.SCALAR else f"*({_address(passed, name, operands)})"
             arguments.append((real_type(precision.of[name]), text))
         else:
-            arguments.append(("const void *", _address(passed, name, operands)))
+            arguments.append(("address", _address(passed, name, operands)))
     if cblas.has_complex_result(routine, precision):
-        call = _call("cblas", "void", [*arguments, ("void *", "&result")])
+        call = _call("cblas", "void", [*arguments, ("address", "&result")])
     else:
         call = _call("cblas", _returned_type(problem), arguments)
     if _returned_type(problem) == "int" and all(problem.layout(name).stored for name in routine.operands):

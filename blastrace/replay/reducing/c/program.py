@@ -50,7 +50,8 @@ def c_program(reduction: Reduction, heading: Sequence[str]) -> Program:
     paragraphs = [
         comment(heading),
         "#define _GNU_SOURCE\n" + "\n".join(f"#include <{name}.h>" for name in _HEADERS),
-        f"typedef {real} real;\n#define UNSET {unset} /* a signalling NaN, in memory that must not be used */",
+        f"typedef {real} real;\ntypedef const void *address;\n"
+        f"#define UNSET {unset} /* a signalling NaN, in memory that must not be used */",
         *_helpers_for(own),
         own,
     ]
