@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -16,8 +17,11 @@ _MOST_UNRETURNED = 8
 @click.option("--layer", metavar="L", help="As BLASTRACE_LAYER: a mask, or names such as trace,bench.")
 @click.option("-o", "--output", metavar="CAPTURE", help="Capture the calls and their operands in this file.")
 @click.option("--backend", type=click.Choice(["opencl"]), help="Run the calls on our kernels, not the program's BLAS.")
-def command(program: tuple[str, ...], layer: str | None, output: str | None, backend: str | None) -> int:
-    """Log the BLAS calls of PROGRAM: NumPy, SciPy, C or Fortran.
+@click.option("--outermost", is_flag=True, help="Leave out the calls that LAPACK makes to carry out another.")
+def command(
+    program: tuple[str, ...], layer: str | None, output: str | None, backend: str | None, outermost: bool
+) -> int:
+    """Log the BLAS and LAPACK calls of PROGRAM: NumPy, SciPy, C or Fortran.
 
     The BLASTRACE_ variables say what is logged and where. With no layer, a short profile is printed at the end.
     The exit status is the program's, or 128 + N if signal N ended it.
@@ -30,6 +34,7 @@ def command(program: tuple[str, ...], layer: str | None, output: str | None, bac
     settings = read_settings(os.environ, layers=layer)
     if output is not None:
         settings = read_settings(os.environ, layers=int(settings.layers | Layer.CAPTURE), capture_path=output)
+    settings = replace(settings, outermost=outermost)
     # We write the logs that the variables ask for, so a program on our own API must not write them too.
     env = {name: value for name, value in given_environment().items() if name not in VARIABLES.values()}
     summary = Summary()

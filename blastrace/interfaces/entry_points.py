@@ -1,11 +1,11 @@
-"""The functions that BLAS libraries export, each with the routine that it is."""
+"""The functions that BLAS and LAPACK libraries export, each with the routine that it is."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from blastrace.interfaces import cblas, fortran, netlib
-from blastrace.routines import ROUTINES, Precision, Role, Routine, logged_names
+from blastrace.routines import CATALOG, ROUTINES, Precision, Role, Routine, logged_names
 
 GROUP_COUNT = "group_count"
 
@@ -20,6 +20,8 @@ _EXTENSIONS = {
 # The 3M method computes an ordinary complex product.
 _COMPLEX_EXTENSIONS = {stem.replace("gemm", "gemm3m"): name for stem, name in _EXTENSIONS.items() if "batch" in stem}
 _COMPLEX_EXTENSIONS["{}gemm3m"] = "{}gemm"
+# LAPACK has these, which the BLAS has only for real or Hermitian data.
+_FROM_LAPACK = [letter + stem for letter in "cz" for stem in ("rot", "symv", "syr", "spr")]
 # MKL's and OpenBLAS's products of 16-bit matrices: the routine, and the types of the factors, C and the scalars.
 _HALF_PRODUCTS = {
     "gemm_bf16bf16f32": ("gemm_ex", "bf16_r", "f32_r", "f32_r"),
@@ -42,7 +44,8 @@ class EntryPoint:
 
     @property
     def name(self) -> str:
-        return next(iter(self.spellings))
+        spellings = cblas.SPELLINGS if self.is_cblas else fortran.SPELLINGS
+        return next(iter(spellings)).format(self.stem)
 
     @property
     def spellings(self) -> dict[str, bool]:
@@ -69,7 +72,7 @@ class EntryPoint:
             passed |= {GROUP_COUNT: Role.OPTION, **sizes_of_groups}
         if self.is_cblas and self.routine.result and cblas.has_complex_result(self.routine, self.precision):
             passed[self.routine.result] = Role.OPERAND
-        return passed
+        return passed | fortran.trailing(self.routine, self.precision)
 
     def named(self, *roles: Role) -> list[str]:
         return [name for name, role in self.parameters.items() if role in roles]
@@ -77,7 +80,7 @@ class EntryPoint:
     @cached_property
     def shape_params(self) -> list[str]:
         """Its flags and integers."""
-        return self.named(Role.FLAG, Role.SIZE, Role.LEADING, Role.INCREMENT, Role.STRIDE, Role.BATCH_COUNT)
+        return self.named(Role.FLAG, Role.SIZE, Role.INDEX, Role.LEADING, Role.INCREMENT, Role.STRIDE, Role.BATCH_COUNT)
 
     @cached_property
     def operands(self) -> list[str]:
@@ -93,13 +96,17 @@ def entry_points() -> dict[str, EntryPoint]:
         found.append(EntryPoint(stem, routine, precision, False, passed_scalars))
         suffix = "_sub" if cblas.has_complex_result(routine, precision) else ""
         found.append(EntryPoint(stem + suffix, routine, precision, True, passed_scalars))
+    found += [EntryPoint(name, *logged_names()[name], False) for name in _FROM_LAPACK]
+    for routine in CATALOG:
+        if routine.lapack:
+            found += [EntryPoint(precision.name, routine, precision, False) for precision in routine.precisions]
     return {entry.name: entry for entry in found}
 
 
 @cache
 def stems_of(name: str) -> list[str]:
     """The undecorated names under which a library may have the routine of this logged name, the plain one first."""
-    if logged_names()[name][0].lapack:
+    if logged_names()[name][0].lapack:  # this spares making every entry point
         return [name]
     return [entry.stem for entry in entry_points().values() if not entry.is_cblas and entry.precision.name == name]
 

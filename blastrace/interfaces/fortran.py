@@ -7,6 +7,14 @@ from blastrace.routines import Precision, Role, Routine
 SPELLINGS = {"{}_": False, "{}_64_": True, "scipy_{}_": False, "scipy_{}_64_": True}
 # MKL has these too, in either case. Elsewhere such a name may be anyone's function.
 MKL_SPELLINGS = {"{}": False, "{}_64": True}
+MKL_SPELLINGS |= {"mkl_lapack__{}_": False, "mkl_lapack__{}_64_": True}  # which its LAPACKE calls
+# LAPACK's C interface, which is seen through the Fortran functions that it calls.
+LAPACKE_SPELLINGS = [
+    f"{prefix}LAPACKE_{{}}{work}{width}"
+    for prefix in ("", "scipy_")
+    for work in ("", "_work")
+    for width in ("", "_64", "64_")
+]
 
 
 def parameters(routine: Routine) -> dict[str, Role]:

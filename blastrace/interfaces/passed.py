@@ -10,8 +10,9 @@ from typing import Any
 
 from blastrace.interfaces import cblas, netlib, row_major
 from blastrace.interfaces.entry_points import EntryPoint
-from blastrace.routines import Call, Ref, Role, validate
+from blastrace.routines import Call, Mode, Ref, Role, validate
 from blastrace.routines.aliasing import aliaser
+from blastrace.routines.defaults import completed
 from blastrace.routines.errors import ArgumentError
 from blastrace.routines.types import is_complex
 
@@ -33,7 +34,7 @@ def word_positions(entry: EntryPoint) -> dict[str, int]:
 class PassedShape:
     """From the passed arguments to the column-major call, for one shape. `call` lacks its scalars and operands."""
 
-    def __init__(self, entry: EntryPoint, shape_words: bytes) -> None:
+    def __init__(self, entry: EntryPoint, shape_words: bytes, inner: bool) -> None:
         self.entry, routine = entry, entry.routine
         args: dict[str, Any] = dict.fromkeys(routine.params)
         args.update(zip(routine.type_params, entry.precision.types, strict=False))
@@ -48,16 +49,16 @@ class PassedShape:
             self.conjugated = row_major.conjugated(routine, entry.precision, args)
             args = row_major.column_major(routine, args)
         args.update((name, args[source]) for name, source in netlib.aliases(routine).items())
-        self.call = Call(routine, entry.precision, args)
+        self.call = Call(routine, entry.precision, args, Mode(inner=inner))
 
     def call_with(self, words: bytes) -> Call:
         """From all of a call's words."""
-        routine, precision, fixed, _ = self.call
+        routine, precision, fixed, mode = self.call
         values = self._varying.unpack_from(words)
         args = {**fixed, **self._refs_at([values[index] + shift for index, shift in self._addresses])}
         for name, index, has_two_parts in self._scalars:
             args[name] = complex(values[index], values[index + 1]) if has_two_parts else values[index]
-        return Call(routine, precision, args)
+        return Call(routine, precision, args, mode)
 
     def brief_call(self, words: bytes) -> Call:
         """Without operands, which makes it several times quicker for a shape that comes once."""
@@ -91,7 +92,7 @@ class PassedShape:
         if self._layout not in cblas.ENUMS["layout"]:
             return ArgumentError(self.call.name, "layout", self._layout, "it must be CblasRowMajor or CblasColMajor")
         try:
-            validate(self.call, netlib=True)
+            validate(completed(self.call)[0], netlib=True)  # a rule about scalars is left to the library
         except ArgumentError as error:
             return error.with_traceback(None)
         return None
@@ -143,8 +144,8 @@ class PassedShape:
 _passed_shape = lru_cache(4096)(PassedShape)
 
 
-def passed_shape_of(entry: EntryPoint, words: bytes) -> PassedShape:
-    return _passed_shape(entry, words[: len(entry.shape_params) * WORD])
+def passed_shape_of(entry: EntryPoint, words: bytes, inner: bool = False) -> PassedShape:
+    return _passed_shape(entry, words[: len(entry.shape_params) * WORD], inner)
 
 
 def _flag(word: int) -> str:

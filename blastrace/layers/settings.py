@@ -68,6 +68,7 @@ class Settings:
     routines: frozenset[str] | None  # logged names
     style: Style
     numerics: Numerics
+    outermost: bool = False  # whether the recorder leaves out the calls that LAPACK makes
 
     @cached_property
     def checks_numerics(self) -> bool:

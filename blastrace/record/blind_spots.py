@@ -24,6 +24,7 @@ def _extension(what: str, *patterns: str) -> Tripwire:
 _LAPACK = "[sdcz][gpshtoub][ebtgoypsrnd]"  # a precision, and a type of matrix
 # The first that matches counts.
 TRIPWIRES = (
+    Tripwire((), Unseen("lapack", "the program called a LAPACKE that has LAPACK linked into it, which cannot be seen")),
     _extension("a matrix copy or sum, such as omatcopy", "?[io]matcopy", "mkl_?[io]mat[ac]*", "?geadd"),
     _extension("a GEMM on packed matrices", "?gemm_compute", "gemm_*_compute"),
     _extension("a GEMM of integers or of mixed types", "gemm_[se][0-9]*[0-9]", "scgem[mv]", "dzgem[mv]"),
@@ -32,9 +33,10 @@ TRIPWIRES = (
     _extension("a search or sum such as iamin", "i?amin", "i[sd]m[ai][nx]", "[sd]am[ai][nx]", "[sd]sum"),
     Tripwire(
         tuple(_LAPACK + "[a-z0-9]" * letters for letters in (2, 3, 4)),
-        Unseen("lapack", "the program called LAPACK, which is not logged; only some of the BLAS calls inside it are"),
+        Unseen("lapack", "the program or its library called a LAPACK routine whose name blastrace does not know"),
     ),
 )
+HIDDEN_BY_LAPACKE = 0  # the recorder itself trips this one
 
 _ON_GPU = re.compile(r"lib(cublas|rocblas|hipblas|clblas|nvblas|magma|mkl_sycl)", re.IGNORECASE)
 _WITH_OWN_KERNELS = re.compile(r"(lib)?(onnxruntime[._]|tensorflow_cc|jax_common|xla_extension)")

@@ -20,7 +20,7 @@ from blastrace.routines.errors import SettingError
 _PACKAGE = Path(__file__).parents[1]
 _SOURCES = _PACKAGE / "record" / "c"
 _GENERATED_FROM = ("routines", "interfaces", "layers", "formats/capture", "record")
-_SUFFIXES = (".py", ".c", ".h")
+_SUFFIXES = (".py", ".c", ".h", ".txt")
 _FLAGS = ("-std=gnu11", "-O2", "-ftree-vectorize", "-fno-strict-aliasing", "-fPIC", "-fvisibility=hidden", "-pthread")
 # The stubs are no landing places for Arm's branch protection.
 _PROCESSOR_FLAGS = {"x86_64": (), "aarch64": ("-mbranch-protection=none",)}

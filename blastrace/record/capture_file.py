@@ -16,7 +16,6 @@ from blastrace.layers.observer import End, Ending, Need, Origin
 from blastrace.layers.settings import Destination
 from blastrace.layers.sinks import open_capture, warn_of_limit, warn_of_stop
 from blastrace.record.channel import Channel
-from blastrace.record.schema import ENTRIES
 from blastrace.routines import Call
 
 _LEAST_AHEAD, _MOST_AHEAD = 2**18, 2**25  # bytes of room beyond the end
@@ -40,7 +39,7 @@ class CaptureFile:
         self.writer = CaptureWriter(self, this_machine())
         self._write(PREAMBLE.pack(MAGIC, VERSION), 0)
         self.writer.start()
-        self.writer.write_fields(Kind.START, {"entries": [entry.name for entry in ENTRIES]})
+        self.writer.write_fields(Kind.START, {})
 
     def _open_for_mapping(self, link: Path) -> int:
         """A pipe, or a file system without mappings, gets a copy of a temporary file."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from blastrace.record.schema import Control, Listing, Slot, Turn
+from blastrace.record.schema import FIRST_UNLOGGED, Control, Listing, Slot, Turn
 from blastrace.routines.errors import SettingError
 
 _SIZES = (2**23, 2**20, 2**14)  # in bytes; the later ones are for a disk that is nearly full
@@ -38,7 +38,7 @@ class Channel:
         mailbox_start = ctypes.sizeof(Control) + ctypes.sizeof(self._slots)
         self._mailbox = memoryview(memory)[mailbox_start : mailbox_start + control.mailbox_size]
         control.ring_capacity = (size - mailbox_start - control.mailbox_size) // ctypes.sizeof(Listing)
-        control.other_calls = 2**62  # so that their numbers differ from those of the logged ones
+        control.unlogged_calls = FIRST_UNLOGGED
         self._block = (Listing * _BLOCK)()
         self._message, self._unsent = memoryview(b""), memoryview(b"")
         recorder.blastrace_next_number.restype = ctypes.c_uint64

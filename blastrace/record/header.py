@@ -13,11 +13,11 @@ from blastrace.formats.capture import framing, native
 from blastrace.interfaces import cblas, fortran, passed, probes
 from blastrace.layers.link import RUN_VARIABLE
 from blastrace.layers.sites import LIBRARY_MARKS
-from blastrace.record import schema, tables
-from blastrace.record.blind_spots import TRIPWIRES
+from blastrace.record import schema, size_table, tables
+from blastrace.record.blind_spots import HIDDEN_BY_LAPACKE, TRIPWIRES
 
-_C_TYPES: dict[Any, str] = {c_bool: "bool", c_char_p: "const char *", c_double: "double", ctypes.c_int64: "int64_t"}
-_C_TYPES |= {getattr(ctypes, f"c_uint{bits}"): f"uint{bits}_t" for bits in (8, 16, 32, 64)}
+_C_TYPES: dict[Any, str] = {c_bool: "bool", c_char_p: "const char *", c_double: "double"}
+_C_TYPES |= {getattr(ctypes, f"c_{u}int{bits}"): f"{u}int{bits}_t" for u in ("", "u") for bits in (8, 16, 32, 64)}
 
 
 class StemRow(Structure):
@@ -25,7 +25,11 @@ class StemRow(Structure):
 
 
 class SpellingRow(Structure):
-    _fields_ = (("prefix", c_char_p), ("suffix", c_char_p), ("cblas", c_bool), ("wide", c_bool), ("only_mkl", c_bool))
+    _fields_ = (
+        ("prefix", c_char_p),
+        ("suffix", c_char_p),
+        *[(name, c_bool) for name in ("cblas", "wide", "only_mkl", "lapacke")],
+    )
 
 
 class TripwireRow(Structure):
@@ -47,7 +51,7 @@ class QueryRow(Structure):
 
 _CONSTANTS = {
     "NONE": tables.NONE,
-    "MOST_PASSED": tables.MOST_PASSED,
+    "HIDDEN_BY_LAPACKE": HIDDEN_BY_LAPACKE,
     "MOST_OPERANDS": tables.MOST_OPERANDS,
     "INVALID_ENUM": passed.INVALID_ENUM,
     "LONGEST_INLINE": native.LONGEST_INLINE,
@@ -60,7 +64,8 @@ _CONSTANTS = {
 
 def files() -> dict[str, str]:
     """By name. Every enum and structure of the modules is written, under its name in C's style."""
-    kinds = [kind for module in (native, schema, tables) for kind in vars(module).values() if _is_own(kind, module)]
+    modules = (native, schema, size_table, tables)
+    kinds = [kind for module in modules for kind in vars(module).values() if _is_own(kind, module)]
     kinds += [framing.Kind, probes.Answer, StemRow, SpellingRow, TripwireRow, ProbeRow, QueryRow]
     header = [f"#define {name} {value}" for name, value in _CONSTANTS.items()]
     header += [_enum(kind) for kind in kinds if issubclass(kind, Enum)]
@@ -79,16 +84,20 @@ def _is_own(kind: object, module: ModuleType) -> bool:
 
 def _tables() -> dict[str, Sequence[Any]]:
     stems = sorted((entry.stem.encode(), number) for number, entry in enumerate(schema.ENTRIES))
+    spellings = [
+        SpellingRow(*spelling.encode().split(b"{}"), known is cblas.SPELLINGS, wide, known is fortran.MKL_SPELLINGS)
+        for known in (cblas.SPELLINGS, fortran.SPELLINGS, fortran.MKL_SPELLINGS)
+        for spelling, wide in known.items()
+    ]
+    spellings += [SpellingRow(*each.encode().split(b"{}"), lapacke=True) for each in fortran.LAPACKE_SPELLINGS]
+    sizes = size_table.SizeTable()
     return {
         "TYPES": tables.types(),
-        "ENTRIES": tables.entries(),
+        "ENTRIES": tables.entries(sizes),
+        "SIZES": sizes.rows(),
         "FORTRAN_STEMS": [StemRow(*stem) for stem in stems if not schema.ENTRIES[stem[1]].is_cblas],
         "CBLAS_STEMS": [StemRow(*stem) for stem in stems if schema.ENTRIES[stem[1]].is_cblas],
-        "SPELLINGS": [
-            SpellingRow(*spelling.encode().split(b"{}"), known is cblas.SPELLINGS, wide, known is fortran.MKL_SPELLINGS)
-            for known in (cblas.SPELLINGS, fortran.SPELLINGS, fortran.MKL_SPELLINGS)
-            for spelling, wide in known.items()
-        ],
+        "SPELLINGS": spellings,
         "TRIPWIRES": [
             TripwireRow(pattern.encode(), number) for number, wire in enumerate(TRIPWIRES) for pattern in wire.patterns
         ],
@@ -135,10 +144,12 @@ def _structure(kind: Any) -> Iterator[str]:
 
 
 def _initializer(value: Any) -> str:
+    if isinstance(value, Structure | ctypes.Array) and not any(bytes(value)):
+        return "{}"
     if isinstance(value, Structure):
         value = [getattr(value, field[0]) for field in value._fields_]
     if isinstance(value, bytes):
         return json.dumps(value.decode())
     if isinstance(value, list | ctypes.Array):
         return "{" + ", ".join(map(_initializer, value)) + "}"
-    return repr(value) if isinstance(value, float) else f"{int(value or 0)}u"
+    return repr(value) if isinstance(value, float) or (value or 0) < 0 else f"{int(value or 0)}u"

@@ -1,8 +1,7 @@
-"""Reads the recorder's calls. A call's key is its entry point and its words, and is equal for calls that repeat."""
+"""Reads the recorder's calls. A call's key is its entry point, whether it is inner, and its words."""
 
 import ctypes
 import struct
-import sys
 
 from blastrace.formats.capture.native import CallHead
 from blastrace.interfaces.passed import PassedShape, passed_shape_of
@@ -11,12 +10,14 @@ from blastrace.record.schema import PassedCall
 from blastrace.routines import Call
 
 _KEY_START = CallHead.entry.offset
-_WORDS_START = ctypes.sizeof(CallHead) - _KEY_START
+_KEY_HEAD = struct.Struct("=2H")
+_WORDS_START = _KEY_HEAD.size
 _KEY_SIZE = ctypes.sizeof(PassedCall) - _KEY_START
 _BEFORE_KEY = schema.Listing.call.offset + _KEY_START - schema.Listing.device_nanoseconds.offset
 
 BRIEF_LISTING = struct.Struct(f"<2Q{_BEFORE_KEY}x{_KEY_SIZE}s")  # event, nanoseconds, key
 assert BRIEF_LISTING.size == ctypes.sizeof(schema.Listing)
+assert ctypes.sizeof(CallHead) == _KEY_START + _WORDS_START
 
 
 def key_of(call: PassedCall) -> bytes:
@@ -24,7 +25,8 @@ def key_of(call: PassedCall) -> bytes:
 
 
 def shape_for(key: bytes) -> PassedShape:
-    return passed_shape_of(schema.ENTRIES[int.from_bytes(key[:_WORDS_START], sys.byteorder)], key[_WORDS_START:])
+    entry, inner = _KEY_HEAD.unpack_from(key)
+    return passed_shape_of(schema.ENTRIES[entry], key[_WORDS_START:], bool(inner))
 
 
 def brief_call_of(key: bytes) -> Call:

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,15 +57,15 @@ class Logs:
         """With no layer, a summary takes the place of the logs."""
         return not self.settings.layers and not self._auditor
 
-    def listed(self, process: int, name: str) -> list[Observer]:
+    def listed(self, process: int, name: str, *, is_own: bool = True) -> list[Observer]:
         """Those that take a call from the ring."""
-        own = [self.text] if self.text.need(name) else []
+        own = [self.text] if is_own and self.text.need(name) else []
         return [*self._watching(process, has_operands=False), *own]
 
-    def asked(self, process: int, name: str) -> list[Observer]:
+    def asked(self, process: int, name: str, *, is_own: bool = True) -> list[Observer]:
         """Those that take it with its operands. Those that may raise come last."""
-        own: list[Observer] = [self.checks] if self.checks.need(name) else []
-        if self._auditor and self.settings.wants(name):
+        own: list[Observer] = [self.checks] if is_own and self.checks.need(name) else []
+        if is_own and self._auditor and self.settings.wants(name):
             own.append(self._auditor)
         return [*self._watching(process, has_operands=True), *own]
 
@@ -81,16 +82,29 @@ class Logs:
         ]
 
     def set_routes(self) -> None:
-        always = Route.ASK if self._offloads else Route(0)
+        watched = Route(0)
         for watch in self.watches.values():
-            always |= Route.ASK if watch.has_operands else Route.LIST | Route.TIME
-        sample = self._auditor.sample if self._auditor and Route.ASK not in always else 1
+            watched |= Route.ASK if watch.has_operands else Route.LIST | Route.TIME
+        sample = self._auditor.sample if self._auditor and not self._offloads and Route.ASK not in watched else 1
         self._control.unsampled = min(round((1 - sample) * 2**32), 2**32 - 1)
-        own = self._own_route() | always
+        own = self._own_route()
         self._holds = Route.HOLD in own
-        if Route.LIST not in always and not (self.text.lines or self.text.events):
+        if Route.LIST not in watched and not (self.text.lines or self.text.events):
             own |= Route.BRIEF
-        self._control.routes[:] = [own if self.settings.wants(entry.precision.name) else always for entry in ENTRIES]
+        routes = cache(partial(self._routes, own, watched))  # for thousands of entry points, flags are slow
+        pairs = [
+            routes(self.settings.wants(entry.precision.name), entry.routine.lapack, bool(entry.routine.opaque))
+            for entry in ENTRIES
+        ]
+        self._control.routes[:], self._control.unlogged_routes[:] = zip(*pairs, strict=True)
+
+    def _routes(self, own: Route, watched: Route, wanted: bool, lapack: bool, opaque: bool) -> tuple[int, int]:
+        """An entry point's usual route, and the one that it takes inside a call that is taken whole."""
+        unlogged = watched | Route.ASK if self._offloads and not lapack else watched
+        usual = (own & ~Route.ASK if opaque else own) if wanted else Route(0)
+        if self.settings.outermost or (self._auditor and wanted and not opaque):
+            usual |= Route.WHOLE
+        return usual | unlogged, unlogged
 
     def drop_spent_routes(self) -> None:
         """Once a capture of the non-finite calls is full, the program need hold no more inputs."""

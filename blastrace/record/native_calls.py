@@ -1,7 +1,7 @@
 """Shows the logs the calls that the recorder has intercepted, as they come by the ring or by the mailbox."""
 
 import ctypes
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from blastrace.formats import Record
@@ -11,8 +11,8 @@ from blastrace.interfaces.passed import PassedShape
 from blastrace.layers.observer import End, Ending, Origin, begin_all
 from blastrace.record.listings import BRIEF_LISTING, call_of, key_of, shape_for
 from blastrace.record.logs import Logs
-from blastrace.record.schema import Decision, Event, Listing, PassedCall, Reply
-from blastrace.record.sites import Sites
+from blastrace.record.schema import FIRST_UNLOGGED, Decision, Event, Listing, PassedCall, Reply
+from blastrace.record.sites import Site, Sites
 from blastrace.record.tally import Consumer, Tally
 from blastrace.routines import Call
 from blastrace.routines.errors import Error
@@ -51,7 +51,8 @@ class NativeCalls:
         if listing.event == Event.BEGAN:
             key, head = key_of(listing.call), listing.call.head
             shape, call = shape_for(key), call_of(key)
-            observed = [(observer, call) for observer in self._logs.listed(head.process, call.name)]
+            observers = self._logs.listed(head.process, call.name, is_own=head.number < FIRST_UNLOGGED)
+            observed = [(observer, call) for observer in observers]
             if observed and (end := begin_all(observed, self.origin_of(listing.call, shape), None)):
                 self._listed[head.number] = _Awaited(shape, end)
         elif awaited := self._listed.pop(listing.call.head.number, None):
@@ -66,15 +67,17 @@ class NativeCalls:
         message = message[ctypes.sizeof(passed) :]
         before = _operands(message, shape, outputs=False)
         alignments = alignments_in(OPERANDS_HEAD.unpack_from(message)[2], shape)
-        observed = [(observer, call) for observer in self._logs.asked(passed.head.process, call.name)]
+        observers = self._logs.asked(passed.head.process, call.name, is_own=passed.head.number < FIRST_UNLOGGED)
+        observed = [(observer, call) for observer in observers]
         end: End = _ignore
         if observed:
             end = begin_all(observed, self.origin_of(passed, shape)._replace(alignments=alignments), before) or end
-        if self._offload and shape.refusal and not shape.only_conjugates:
+        offload = None if call.routine.lapack else self._offload
+        if offload and shape.refusal and not shape.only_conjugates:
             end(Ending(shape.outcome))
             return bytes(Reply(Decision.REFUSE, shape.position(shape.refusal.argument)))
-        if self._offload and before is not None:
-            return self._run_here(self._offload, shape, call, before, end)
+        if offload and before is not None:
+            return self._run_here(offload, shape, call, before, end)
         self._asked[passed.head.number] = _Awaited(shape, end)
         return bytes(Reply(Decision.RUN))
 
@@ -92,8 +95,12 @@ class NativeCalls:
     def origin_of(self, passed: PassedCall, shape: PassedShape) -> Origin:
         head = passed.head
         site = self._sites.by_number[head.site]
-        library = self._offload.library if self._offload else site.library
+        library = self.library_at(site)
         return Origin(site.name, library, str(head.thread), head.process, head.number, site.novelty, shape.interface)
+
+    def library_at(self, site: Site) -> Mapping[str, str]:
+        """That does the work."""
+        return self._offload.library if self._offload and not site.entry.routine.lapack else site.library
 
     def _run_here(self, offload: "Offload", shape: PassedShape, call: Call, before: Operands, end: End) -> bytes:
         text = self._logs.text

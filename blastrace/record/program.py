@@ -35,6 +35,7 @@ _KILLED = Unseen("incomplete", "`blastrace run` was killed, so later calls are n
 class Recording(NamedTuple):
     status: int  # 128 + N if signal N ended the program
     calls: int  # that were logged
+    opaque_calls: int  # those of them that are known only by name
     unseen: list[Unseen]
     unreturned: list[RunningCall]  # the calls inside which a process ended
     error: str | None  # why we aborted a process: an abnormal value, or a failure of the device
@@ -96,7 +97,8 @@ def run_program(
     status = 128 - program.returncode if program.returncode < 0 else program.returncode
     capture = getattr(server.logs.capture or server.logs.checks.inspector, "path", None)
     error = str(server.failure) if server.failure else None
-    return Recording(status, server.channel.control.calls, unseen, unreturned, error, capture)
+    control = server.channel.control
+    return Recording(status, control.calls, control.opaque_calls, unseen, unreturned, error, capture)
 
 
 def _interruptions(returncode: int) -> list[Unseen]:

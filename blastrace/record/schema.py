@@ -1,6 +1,6 @@
 """What the recorder and the server share. header.py writes the same definitions in C, and asserts their layouts."""
 
-from ctypes import Structure, c_bool, c_int64, c_uint8, c_uint32, c_uint64
+from ctypes import Structure, c_bool, c_int64, c_uint16, c_uint32, c_uint64
 from enum import IntEnum, IntFlag
 
 from blastrace.formats.capture.native import CallHead
@@ -9,7 +9,8 @@ from blastrace.interfaces.passed import word_positions
 from blastrace.record.blind_spots import TRIPWIRES
 
 ENTRIES = list(entry_points().values())  # the recorder knows an entry point by its place here
-MOST_WORDS = max(word_positions(entry)[""] for entry in ENTRIES)
+MOST_WORDS = max(word_positions(entry)[""] for entry in ENTRIES if not entry.routine.opaque)
+FIRST_UNLOGGED = 2**62  # the number of the first call that is not among the run's own
 Lock = c_uint64 * 8  # room for a pthread_mutex_t
 
 
@@ -24,6 +25,7 @@ class Route(IntFlag):
     SCAN = 32  # the same, but only if they hold an abnormal value
     HOLD = 64  # its inputs are kept, to be shown if its outputs are
     LOGGED = 128  # it counts among the run's own calls
+    WHOLE = 256  # the calls inside it do not
 
 
 class Event(IntEnum):
@@ -70,7 +72,7 @@ class Topic(IntEnum):
 class SiteQuestion(Structure):
     _fields_ = (
         ("entry", c_uint32),
-        ("looked_up", c_uint32),  # whether anyone has found the function with dlsym
+        ("looked_up", c_uint32),  # whether the caller may have found the function with dlsym
         ("offset", c_uint64),  # of the return address, in the calling object
         ("line", c_uint32),
         ("file_length", c_uint32),  # 0 if no Python code of the program's own is running
@@ -110,7 +112,8 @@ class Control(Structure):
         ("mailbox_size", c_uint64),
         ("ring_capacity", c_uint64),
         ("calls", c_uint64),  # that are logged
-        ("other_calls", c_uint64),
+        ("opaque_calls", c_uint64),  # those of them that are known only by name
+        ("unlogged_calls", c_uint64),
         ("lost", c_uint64),  # calls and libraries that could not be recorded
         ("ring_written", c_uint64),
         ("ring_taken", c_uint64),
@@ -130,5 +133,6 @@ class Control(Structure):
         ("asks_libraries", c_bool),  # what they are; not if the server does their work
         ("closed", c_bool),
         ("tripped", c_bool * len(TRIPWIRES)),
-        ("routes", c_uint8 * len(ENTRIES)),
+        ("routes", c_uint16 * len(ENTRIES)),
+        ("unlogged_routes", c_uint16 * len(ENTRIES)),  # for the calls inside one that is taken whole
     )

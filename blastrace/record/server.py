@@ -17,7 +17,7 @@ from blastrace.record.listings import call_of, key_of, shape_for
 from blastrace.record.logs import Logs
 from blastrace.record.native_calls import NativeCalls
 from blastrace.record.python_api import PythonApi
-from blastrace.record.schema import Decision, Reply, Stage, Topic
+from blastrace.record.schema import FIRST_UNLOGGED, Decision, Reply, Stage, Topic
 from blastrace.record.sites import Sites
 from blastrace.record.tally import Consumer
 from blastrace.routines.errors import Error
@@ -68,10 +68,9 @@ class Server:
         running = []
         for slot in self.channel.slots_in_use():
             key = key_of(slot.call)
-            call = call_of(key)
-            if self.logs.settings.wants(call.name):
+            if slot.call.head.number < FIRST_UNLOGGED:
                 origin = self._native.origin_of(slot.call, shape_for(key))
-                running.append(RunningCall(call, origin, slot.stage == Stage.LIBRARY))
+                running.append(RunningCall(call_of(key), origin, slot.stage == Stage.LIBRARY))
         return running
 
     def finish(self, also_unseen: list[Unseen]) -> list[Unseen]:
@@ -115,7 +114,7 @@ class Server:
             return known.number
         site = self._sites.add(message)
         if self.logs.capture:
-            library = self._offload.library if self._offload else site.library
-            fields = {"number": site.number, "site": site.name, "library": dict(library), "novelty": int(site.novelty)}
-            self.logs.capture.writer.write_fields(Kind.SITE, fields)
+            library = self._native.library_at(site)
+            fields = {"number": site.number, "site": site.name, "entry": site.entry.name, "novelty": int(site.novelty)}
+            self.logs.capture.writer.write_fields(Kind.SITE, fields | {"library": dict(library)})
         return site.number

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from blastrace.formats import Novelty
+from blastrace.interfaces.entry_points import EntryPoint
 from blastrace.record.native_sites import Binary
 from blastrace.record.schema import ENTRIES, SiteQuestion
 
@@ -22,6 +23,11 @@ class Site:
         self._caller, self._symbol, *facts = os.fsdecode(message[file_end:-1]).split("\0")
         self.library: Mapping[str, str] = dict(zip(facts[::2], map(str.strip, facts[1::2]), strict=True))
 
+    @property
+    def entry(self) -> EntryPoint:
+        entry: EntryPoint = ENTRIES[self._question.entry]
+        return entry
+
     @cached_property
     def name(self) -> str:
         if self._python_file:
@@ -30,8 +36,7 @@ class Site:
 
     @cached_property
     def novelty(self) -> Novelty:
-        entry = ENTRIES[self._question.entry]
-        if not entry.is_standard or self._symbol not in entry.spellings:
+        if not self.entry.is_standard or self._symbol not in self.entry.spellings:
             return Novelty.NEW
         is_linked = self._caller == self.library["library"] or not self._question.looked_up
         return Novelty.KNOWN if is_linked or self._binary().imports(self._symbol) else Novelty.LOOKED_UP

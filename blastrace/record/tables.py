@@ -3,20 +3,21 @@
 from ctypes import Structure, c_bool, c_char_p, c_uint8, c_uint16, c_uint64
 from enum import IntEnum
 
-from blastrace.interfaces import cblas
+from blastrace.interfaces import cblas, fortran
 from blastrace.interfaces.entry_points import GROUP_COUNT, EntryPoint
 from blastrace.interfaces.passed import word_positions
 from blastrace.record.schema import ENTRIES
+from blastrace.record.size_table import SizeTable
 from blastrace.routines import Role
+from blastrace.routines.aliasing import has_known_length
 from blastrace.routines.operand import Operand
-from blastrace.routines.sizes import Choice, Size
-from blastrace.routines.types import TYPES, is_complex, real_of
+from blastrace.routines.types import TYPES, is_complex, is_integer, real_of
 
 NONE = 255  # in place of a word's position
 MOST_ARGUMENTS = max(len(entry.parameters) for entry in ENTRIES)
 MOST_OPERANDS = max(len(entry.operands) for entry in ENTRIES)
-# With the hidden ones: a result's address, and the length of each flag.
-MOST_PASSED = max(1 + len(entry.parameters) + len(entry.named(Role.FLAG)) for entry in ENTRIES)
+MOST_QUERY_PLACES = max(len(fortran.query_places(entry.routine, entry.precision)) for entry in ENTRIES)
+_UNLIMITED = 2**63 - 1
 
 # The bits of each real type's exponent, and of its 1.
 _BITS = {
@@ -37,6 +38,7 @@ class Meaning(IntEnum):
     SCALAR = 2
     ADDRESS = 3
     GROUP_COUNT = 4
+    WORKSPACE = 5
 
 
 class Passing(IntEnum):
@@ -58,20 +60,9 @@ class ArgumentRow(Structure):
         ("not_zero", c_bool),
         ("empties", c_bool),
         ("first_enum", c_uint8),
+        *[(name, c_uint16) for name in ("used", "lowest", "highest")],  # places in the table of sizes
         ("enum_letters", c_char_p),
         ("letters", c_char_p),  # the valid ones
-    )
-
-
-class CountRow(Structure):
-    """The word `then`, or `otherwise` unless the flag has this letter, or with no word a constant."""
-
-    _fields_ = (
-        ("then", c_uint8),
-        ("otherwise", c_uint8),
-        ("flag", c_uint8),
-        ("letter", c_uint8),
-        ("constant", c_uint8),
     )
 
 
@@ -83,16 +74,23 @@ class Stored(IntEnum):
     PACKED = 4
 
 
+class ShapeRow(Structure):
+    _fields_ = (
+        *[(name, c_uint16) for name in ("rows", "cols", "below", "above", "headroom")],  # places in the table of sizes
+        ("uplo", c_uint8),
+        ("storage", c_uint8),
+    )
+
+
 class ArrayRow(Structure):
     """An operand. Its integers are the positions of words."""
 
     _fields_ = (
-        ("storage", c_uint8),
+        ("shapes", ShapeRow * 2),  # before the call and after it
         ("type", c_uint8),
-        ("rows", CountRow),
-        ("cols", CountRow),
-        *[(name, c_uint8) for name in ("address", "step", "stride", "uplo", "below", "above", "factor", "factor_type")],
-        *[(name, c_bool) for name in ("forward_only", "reads", "writes", "returned")],
+        *[(name, c_uint8) for name in ("address", "step", "stride", "factor", "factor_type")],
+        ("counted_by", c_uint8),  # an operand's place
+        *[(name, c_bool) for name in ("forward_only", "reads", "writes", "returned", "has_known_length")],
     )
 
 
@@ -103,6 +101,11 @@ class EntryRow(Structure):
         ("cblas", c_bool),
         ("grouped", c_bool),
         ("returns", c_bool),  # its last operand, as the function's value
+        ("returns_float", c_bool),
+        ("lapack", c_bool),
+        ("opaque", c_bool),
+        ("query_place_count", c_uint8),
+        ("query_places", c_uint8 * MOST_QUERY_PLACES),  # among the passed words
         *[(name, c_uint8) for name in ("word_count", "shape_word_count", "argument_count", "operand_count")],
         *[(name, c_uint8) for name in ("layout", "batch_count")],  # the positions of words
         ("arguments", ArgumentRow * MOST_ARGUMENTS),
@@ -118,37 +121,50 @@ def types() -> list[TypeRow]:
     ]
 
 
-def entries() -> list[EntryRow]:
-    return [_entry(number, entry) for number, entry in enumerate(ENTRIES)]
+def entries(sizes: SizeTable) -> list[EntryRow]:
+    return [_entry(number, entry, sizes) for number, entry in enumerate(ENTRIES)]
 
 
-def _entry(number: int, entry: EntryPoint) -> EntryRow:
-    words, result = word_positions(entry), entry.routine.result
+def _entry(number: int, entry: EntryPoint, sizes: SizeTable) -> EntryRow:
+    routine, words = entry.routine, word_positions(entry)
+    returned = routine.result if routine.result not in entry.parameters else None
+    query_places = fortran.query_places(routine, entry.precision)
+    name_in_errors = entry.name if entry.is_cblas else entry.stem.upper().ljust(6)
     return EntryRow(
-        name_in_errors=(entry.name if entry.is_cblas else entry.stem.upper().ljust(6)).encode(),
+        name_in_errors=None if routine.lapack else name_in_errors.encode(),
         number=number,
         cblas=entry.is_cblas,
         grouped=entry.is_grouped,
-        returns=result is not None and result not in entry.parameters,
+        returns=bool(returned),
+        returns_float=not is_integer(entry.precision.of[returned])
+        if returned
+        else bool(routine.opaque and routine.opaque.returns_float),
+        lapack=routine.lapack,
+        opaque=bool(routine.opaque),
+        query_place_count=len(query_places),
+        query_places=query_places,
         word_count=words[""],
         shape_word_count=len(entry.shape_params),
         layout=words.get("layout", NONE),
         batch_count=words.get("batch_count", NONE),
         argument_count=len(entry.parameters),
         operand_count=len(entry.operands),
-        arguments=tuple(_argument(entry, name, role) for name, role in entry.parameters.items()),
-        operands=tuple(_array(entry, name, entry.routine.operands[name]) for name in entry.operands),
+        arguments=tuple(_argument(entry, name, role, sizes) for name, role in entry.parameters.items()),
+        operands=tuple(_array(entry, name, routine.operands[name], sizes) for name in entry.operands),
     )
 
 
-def _argument(entry: EntryPoint, name: str, role: Role) -> ArgumentRow:
+def _argument(entry: EntryPoint, name: str, role: Role, sizes: SizeTable) -> ArgumentRow:
     routine = entry.routine
     argument = ArgumentRow(meaning=Meaning.INTEGER, word=word_positions(entry).get(name, NONE))
     argument.passing = Passing.WORD if entry.is_cblas else Passing.REFERENCE
     if entry.is_grouped and name in routine.parameters:
         argument.passing = Passing.ARRAY
-    if name == GROUP_COUNT:
-        argument.meaning = Meaning.GROUP_COUNT
+    if parameter := routine.parameters.get(name):
+        limits = (parameter.used, parameter.lowest or 0, _UNLIMITED if parameter.highest is None else parameter.highest)
+        argument.used, argument.lowest, argument.highest = (sizes.place(each, word_positions(entry)) for each in limits)
+    if role is Role.OPTION:
+        argument.meaning = Meaning.GROUP_COUNT if name == GROUP_COUNT else Meaning.WORKSPACE
     elif role is Role.FLAG:
         _describe_flag(argument, entry, name)
     elif role is Role.SCALAR:
@@ -172,43 +188,40 @@ def _argument(entry: EntryPoint, name: str, role: Role) -> ArgumentRow:
 
 def _describe_flag(argument: ArgumentRow, entry: EntryPoint, name: str) -> None:
     argument.meaning = Meaning.FLAG
-    letters = "".join(cblas.ENUMS[name])
-    argument.first_enum = min(cblas.ENUMS[name].values())
-    argument.enum_letters = (letters + cblas.CONJUGATE_ONLY if name.startswith("trans") else letters).encode()
+    letters = "".join(cblas.ENUMS.get(name, ""))
+    if entry.is_cblas:
+        argument.first_enum = min(cblas.ENUMS[name].values())
+        argument.enum_letters = (letters + cblas.CONJUGATE_ONLY if name.startswith("trans") else letters).encode()
     if parameter := entry.routine.parameters.get(name):
         letters = "".join(parameter.complex_letters if is_complex(entry.precision.compute) else parameter.letters)
     argument.letters = letters.encode()
 
 
-def _array(entry: EntryPoint, name: str, operand: Operand) -> ArrayRow:
+def _array(entry: EntryPoint, name: str, operand: Operand, sizes: SizeTable) -> ArrayRow:
     routine, words = entry.routine, word_positions(entry)
 
     def word(param: str | None) -> int:
         return words.get(param, NONE) if param else NONE
 
-    def count(size: Size) -> CountRow:
-        if isinstance(size, Choice):
-            return CountRow(words[str(size.then)], words[str(size.otherwise)], words[size.flag], ord(size.letters))
-        return CountRow(words[size], flag=NONE) if isinstance(size, str) else CountRow(NONE, flag=NONE, constant=size)
+    def shape(area: Operand) -> ShapeRow:
+        below, above = (area.diagonals[0], area.diagonals[-1]) if area.diagonals else (area.rows, area.cols)
+        places = (sizes.place(size, words) for size in (area.rows, area.cols, below, above, area.headroom))
+        return ShapeRow(*places, uplo=word("uplo" if area.has_uplo else None), storage=Stored[area.storage.upper()])
 
-    diagonals = [str(each) for each in operand.diagonals] or [""]
     return ArrayRow(
-        storage=Stored[operand.storage.upper()],
+        shapes=(shape(operand), shape(operand.after or operand)),
         type=_type_number(entry.precision.of[name]),
-        rows=count(operand.rows),
-        cols=count(operand.cols),
         address=word(name),
         step=word(operand.step),
         stride=word(routine.owned(name).get(Role.STRIDE)),
-        uplo=word("uplo" if operand.is_matrix and operand.structure != "general" else None),
-        below=word(diagonals[0]),
-        above=word(diagonals[-1]),
+        counted_by=entry.operands.index(operand.counted_by) if operand.counted_by else NONE,
         factor=word(operand.factor),
         factor_type=_type_number(entry.precision.of[operand.factor or name]),
         forward_only=operand.forward_only,
         reads=operand.reads,
         writes=operand.writes or name in routine.in_place.values(),
         returned=operand.returned,
+        has_known_length=has_known_length(routine, name),
     )
 
 

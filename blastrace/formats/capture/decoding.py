@@ -27,7 +27,7 @@ class Return(NamedTuple):
 def decoded(frames: Frames) -> Iterator[Record | UnknownCall | Return | Unseen]:
     """Each call as it stood when it began, and each return."""
     machine: dict[str, str] = {}
-    native = NativeDecoder(frames, [], {})
+    native = NativeDecoder(frames, {})
     for position, kind, payload in frames:
         try:
             if kind == Kind.INPUTS:
@@ -45,7 +45,7 @@ def decoded(frames: Frames) -> Iterator[Record | UnknownCall | Return | Unseen]:
             if kind == Kind.MACHINE:
                 machine = facts_in(fields)
             elif kind == Kind.START:
-                native = NativeDecoder(frames, fields["entries"], machine)
+                native = NativeDecoder(frames, machine)
             elif kind == Kind.SITE:
                 native.add_site(fields)
             elif kind == Kind.UNSEEN:

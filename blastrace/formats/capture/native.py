@@ -20,7 +20,8 @@ class CallHead(ctypes.Structure):
         ("process", ctypes.c_uint32),
         ("thread", ctypes.c_uint32),
         ("site", ctypes.c_uint32),
-        ("entry", ctypes.c_uint32),
+        ("entry", ctypes.c_uint16),  # it means something only during the run; in a capture, the site names it
+        ("inner", ctypes.c_uint16),
     )
 
 

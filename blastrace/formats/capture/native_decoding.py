@@ -1,7 +1,7 @@
 """Makes entries of the recorder's binary records."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from blastrace.routines import Call
 
 class _Site(NamedTuple):
     name: str
+    entry: str
     machine: Mapping[str, str]
     novelty: Novelty
 
@@ -26,19 +27,21 @@ def facts_in(fields: Mapping[Any, Any]) -> dict[str, str]:
 class NativeDecoder:
     """A call's inputs, if it has any, come in the record after its own. Until then it is `begun`."""
 
-    def __init__(self, frames: Frames, entry_names: Sequence[str], machine: Mapping[str, str]) -> None:
-        self._frames, self._entry_names, self._machine = frames, entry_names, machine
+    def __init__(self, frames: Frames, machine: Mapping[str, str]) -> None:
+        self._frames, self._machine = frames, machine
         self._sites: dict[int, _Site] = {}
         self._running: dict[int, PassedShape | None] = {}  # by number
-        self.begun: tuple[int, int, int, bytes] | None = None  # its number, site, entry point and words
+        # Its number, its site, whether it is inner, and its words.
+        self.begun: tuple[int, int, int, bytes] | None = None
 
     def add_site(self, fields: Mapping[str, Any]) -> None:
         machine = {**self._machine, **facts_in(fields["library"])}
-        self._sites[fields["number"]] = _Site(one_line(fields["site"]), machine, Novelty(fields["novelty"]))
+        name, entry = one_line(fields["site"]), one_line(fields["entry"])
+        self._sites[fields["number"]] = _Site(name, entry, machine, Novelty(fields["novelty"]))
 
     def begin(self, payload: bytes) -> None:
-        number, _, _, site, entry = CALL_HEAD.unpack_from(payload)
-        self.begun = number, site, entry, payload[CALL_HEAD.size :]
+        number, _, _, site, _, inner = CALL_HEAD.unpack_from(payload)
+        self.begun = number, site, inner, payload[CALL_HEAD.size :]
 
     def with_inputs(self, payload: bytes, position: int) -> Record | UnknownCall:
         if not self.begun or OPERANDS_HEAD.unpack_from(payload)[0] != self.begun[0]:
@@ -47,17 +50,14 @@ class NativeDecoder:
 
     def take_begun(self, inputs: bytes = b"", position: int = 0) -> Record | UnknownCall:
         assert self.begun
-        (number, site_number, entry_number, words), self.begun = self.begun, None
-        name = self._entry_names[entry_number]
-        entry = entry_points().get(name)
+        (number, site_number, inner, words), self.begun = self.begun, None
+        site = self._sites[site_number]
+        entry = entry_points().get(site.entry)
         if entry is None:
             self._running[number] = None
-            return UnknownCall(
-                one_line(name), "blastrace has no such routine", source="capture", number=number, outcome=None
-            )
-        shape, call = _converted(entry, words)
+            return UnknownCall(site.entry, source="capture", number=number, outcome=None)
+        shape, call = _converted(entry, words, bool(inner))
         self._running[number] = shape
-        site = self._sites[site_number]
         return Record(
             call,
             source="capture",
@@ -93,6 +93,6 @@ class NativeDecoder:
 
 
 @lru_cache(4096)
-def _converted(entry: EntryPoint, words: bytes) -> tuple[PassedShape, Call]:
-    shape = passed_shape_of(entry, words)
+def _converted(entry: EntryPoint, words: bytes, inner: bool) -> tuple[PassedShape, Call]:
+    shape = passed_shape_of(entry, words, inner)
     return shape, shape.call_with(words)

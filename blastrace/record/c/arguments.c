@@ -75,6 +75,31 @@ int64_t count_problems(const struct binding *binding, struct registers *register
     return 1;
 }
 
+/* LAPACK asks for the length of a workspace with a call that computes nothing. */
+bool is_workspace_query(const struct entry *entry, const struct registers *registers) {
+    for (int i = 0; i < entry->query_place_count; i++) {
+        const int32_t *length = (const int32_t *)registers->words[entry->query_places[i]];
+        if (length && (*length == -1 || *length == -2))
+            return true;
+    }
+    return false;
+}
+
+/* These depend on other arguments, so all must have been read. */
+static void apply_limits(const struct binding *binding, struct problem *problem) {
+    const struct entry *entry = binding->entry;
+    for (const struct argument *argument = entry->arguments; argument < entry->arguments + entry->argument_count;
+         argument++) {
+        if (argument->meaning != MEANING_INTEGER && argument->meaning != MEANING_SCALAR)
+            continue;
+        int64_t *word = (int64_t *)&problem->call.words[argument->word];
+        if (!size_at(problem, argument->used))
+            *word = 0;
+        else if (argument->meaning == MEANING_INTEGER)
+            problem->valid &= size_at(problem, argument->lowest) <= *word && *word <= size_at(problem, argument->highest);
+    }
+}
+
 void describe(const struct binding *binding, struct registers *registers, struct problem *problems, int64_t count) {
     const struct entry *entry = binding->entry;
     int64_t earlier_members = 0;
@@ -82,6 +107,7 @@ void describe(const struct binding *binding, struct registers *registers, struct
         struct problem *problem = &problems[group];
         struct reader reader = reader_of(binding, registers);
         *problem = (struct problem){.call.head.entry = entry->number, .valid = true};
+        problem->has_wide_operands = entry->lapack && binding->wide;
         if (entry->returns)
             problem->addresses[entry->operand_count - 1] =
                 binding->result_first ? (char *)registers->words[0] : (char *)problem->result;
@@ -91,10 +117,12 @@ void describe(const struct binding *binding, struct registers *registers, struct
             bool is_array = argument->passing == PASSING_ARRAY;
             if (argument->meaning == MEANING_ADDRESS)
                 problem->addresses[argument->operand] = is_array ? value + earlier_members * sizeof(void *) : value;
-            else if (argument->meaning != MEANING_GROUP_COUNT) /* a library may never look at a null one */
+            else if (argument->meaning < MEANING_ADDRESS) /* a library may never look at a null one */
                 read_value(binding, argument, value ? value + is_array * group * size_of(binding, argument) : (char *)NOTHING,
                            problem);
         }
+        if (entry->lapack)
+            apply_limits(binding, problem);
         problem->valid = problem->valid && leading_dimensions_fit(problem);
         hide_addresses(problem);
         if (entry->grouped)

@@ -101,11 +101,11 @@ static uint64_t finish_record(enum kind kind, char *payload, uint64_t length, ui
 static bool take_room(int64_t length) { return (control->capture_room -= length) >= 0; }
 
 /* The position of a DATA record with an operand's elements, or 0. */
-static uint64_t store_data(const struct problem *problem, int operand, uint64_t length) {
+static uint64_t store_data(const struct problem *problem, int operand, enum moment moment, uint64_t length) {
     char *payload = start_record(length), *cursor = payload;
     if (!payload)
         return 0;
-    each_run(problem, operand, copy_run, &cursor);
+    each_run(problem, operand, moment, copy_run, &cursor);
     uint64_t sum = checksum(payload, length);
     typeof(*known_data) *known = &known_data[sum % KNOWN_DATA];
     if (known->checksum == sum && known->length == length)
@@ -125,7 +125,7 @@ static bool store_large(const struct problem *problem, enum moment moment, uint6
         int64_t size = kept_size(problem, i, moment);
         if (size > control->capture_limit || size <= LONGEST_INLINE)
             take_room(greatest(size, 0));
-        else if (!(positions[i] = store_data(problem, i, size)))
+        else if (!(positions[i] = store_data(problem, i, moment, size)))
             return false;
     }
     return problem->valid && control->capture_room >= 0;

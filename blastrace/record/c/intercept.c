@@ -1,152 +1,16 @@
-/* The life of an intercepted call: it is described, sent on its routes, run, and followed up. */
+/* Decides which intercepted calls are recorded, and which of those are inner.
+ *
+ * A call inside a BLAS call is only its library's way of making it, and is passed on. LAPACK's calls of the BLAS and of
+ * described routines are inner. A LAPACKE function is no call itself, but its caller is that of the calls that it makes.
+ */
 #include "recorder.h"
 
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-struct visit {
-    const struct visit *self; /* for as long as its stack frame is intact */
-    struct binding *binding;
-    enum route route;
-    bool in_library, valid;
-    int64_t count;
-    struct problem *problems, only_problem;
-    char small_hold[1024];
-};
-
-static PER_THREAD struct {
-    struct visit *outermost; /* it may have been left by a longjmp or an exception */
-    struct slot *slot;
-    clockid_t clock;
-    uint32_t process, id;
-} thread;
-
-static uint64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
-}
-
-/* We are not told of forks. But a thread's clock derives from its id, and asking for it needs no system call. */
-static void identify_thread(void) {
-    clockid_t clock;
-    pthread_getcpuclockid(pthread_self(), &clock);
-    if (clock != thread.clock) {
-        thread.clock = clock;
-        thread.process = getpid();
-        thread.id = syscall(SYS_gettid);
-        thread.slot = NULL;
-    }
-}
-
-/* Asks. */
-
-static struct reply reply_to_message(void) {
-    struct reply reply = {DECISION_RUN};
-    send_message();
-    take_from_reply(NULL, (char *)&reply, sizeof reply);
-    if (reply.decision == DECISION_ABORT) {
-        finish_message();
-        abort();
-    }
-    return reply;
-}
-
-static void put_head(const struct problem *problem, uint64_t nanoseconds) {
-    struct operands_head head = head_of(problem, nanoseconds);
-    put_in_message(NULL, (char *)&head, sizeof head);
-}
-
-/* The inputs are the program's, or those that were held, or by now none. */
-static struct reply ask_before(struct problem *problem, bool has_run) {
-    start_message(TOPIC_BEGIN, sizeof problem->call + sizeof(struct operands_head) + put_size(problem, BEFORE, NULL));
-    put_in_message(NULL, (char *)&problem->call, sizeof problem->call);
-    put_head(problem, 0);
-    if (has_run)
-        put_in_message(NULL, problem->held, problem->held_size);
-    else
-        put_operands(problem, BEFORE, NULL, put_in_message, NULL);
-    struct reply reply = reply_to_message();
-    for (int i = 0; i < ENTRIES[problem->call.head.entry].operand_count && reply.decision == DECISION_DONE; i++)
-        if (kept_size(problem, i, AFTER) >= 0)
-            each_run(problem, i, take_from_reply, NULL);
-    if (!finish_message() && reply.decision == DECISION_DONE) {
-        complain("error: `blastrace run` has died with a result half written");
-        abort();
-    }
-    problem->asked = reply.decision == DECISION_RUN;
-    return reply;
-}
-
-static void ask_after(struct problem *problem, uint64_t nanoseconds) {
-    start_message(TOPIC_END, sizeof(struct operands_head) + put_size(problem, AFTER, NULL));
-    put_head(problem, nanoseconds);
-    put_operands(problem, AFTER, NULL, put_in_message, NULL);
-    reply_to_message();
-    finish_message();
-}
-
-/* Routes. */
-
-static void hold(struct visit *visit, struct problem *problem) {
-    size_t size = put_size(problem, BEFORE, NULL);
-    bool is_small = size <= sizeof visit->small_hold && visit->count == 1;
-    char *cursor = problem->held = is_small ? visit->small_hold : new_memory(size);
-    if (cursor) {
-        problem->held_size = size;
-        put_operands(problem, BEFORE, NULL, copy_run, &cursor);
-    }
-}
-
-static void list_event(const struct visit *visit, const struct problem *problem, enum event event, uint64_t nanoseconds) {
-    struct listing listing = {event, nanoseconds, problem->device_nanoseconds, problem->call};
-    if (visit->route & ROUTE_BRIEF)
-        abbreviate(&listing.call);
-    list(&listing);
-}
-
-/* A sample has the first call of each shape, and a share of the others. */
-static bool is_in_sample(const struct passed_call *call) {
-    static uint8_t shapes_met[1 << 20];
-    size_t length = sizeof call->head.entry + ENTRIES[call->head.entry].shape_word_count * sizeof *call->words;
-    uint8_t *met = &shapes_met[checksum(&call->head.entry, length) % LENGTH(shapes_met)];
-    bool is_first = !*met;
-    *met = true;
-    return is_first || (uint32_t)checksum(&call->head.number, sizeof call->head.number) >= control->unsampled;
-}
-
-static struct reply begin(struct visit *visit, struct problem *problem) {
-    if (visit->route & ROUTE_LIST)
-        list_event(visit, problem, EVENT_BEGAN, 0);
-    if (visit->route & ROUTE_CAPTURE)
-        problem->captured = capture_begin(problem);
-    bool asks = visit->route & ROUTE_ASK && (!control->unsampled || is_in_sample(&problem->call));
-    if (asks || (visit->route & ROUTE_SCAN && problem->valid && is_abnormal(problem, BEFORE)))
-        return ask_before(problem, false);
-    if (visit->route & ROUTE_HOLD && problem->valid)
-        hold(visit, problem);
-    return (struct reply){DECISION_RUN};
-}
-
-static void end(struct visit *visit, struct problem *problem, uint64_t nanoseconds) {
-    if (visit->route & ROUTE_TIME)
-        list_event(visit, problem, EVENT_RETURNED, nanoseconds);
-    if (problem->captured)
-        capture_end(problem, problem->device_nanoseconds ? problem->device_nanoseconds : nanoseconds);
-    bool scans = visit->route & ROUTE_SCAN && !(visit->route & ROUTE_ASK) && problem->valid;
-    if (!problem->asked && scans && is_abnormal(problem, AFTER))
-        ask_before(problem, true);
-    if (problem->asked)
-        ask_after(problem, nanoseconds);
-    if (problem->held && problem->held != visit->small_hold)
-        munmap(problem->held, problem->held_size);
-}
+static PER_THREAD struct visit *innermost; /* it may have been left by a longjmp or an exception */
 
 /* Only where the server does the library's work, and so must refuse as the library would. */
 static void call_xerbla(const struct binding *binding, int64_t position) {
@@ -167,53 +31,35 @@ static void call_xerbla(const struct binding *binding, int64_t position) {
     }
 }
 
-static void free_own_slot(void) {
-    free_slot(thread.slot);
-    thread.slot = NULL;
+static bool is_lapacke(const struct binding *binding) { return binding->spelling->lapacke; }
+
+/* The stack grows down. */
+static bool may_enclose(const struct visit *outer, const struct visit *visit) { return outer > visit && outer->self == outer; }
+
+static bool is_in_library(const void *caller, const struct visit *outer) {
+    if (holds(outer->binding->object, caller) || is_in_recorder(caller))
+        return true;
+    const struct object *object = object_at(caller);
+    return object && object->is_blas;
 }
 
-static void record(struct visit *visit, struct registers *registers, uint32_t site) {
-    struct binding *binding = visit->binding;
-    struct problem *problems = visit->problems;
-    struct reply reply = {DECISION_RUN};
-    uint64_t first_number = ADD(*(visit->route & ROUTE_LOGGED ? &control->calls : &control->other_calls), visit->count) + 1;
-    for (int64_t i = 0; i < visit->count; i++)
-        problems[i].call.head = (struct call_head){first_number + i, thread.process, thread.id, site, binding->entry->number};
-    free_own_slot();
-    thread.slot = visit->valid ? take_slot(&problems->call) : NULL;
-    int64_t begun = 0;
-    for (; begun < visit->count && reply.decision != DECISION_REFUSE; begun++) {
-        reply = begin(visit, &problems[begun]);
-        problems[begun].device_nanoseconds = reply.decision == DECISION_DONE ? reply.value : 0;
-    }
-    bool timed = visit->route & (ROUTE_TIME | ROUTE_CAPTURE | ROUTE_ASK | ROUTE_HOLD);
-    uint64_t start = timed ? now() : 0;
-    if (reply.decision == DECISION_RUN) {
-        visit->in_library = true;
-        if (thread.slot)
-            STORE(thread.slot->stage, STAGE_LIBRARY);
-        call_real(binding, registers);
-        visit->in_library = false;
-    }
-    uint64_t nanoseconds = timed ? now() - start : 0;
-    free_own_slot();
-    if (binding->entry->returns && reply.decision == DECISION_DONE)
-        give_result(binding, registers, problems);
-    else if (binding->entry->returns)
-        keep_result(binding, registers, problems);
-    for (int64_t i = 0; i < begun; i++)
-        end(visit, &problems[i], nanoseconds / visit->count + problems[i].device_nanoseconds);
-    thread.outermost = NULL;
-    if (reply.decision == DECISION_REFUSE)
-        call_xerbla(binding, reply.value); /* which may never return */
+/* An invalid call often ends in a longjmp out of xerbla. A valid one after it is therefore no part of it. */
+static bool follows_refusal(const struct visit *outer, struct binding *binding, struct registers *registers) {
+    struct problem problem;
+    if (!outer->in_library || outer->valid || binding->entry->grouped || is_lapacke(binding))
+        return false;
+    probe_once(binding);
+    describe(binding, registers, &problem, 1);
+    return problem.valid;
 }
 
-/* Which calls are recorded. */
-
-/* Whether a library makes this call to carry out another, as Netlib's CBLAS does. The stack grows down. */
-static bool is_within(const struct visit *outer, const struct visit *visit, const void *caller) {
-    const struct object *object = outer > visit ? object_at(caller) : NULL;
-    return outer > visit && outer->self == outer && (is_in_recorder(caller) || (object && object->is_blas));
+static bool is_only_a_step(const struct binding *binding, const struct visit *outer) {
+    const struct entry *entry = binding->entry, *outer_entry = outer->binding->entry;
+    if (!outer->in_library || is_lapacke(binding))
+        return true;
+    if (is_lapacke(outer->binding))
+        return false;
+    return !outer_entry->lapack || entry->opaque || entry == outer_entry || outer->depth + 1 == MOST_DEPTH;
 }
 
 /* `import numpy` calls sdot once, to see that its BLAS works. */
@@ -227,12 +73,12 @@ static bool is_numpy_self_test(const struct binding *binding, const void *caller
 }
 
 /* Describes the call, and gives its site. Without one it is only passed on. */
-static uint32_t admit(struct visit *visit, struct registers *registers, void *caller) {
+static uint32_t admit(struct visit *visit, struct registers *registers) {
     struct binding *binding = visit->binding;
-    if (is_numpy_self_test(binding, caller) || !visit->route || !server_listens())
+    if (is_numpy_self_test(binding, visit->caller) || !(visit->route & ~ROUTE_WHOLE) || is_lapacke(binding) ||
+        is_workspace_query(binding->entry, registers) || !server_listens())
         return 0;
-    identify_thread();
-    uint32_t site = site_of(binding, caller);
+    uint32_t site = site_of(binding, visit->caller, visit->depth);
     visit->count = site ? count_problems(binding, registers) : 0;
     if (visit->count > 1)
         visit->problems = new_memory(visit->count * sizeof *visit->problems);
@@ -245,42 +91,53 @@ static uint32_t admit(struct visit *visit, struct registers *registers, void *ca
     return site;
 }
 
-/* An invalid call often ends in a longjmp out of xerbla. A valid one after it is therefore no part of it. */
-static bool is_valid(struct binding *binding, struct registers *registers) {
-    struct problem problem;
-    probe_once(binding);
-    describe(binding, registers, &problem, 1);
-    return problem.valid;
+static void start_visit(struct visit *visit, struct binding *binding, void *caller, struct visit *outer) {
+    bool is_inner = outer && !is_lapacke(outer->binding), is_hidden = is_inner && outer->hides_inner;
+    if (outer)
+        outer->has_called_on = true;
+    visit->self = visit;
+    visit->binding = binding;
+    visit->caller = outer ? outer->caller : caller;
+    visit->depth = is_inner ? outer->depth + 1 : 0;
+    visit->route = (is_hidden ? control->unlogged_routes : control->routes)[binding->entry->number];
+    visit->hides_inner = is_hidden || visit->route & ROUTE_WHOLE;
+    visit->in_library = visit->has_called_on = false;
+    visit->valid = true;
+    visit->count = visit->library_nanoseconds = 0;
+    visit->problems = &visit->only_problem;
+}
+
+static void pass_on(struct visit *visit, struct registers *registers) {
+    visit->in_library = true;
+    call_real(visit->binding, registers);
+    bool has_worked = visit->binding->entry->returns_float || (int32_t)registers->returned_word >= 0;
+    if (is_lapacke(visit->binding) && has_worked && !visit->has_called_on)
+        control->tripped[HIDDEN_BY_LAPACKE] = true;
 }
 
 void intercept(struct binding *binding, struct registers *registers, void *caller) {
-    struct visit visit, *outer = thread.outermost;
-    bool is_inner = is_within(outer, &visit, caller);
-    if (is_inner && outer->in_library && !outer->valid && !binding->entry->grouped)
-        is_inner = !is_valid(binding, registers);
-    bool interrupts_us = !is_inner && outer && outer != &visit && outer->self == outer && !outer->in_library;
+    struct visit visit, *previous = innermost, *above = may_enclose(previous, &visit) ? previous : NULL;
+    struct visit *outer = above && is_in_library(caller, above) && !follows_refusal(above, binding, registers) ? above : NULL;
+    bool interrupts_us = !outer && previous && previous != &visit && previous->self == previous && !previous->in_library;
     if (interrupts_us) /* from a signal handler, while we may hold a lock */
         ADD(control->lost, 1);
-    if (is_inner || interrupts_us) {
+    if (interrupts_us || (outer && is_only_a_step(binding, outer))) {
         call_real(binding, registers);
         return;
     }
-    visit.self = &visit;
-    visit.binding = binding;
-    visit.route = control->routes[binding->entry->number];
-    visit.in_library = false;
-    visit.valid = true;
-    visit.count = 0;
-    visit.problems = &visit.only_problem;
-    thread.outermost = &visit;
-    uint32_t site = admit(&visit, registers, caller);
-    if (site) {
-        record(&visit, registers, site);
-    } else {
-        visit.in_library = true;
-        call_real(binding, registers);
-    }
-    thread.outermost = NULL;
+    start_visit(&visit, binding, caller, outer);
+    uint64_t start = visit.depth && visit.route & ~ROUTE_WHOLE ? now() : 0;
+    innermost = &visit;
+    uint32_t site = admit(&visit, registers);
+    int64_t refused = site ? record(&visit, registers, site) : 0;
+    if (!site)
+        pass_on(&visit, registers);
+    else if (start)
+        inner_overhead += now() - start - visit.library_nanoseconds;
+    /* LAPACK goes on after it has called the program back, as gees does to sort. */
+    innermost = outer || (above && above->valid && above->binding->entry->lapack) ? above : NULL;
     if (visit.count > 1 && visit.problems)
         munmap(visit.problems, visit.count * sizeof *visit.problems);
+    if (refused)
+        call_xerbla(binding, refused); /* which may never return */
 }

@@ -19,6 +19,8 @@ static const struct {
 char *(*program_getenv)(const char *);
 uint64_t objects_closed;
 static struct link_map *program;
+static bool has_started;
+_Static_assert(LENGTH(SPELLINGS) < 32, "an object has a bit for each");
 
 static int compare_stem(const void *name, const void *stem) { return strcmp(name, ((const struct stem *)stem)->name); }
 
@@ -35,7 +37,7 @@ static bool undecorated(const char *name, const struct spelling *spelling, char 
 }
 
 static bool recognize_entry(const char *name, bool in_mkl, struct binding *found) {
-    char stem[LONGEST_NAME];
+    char stem[LONGEST_NAME] = "";
     for (const struct spelling *spelling = SPELLINGS; spelling < SPELLINGS + LENGTH(SPELLINGS); spelling++) {
         if ((spelling->only_mkl && !in_mkl) || !undecorated(name, spelling, stem))
             continue;
@@ -43,10 +45,8 @@ static bool recognize_entry(const char *name, bool in_mkl, struct binding *found
                                        ? bsearch(stem, CBLAS_STEMS, LENGTH(CBLAS_STEMS), sizeof *known, compare_stem)
                                        : bsearch(stem, FORTRAN_STEMS, LENGTH(FORTRAN_STEMS), sizeof *known, compare_stem);
         if (known) {
-            const struct entry *entry = &ENTRIES[known->entry];
-            bool returns_float = entry->returns && TYPES[entry->operands[entry->operand_count - 1].type].exponent;
-            found->handler = returns_float ? handle_float : handle_word;
-            found->entry = entry;
+            found->entry = &ENTRIES[known->entry];
+            found->handler = found->entry->returns_float ? handle_float : handle_word;
             found->spelling = spelling;
             return true;
         }
@@ -56,9 +56,9 @@ static bool recognize_entry(const char *name, bool in_mkl, struct binding *found
 
 /* A function that we cannot log, but whose use must be known. */
 static bool recognize_tripwire(const char *name, bool in_mkl, struct binding *found) {
-    char stem[LONGEST_NAME];
+    char stem[LONGEST_NAME] = "";
     for (const struct spelling *spelling = SPELLINGS; spelling < SPELLINGS + LENGTH(SPELLINGS); spelling++) {
-        if ((spelling->only_mkl && !in_mkl) || !undecorated(name, spelling, stem))
+        if ((spelling->only_mkl && !in_mkl) || spelling->lapacke || !undecorated(name, spelling, stem))
             continue;
         for (const struct tripwire *wire = TRIPWIRES; wire < TRIPWIRES + LENGTH(TRIPWIRES); wire++) {
             if (fnmatch(wire->pattern, stem, 0) == 0) {
@@ -104,6 +104,8 @@ static void redirect(struct object *object, ElfW(Sym) *symbol, struct binding fo
         found.resolver = address;
     else
         found.function = address;
+    if (found.entry)
+        *(found.entry->lapack ? &object->lapack_spellings : &object->blas_spellings) |= 1 << (found.spelling - SPELLINGS);
     found.object = object;
     found.name = object->strings + symbol->st_name;
     *binding = found;
@@ -119,8 +121,7 @@ static void redirect_all(struct object *object) {
         const char *name = function_name(object, symbol);
         object->is_blas = name && recognize_entry(name, false, &(struct binding){0});
     }
-    bool is_lapack = !object->is_blas && (defined_in(object, "dgetrf_") || defined_in(object, "dgetrf_64_"));
-    if (!is_libc && !object->is_blas && !is_lapack)
+    if (!is_libc && !object->is_blas)
         return;
     if (!make_symbols_writable(object, true)) {
         ADD(control->lost, 1);
@@ -165,12 +166,15 @@ EXPORT unsigned la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t *co
     }
     if (!program)
         program = map;
+    object->is_global = !has_started;
     if (!defined_in(object, "lbt_forward")) /* libblastrampoline only jumps on, to stubs that it has looked up */
         redirect_all(object);
     find_python(object);
     tell_path(TOPIC_OBJECT, object->path);
     return object->is_blas ? LA_FLG_BINDTO : 0;
 }
+
+EXPORT void la_preinit(uintptr_t *cookie) { has_started = true; }
 
 EXPORT unsigned la_objclose(uintptr_t *cookie) {
     if (*cookie) {

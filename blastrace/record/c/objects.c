@@ -68,8 +68,10 @@ struct object *open_object(struct link_map *map) {
     struct object *object = unused_object();
     if (!object)
         return NULL;
+    static uint64_t objects_opened;
     const ElfW(Phdr) *headers;
     object->map = map;
+    object->order = objects_opened++;
     object->start = UINTPTR_MAX;
     object->end = 0;
     for (int i = program_headers(map, &headers) - 1; i >= 0; i--) {
@@ -87,9 +89,13 @@ struct object *open_object(struct link_map *map) {
     return object;
 }
 
+bool holds(const struct object *object, const void *address) {
+    return object->start <= (uintptr_t)address && (uintptr_t)address < object->end;
+}
+
 struct object *object_at(const void *address) {
     for (struct object *object = LOAD(objects); object; object = object->next)
-        if (LOAD(object->open) && object->start <= (uintptr_t)address && (uintptr_t)address < object->end)
+        if (LOAD(object->open) && holds(object, address))
             return object;
     return NULL;
 }
@@ -120,6 +126,17 @@ void *defined_in_or_below(const struct object *object, const char *name) {
         if (LOAD(other->open) && other->is_blas && needs(object, other))
             found = defined_in(other, name);
     return found;
+}
+
+/* The first that the loader would search for the BLAS routines that a LAPACK calls. */
+const struct object *blas_under(const struct object *lapack) {
+    const struct object *first = NULL;
+    for (const struct object *other = LOAD(objects); other; other = other->next) {
+        bool is_blas = LOAD(other->open) && other->blas_spellings & lapack->lapack_spellings;
+        if (is_blas && (other->is_global || other == lapack || needs(lapack, other)) && (!first || other->order < first->order))
+            first = other;
+    }
+    return first;
 }
 
 bool make_symbols_writable(const struct object *object, bool writable) {

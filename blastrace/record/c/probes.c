@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { FACTS_SIZE = 4096, LONGEST_FACT = 200 };
+enum { FACTS_SIZE = 8192, LONGEST_FACT = 1000 };
 
 static bool has_quirk(const struct probe *probe, struct binding *binding) {
-    char name[64];
+    char name[64] = "";
     snprintf(name, sizeof name, "%s%s%s", binding->entry->cblas ? "" : binding->spelling->prefix, probe->routine,
              binding->entry->cblas ? "_" : binding->spelling->suffix);
     void *function = *probe->routine ? defined_in_or_below(binding->object, name) : real_function(binding);
@@ -58,6 +58,8 @@ static void find_facts(struct object *library) {
         _Alignas(8) char text[TEXT_BYTES] = "";
         add_fact(library, QUERIES[i].fact, answer_to(&QUERIES[i], library, text));
     }
+    const struct object *blas = blas_under(library);
+    add_fact(library, "blas", blas && blas != library ? blas->path : NULL);
     for (size_t i = 0; i < LENGTH(VARIABLES); i++)
         add_fact(library, VARIABLES[i], program_getenv(VARIABLES[i]));
 }

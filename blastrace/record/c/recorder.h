@@ -33,16 +33,21 @@ struct object {
     ElfW(Sym) *symbols;
     size_t symbol_count;
     const char *strings;
-    bool open, is_blas;
+    uint64_t order; /* in which it was loaded */
+    bool open, is_global;
+    bool is_blas;                              /* or LAPACK */
+    uint32_t blas_spellings, lapack_spellings; /* a bit for each that it defines */
     bool probed_width, wide; /* of its integers, under the plain names */
     const char *facts; /* names and values, each ended by a zero */
     size_t facts_length;
     char path[PATH_MAX];
 };
 struct object *open_object(struct link_map *map);
+bool holds(const struct object *object, const void *address);
 struct object *object_at(const void *address);
 void *defined_in(const struct object *object, const char *name);
 void *defined_in_or_below(const struct object *object, const char *name);
+const struct object *blas_under(const struct object *lapack);
 bool make_symbols_writable(const struct object *object, bool writable);
 void *new_memory(size_t size);
 
@@ -70,6 +75,7 @@ bool is_in_recorder(const void *address);
 void handle_word(void), handle_float(void), handle_tripwire(void), handle_dladdr(void), handle_exec(void);
 
 /* A function's arguments and result, as the processor passes them. */
+enum { MOST_PASSED = 42 }; /* LAPACK has routines of 35 arguments, and each flag has a hidden length */
 struct registers {
     uint64_t words[MOST_PASSED];
     double floats[4];
@@ -90,18 +96,22 @@ void probe_once(struct binding *binding);
 struct problem {
     struct passed_call call;
     char *addresses[MOST_OPERANDS];
-    bool valid, empty, captured, asked;
+    bool valid, empty, has_wide_operands, captured, asked;
     uint64_t result[2];
     uint64_t device_nanoseconds;
     char *held;
     size_t held_size;
 };
+bool is_workspace_query(const struct entry *entry, const struct registers *registers);
 int64_t count_problems(const struct binding *binding, struct registers *registers);
 void describe(const struct binding *binding, struct registers *registers, struct problem *problems, int64_t count);
 void keep_result(const struct binding *binding, const struct registers *registers, struct problem *problem);
 void give_result(const struct binding *binding, struct registers *registers, const struct problem *problem);
 void abbreviate(struct passed_call *call);
 bool is_zero(const uint64_t *words, const struct type *type);
+
+/* sizes.c */
+int64_t size_at(const struct problem *problem, uint16_t place);
 
 /* operands.c: the elements that a call may touch. */
 typedef void visit_run(void *context, char *start, size_t length);
@@ -110,7 +120,7 @@ bool leading_dimensions_fit(const struct problem *problem);
 void hide_addresses(struct problem *problem);
 bool is_read(const struct problem *problem, const struct array *array);
 int64_t kept_size(const struct problem *problem, int operand, enum moment moment); /* negative if it is not kept */
-void each_run(const struct problem *problem, int operand, visit_run *visit, void *context);
+void each_run(const struct problem *problem, int operand, enum moment moment, visit_run *visit, void *context);
 void put_operands(const struct problem *problem, enum moment moment, const uint64_t *positions, visit_run *put,
                   void *context);
 size_t put_size(const struct problem *problem, enum moment moment, const uint64_t *positions);
@@ -120,11 +130,31 @@ void copy_run(void *cursor, char *start, size_t length);
 /* scan.c */
 bool is_abnormal(const struct problem *problem, enum moment moment);
 
-/* intercept.c */
+/* asks.c */
+struct reply ask_before(struct problem *problem, bool has_run);
+void ask_after(struct problem *problem, uint64_t nanoseconds);
+
+/* routes.c and intercept.c: a call while it is under way. */
+enum { MOST_DEPTH = 8 };
+struct visit {
+    const struct visit *self; /* for as long as its stack frame is intact */
+    struct binding *binding;
+    void *caller;  /* of the outermost call */
+    uint8_t depth; /* 0 unless it is inner */
+    enum route route;
+    bool in_library, valid, hides_inner, has_called_on;
+    uint64_t library_nanoseconds;
+    int64_t count;
+    struct problem *problems, only_problem;
+    char small_hold[1024];
+};
+extern PER_THREAD uint64_t inner_overhead; /* the nanoseconds that the thread has spent recording inner calls */
+uint64_t now(void);
+int64_t record(struct visit *visit, struct registers *registers, uint32_t site); /* the place of a refused argument */
 void intercept(struct binding *binding, struct registers *registers, void *caller);
 
 /* sites.c and python.c */
-uint32_t site_of(struct binding *binding, void *caller);
+uint32_t site_of(struct binding *binding, void *caller, bool is_inner);
 enum { LONGEST_FILE = 512 };
 struct python_line {
     uint32_t line, length;

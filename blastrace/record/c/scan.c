@@ -44,7 +44,7 @@ bool is_abnormal(const struct problem *problem, enum moment moment) {
         const struct array *array = &entry->operands[i];
         scan.type = &TYPES[array->type];
         if (scan.type->exponent && (moment == BEFORE ? is_read(problem, array) : array->writes))
-            each_run(problem, i, scan_run, &scan);
+            each_run(problem, i, moment, scan_run, &scan);
     }
     return scan.found;
 }

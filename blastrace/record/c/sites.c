@@ -10,10 +10,11 @@ static uint64_t cache[CACHE_SIZE];
 
 static void put_text(const char *text) { put_in_message(NULL, (char *)text, strlen(text) + 1); }
 
-static uint32_t ask_for_site(struct binding *binding, void *caller, const struct python_line *python) {
+static uint32_t ask_for_site(struct binding *binding, void *caller, bool is_inner, const struct python_line *python) {
     const struct object *object = object_at(caller), *library = binding->object;
     uint64_t offset = (uintptr_t)caller - (object ? object->map->l_addr : 0);
-    struct site_question question = {binding->entry->number, binding->looked_up, offset, python->line, python->length};
+    bool looked_up = binding->looked_up && !is_inner;
+    struct site_question question = {binding->entry->number, looked_up, offset, python->line, python->length};
     struct reply reply = {0};
     probe_once(binding);
     start_message(TOPIC_SITE, sizeof question + sizeof *python + 3 * PATH_MAX + library->facts_length);
@@ -31,10 +32,10 @@ static uint32_t ask_for_site(struct binding *binding, void *caller, const struct
 }
 
 /* It is kept out of its caller, whose frame lasts through the call and should be small. */
-__attribute__((noinline)) uint32_t site_of(struct binding *binding, void *caller) {
+__attribute__((noinline)) uint32_t site_of(struct binding *binding, void *caller, bool is_inner) {
     struct python_line python;
     find_python_line(&python);
-    uint64_t parts[] = {(uintptr_t)binding, (uintptr_t)caller, LOAD(objects_closed), python.line,
+    uint64_t parts[] = {(uintptr_t)binding, (uintptr_t)caller, is_inner, LOAD(objects_closed), python.line,
                         python.length ? checksum(python.file, python.length * sizeof *python.file) : 0};
     uint64_t hash = checksum(parts, sizeof parts), *place;
     for (int tries = 0; tries < MOST_TRIES; tries++) {
@@ -45,7 +46,7 @@ __attribute__((noinline)) uint32_t site_of(struct binding *binding, void *caller
         if (known >> SITE_BITS == hash >> SITE_BITS)
             return known % (1 << SITE_BITS);
     }
-    uint32_t site = ask_for_site(binding, caller, &python);
+    uint32_t site = ask_for_site(binding, caller, is_inner, &python);
     if (site && site < 1 << SITE_BITS)
         STORE(*place, hash >> SITE_BITS << SITE_BITS | site);
     return site;

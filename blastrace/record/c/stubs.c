@@ -78,13 +78,14 @@ static struct binding *handed(double eighth) {
     return binding;
 }
 
-#define EACH_WORD(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), \
-                     f(15), f(16), f(17), f(18), f(19), f(20), f(21)
+#define TEN_WORDS(f, tens) f(tens##0), f(tens##1), f(tens##2), f(tens##3), f(tens##4), f(tens##5), f(tens##6), \
+                           f(tens##7), f(tens##8), f(tens##9)
+#define EACH_WORD(f) TEN_WORDS(f, ), TEN_WORDS(f, 1), TEN_WORDS(f, 2), TEN_WORDS(f, 3), f(40), f(41)
 #define DECLARED(i) uint64_t word##i
 #define NAMED(i) word##i
 #define STORED(i) registers->words[i]
 #define FLOATS double f0, double f1, double f2, double f3, double f4, double f5, double f6, double eighth
-_Static_assert(MOST_PASSED == 22, "EACH_WORD must list as many words as an entry point can take");
+_Static_assert(MOST_PASSED == 42, "EACH_WORD must list as many words as an entry point can take");
 
 void call_real(struct binding *binding, struct registers *registers) {
     const double *f = registers->floats;
