@@ -33,27 +33,23 @@ Guess = tuple[Cause, Array]  # with what the sample's elements would be
 
 
 def cause_of(sample: Sample, limit: Array, usual: Array) -> Cause | None:
-    """Of wrong elements, which honest rounding may take as far as `limit`. The first cause that fits about best."""
+    """The first that leaves only a `usual` error in these wrong elements; else the best that keeps to `limit`."""
     if not np.isfinite(sample.error).all():
         return _cause_of_nans(sample)
     scale = np.maximum(sample.magnitude, sample.error)
     error = np.linalg.norm(sample.error / scale)
     are_many = len(np.unique(np.frexp(sample.error)[0])) >= _MANY or not usual.any()
-    quick = chain(_misreadings(sample), _narrow_inputs(sample), _narrow_results(sample), _lost_terms(sample, usual))
-    for guesses in (quick, _narrow_sums(sample)):
-        fits = []
-        for cause, values in guesses:
+    fits: list[tuple[float, Cause]] = []
+    for guesses in (_misreadings, _narrow_inputs, _narrow_results, partial(_lost_terms, usual=usual), _narrow_sums):
+        for cause, values in guesses(sample):
             remainder = abs(sample.observed - values)
-            left = np.linalg.norm(remainder / scale) / error
-            is_close = (remainder <= limit).all() or left <= _NEXT_TO_NOTHING
-            if is_close and left <= (_LEFT_OF_MANY if are_many else _LEFT_OF_FEW):
-                fits.append((left, cause))
-                if guesses is not quick:
-                    break
-        if fits:
-            best = min(left for left, _ in fits)
-            return next(cause for left, cause in fits if left <= 2 * best + 1e-6)
-    return None
+            left = float(np.linalg.norm(remainder / scale) / error)
+            if left <= (_LEFT_OF_MANY if are_many else _LEFT_OF_FEW):
+                if (remainder <= usual).all():
+                    return cause
+                if (remainder <= limit).all() or left <= _NEXT_TO_NOTHING:
+                    fits.append((left, cause))
+    return min(fits)[1] if fits else None
 
 
 def _recomputed(sample: Sample, evidence: Evidence) -> Array:
@@ -195,7 +191,7 @@ def _narrow_sums(sample: Sample) -> Iterator[Guess]:
     """In a loop, or after each few terms as on tensor cores."""
     if not 1 < sample.outer.claim.term_count <= _LONGEST_NARROW_SUM:
         return
-    for stride in (16, 8, 1):
+    for stride in (16, 1):
         for narrow in FORMATS:
             if narrow.name != "tf32" and narrow.roundoff > sample.outer.arithmetic.sums.roundoff:
                 totals = (
@@ -218,7 +214,7 @@ def _lost_terms(sample: Sample, usual: Array) -> Iterator[Guess]:
     chance = np.prod(np.minimum(usual / sample.error, 1))
     running = [np.pad(each.terms.cumsum(axis=1), ((0, 0), (1, 0))) for each in long]
     for starts, stops in _stretches(count):
-        if len(starts) * chance < 1 or len(starts) <= _NEAR_END:
+        if len(starts) * chance <= 1:
             values = rest[:, None] + sum(_without(*pair, starts, stops) for pair in zip(long, running, strict=True))
             best = int(np.linalg.norm((values - sample.observed[:, None]) / scale, axis=0).argmin())
             yield Cause("missing-terms", _lost_text(int(starts[best]), int(stops[best]), count)), values[:, best]

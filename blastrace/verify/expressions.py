@@ -173,7 +173,10 @@ class _Pair(Expression):
 
 class _Plus(_Pair):
     def block(self, block: Block) -> Bounded:
-        return self.left.block(block).plus(self.right.block(block))
+        left, right = self.left.block(block), self.right.block(block)
+        if any(self.left.products()) and any(self.right.products()):  # their terms may take turns in one sum
+            return left.plus(right)._replace(length=left.length + right.length)
+        return left.plus(right)
 
     def sums(self, places: Places) -> list[Sum]:
         return self.left.sums(places) + self.right.sums(places)

@@ -33,7 +33,7 @@ FORMATS = [
     for truncates in (False, True)
     for described in (
         ("tf32", "TF32", 11, -125),
-        ("half", "half precision", 11, -13),
+        ("half", "half precision", 11, -13),  # told from TF32 only by numbers that are subnormal in it
         ("bfloat16", "bfloat16", 8, -125),
         ("fp32", "single precision", 24, -125),
     )

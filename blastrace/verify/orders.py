@@ -5,6 +5,7 @@ lies within the spread of its lane's running total, which for terms of mixed sig
 """
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,8 @@ from blastrace.verify.expressions import Sum
 
 LOOP = (1,)
 LANES = (1, 2, 3, 4, 5, 8, 12, 16, 32, 48, 64, 256)
-_SIMULATED_LANES = (1, 4, 16)
 _FEW_ROUNDINGS = 4  # that a term meets outside its sum
-_MARGIN = 4  # over what rounding typically does
+_DEVIATIONS = 2  # roundoffs for each step of a random walk, which is at least five standard deviations
 _SPARE_BITS = 2  # for a complex product done as three real ones
 
 
@@ -38,20 +38,20 @@ def allowance(sums: Sequence[Sum], arithmetic: Arithmetic, lane_counts: Sequence
     additions = sum(np.count_nonzero(terms, axis=1) for _, terms in long)
     limit = usual = np.zeros(len(sums[0].scale))
     for lanes in lane_counts:
-        spread, wander = rest, rest * np.sqrt(additions)
-        for slope, terms in long:
-            in_lanes = _in_lanes(terms, lanes)
-            totals = in_lanes.cumsum(axis=1)
-            spread = spread + slope * (totals.max(axis=1, initial=0) - totals.min(axis=1, initial=0)).sum(axis=1)
-            wander = wander + slope * np.sqrt(np.einsum("ijk,ijk,ijk->i", totals, totals, in_lanes != 0))
+        spread = rest + sum(slope * _spread(terms, lanes) for slope, terms in long)
         steps = np.minimum(additions, len(long) * long[0][1].shape[1] / lanes + lanes)
-        limit, usual = np.maximum(limit, steps * spread), np.maximum(usual, wander)
-    usual = _MARGIN * roundoff * usual
-    if len(lane_counts) > 1 and not arithmetic.is_double:
-        usual = np.maximum(usual, _MARGIN * _simulated(sums))
+        limit = np.maximum(limit, steps * spread)
+        usual = np.maximum(usual, _DEVIATIONS * roundoff * np.sqrt(steps / lanes) * spread)
+        if lanes == 1 and len(lane_counts) > 1 and not arithmetic.is_double:
+            usual = np.maximum(usual, 2 * _simulated(sums, spread))
     limit = roundoff * limit + few * magnitude
     is_exact = _is_exact(sums, magnitude, roundoff)
     return Allowance(finishing + ~is_exact * limit, finishing + ~is_exact * np.minimum(usual, limit), is_exact)
+
+
+def _spread(terms: Array, lanes: int) -> Array:
+    totals = _in_lanes(terms, lanes).cumsum(axis=1)
+    return np.asarray((totals.max(axis=1, initial=0) - totals.min(axis=1, initial=0)).sum(axis=1))
 
 
 def _in_lanes(terms: Array, lanes: int) -> Array:
@@ -61,26 +61,22 @@ def _in_lanes(terms: Array, lanes: int) -> Array:
     return terms.reshape(len(terms), -1, lanes)
 
 
-def _simulated(sums: Sequence[Sum]) -> Array:
-    """The worst error of real sums in fp32. Terms that are alike round alike, so this may far exceed a random walk.
+def _simulated(sums: Sequence[Sum], spread: Array) -> Array:
+    """The worst error of real loops in fp32. Terms that are alike round alike, so this may far exceed a random walk.
 
-    Each is tried with its scale applied late, early, and early onto the other addends; and with an arbitrary factor,
-    lest it be luck that the terms round well.
+    Each is tried with its scale applied late and early, from zero and from the largest that a partial sum can be; and
+    with an arbitrary factor, lest it be luck that the terms round well.
     """
-    rest = sum((each.value for each in sums if not each.is_long), np.zeros(len(sums[0].scale)))
-    errors = np.zeros(len(rest))
+    errors = np.zeros(len(spread))
     for each in (each for each in sums if each.is_long):
         size = np.ldexp(1.0, np.frexp(abs(each.terms).max(axis=1))[1])
         terms, early = each.terms / size[:, None], np.frexp(abs(each.scale))[0]
-        start = np.nan_to_num((rest / each.scale).real / size) * early
-        worst = np.zeros(len(rest))
-        for factor, first in ((np.ones(1), 0), (np.full(1, 0.73), 0), (early, 0), (early, start)):
+        largest, worst = np.nan_to_num(spread / each.slope / size), np.zeros(len(spread))
+        for factor, start in product((np.ones(1), early, np.full(1, 0.73)), (0, largest)):
             scaled = terms * factor[:, None]
-            scaled[:, 0] += first
-            exact, rounded = scaled.sum(axis=1), scaled.astype(np.float32)
-            for lanes in _SIMULATED_LANES:
-                totals = _in_lanes(rounded, lanes).cumsum(axis=1)[:, -1].sum(axis=1, dtype=float)
-                worst = np.fmax(worst, abs(totals - exact) / factor)
+            scaled[:, 0] += start * factor
+            total = scaled.astype(np.float32).cumsum(axis=1)[:, -1]
+            worst = np.fmax(worst, abs(total - scaled.sum(axis=1)) / factor)
         errors += worst * size * each.slope
     return errors
 

@@ -11,6 +11,7 @@ from blastrace.verify.expressions import Places, Sum
 from blastrace.verify.limits import OuterLimit
 from blastrace.verify.orders import LANES, LOOP, Allowance, allowance
 
+STRIKING = 4  # times the usual error; a cause that explains less may do so by chance
 _SHORT_SUM = 32
 _INVERTED_BLOCK = 128  # rows
 _HIDDEN_SHARE = 0.1
@@ -81,4 +82,4 @@ class Sample:
         if is_exact.all() or max(arithmetic.output.roundoff, arithmetic.input_roundoff) >= arithmetic.lesser_roundoff:
             return False
         lost = arithmetic.lesser_roundoff / 2 * np.linalg.norm(terms / self.magnitude[:, None], axis=1) * self.magnitude
-        return bool(np.median(lost / usual) < 1)
+        return bool(np.median(lost / usual) < STRIKING / 2)

@@ -11,7 +11,7 @@ from blastrace.verify.causes import Cause, cause_of
 from blastrace.verify.evaluate import Evidence, claims
 from blastrace.verify.expressions import BLOCK_ELEMENTS, MOST_TERMS, Block
 from blastrace.verify.limits import OuterLimit
-from blastrace.verify.sample import Sample, is_blunt
+from blastrace.verify.sample import STRIKING, Sample, is_blunt
 from blastrace.verify.tally import Tally
 
 
@@ -108,12 +108,14 @@ def _verdict(outer: OuterLimit) -> Verdict:
     sample = tally.sample()
     if not len(sample.bound):
         return Verdict(weak=is_vague)
-    mismatch = _of_long_sums(sample, tally) if tally.wrong or (sample.error > sample.for_a_loop.usual).any() else None
+    limit, usual, _ = sample.for_a_loop
+    is_suspect = tally.wrong or (sample.error > np.minimum(limit, STRIKING * usual)).any()
+    mismatch = _of_long_sums(sample, tally) if is_suspect else None
     return Verdict(mismatch) if mismatch else Verdict(weak=is_vague or sample.hides_faults())
 
 
 def _of_long_sums(sample: Sample, tally: Tally) -> Mismatch | None:
-    """An unusual error is wrong if no honest order explains it, or if a cause does."""
+    """An error is wrong if no honest order explains it, or if it is striking and a cause explains it."""
     limit, usual, _ = sample.for_a_loop if tally.wrong else sample.for_any_order
     is_unusual = ~(sample.error <= usual)
     if not tally.wrong and not is_unusual.any():
@@ -122,9 +124,9 @@ def _of_long_sums(sample: Sample, tally: Tally) -> Mismatch | None:
     key = worst_first if tally.wrong else worst_first[is_unusual[worst_first]]
     unusual = float(np.nan_to_num(2 * usual / sample.magnitude, nan=np.inf).max())
     sample, limit, usual = sample.picked(key), limit[key], usual[key]
-    cause = cause_of(sample, limit, usual)
     is_beyond = tally.wrong or sample.error[0] > limit[0]
-    if not is_beyond and (not cause or (len(key) == 1 and sample.error[0] < 4 * usual[0])):
+    cause = cause_of(sample, limit, usual) if is_beyond or (sample.error > STRIKING * usual).any() else None
+    if not is_beyond and not cause:
         return None
     recount = Tally(sample.outer, unusual=unusual)
     mismatch = _mismatch(sample, (sample.bound if tally.wrong else limit if is_beyond else usual)[0], recount, cause)

@@ -1,0 +1,84 @@
+"""Calls with long sums, and data on which honest rounding looks least like noise."""
+
+import random
+
+import numpy as np
+
+from blastrace.backends.case import Case
+from blastrace.operands.elements import coordinates
+from blastrace.operands.seeding import seeded
+from blastrace.routines import ROUTINES, Role
+from blastrace.routines.types import TYPES, is_integer
+from blastrace.verify.probes import has_long_sums
+from blastrace.verify.sweep import make_call
+
+
+def _signs(size, draw):
+    return np.where(np.arange(size) // draw.choice([1, 1, 2, 3, 4, 8]) % 2, -1, 1)
+
+
+# Each takes the count of numbers, a generator, and the type's smallest normal number.
+KINDS = {
+    "normal": lambda size, draw, tiny: draw.standard_normal(size),
+    "positive": lambda size, draw, tiny: draw.random(size),
+    "badly scaled": lambda size, draw, tiny: draw.standard_normal(size) * tiny ** draw.uniform(-0.08, 0.08, size),
+    "constant": lambda size, draw, tiny: np.full(size, draw.choice([0.1, 1, 1 / 3, draw.random()])),
+    "nearly constant": lambda size, draw, tiny: 1 + draw.random(size) * 2.0 ** -draw.integers(9, 20),
+    "nearly whole": lambda size, draw, tiny: draw.integers(0, 3, size) + draw.choice([0, 1e-4]),
+    "sorted": lambda size, draw, tiny: np.sort(draw.standard_normal(size))[:: draw.choice([1, -1])],
+    "decaying": lambda size, draw, tiny: tiny ** np.linspace(0, draw.choice([0.1, 0.6]), size),
+    "one large": lambda size, draw, tiny: np.where(np.arange(size) == 0, 1, draw.random(size) * 2e-4),
+    "alternating": lambda size, draw, tiny: _signs(size, draw) * (0.7 + draw.choice([0, 0.01]) * draw.random(size)),
+    "tiny": lambda size, draw, tiny: draw.standard_normal(size) * tiny ** draw.choice([0.5, 0.53, 1, 1.05]),
+}
+
+
+def inputs_for(call, kinds, draw):
+    """Each operand is of one of these kinds. A matrix to solve with stays well conditioned."""
+    inputs = seeded(call, lenient=True)
+    for name, elements in inputs.items():
+        layout, tiny = call.layout(name), TYPES[call.precision.of[name]].smallest_normal
+        parts = elements.view(elements.real.dtype)
+        values = KINDS[kinds[draw.integers(len(kinds))]](parts.size, draw, tiny)
+        parts[:] = values.reshape(parts.shape)
+        if layout.structure == "triangular":
+            elements /= 4 * layout.rows * max(abs(values).max(), 1)
+            elements[:, np.equal(*coordinates(layout))] = 1.1
+    return inputs
+
+
+def long_calls(letters, longest, seed=0):
+    """A call of each unbatched routine that has sums, in each precision whose first type is among `letters`."""
+    draw = random.Random(seed)
+    for routine in (routine for routine in ROUTINES.values() if routine.batching == "single"):
+        for precision in routine.precisions:
+            if precision.types[0] in letters and not is_integer(precision.compute):
+                length = draw.choice([longest, longest // 4 + 3])
+                scalars = {name: draw.choice([1, 1, 0.7 - 0.3j, -1]) for name in routine.scalars}
+                if "beta" in scalars:
+                    scalars["beta"] = draw.choice([0, 1, 1.3, 1e3])
+                call = _with_sums_of(length, routine, precision, draw, scalars)
+                if call:
+                    yield call
+
+
+def _with_sums_of(length, routine, precision, draw, scalars):
+    sizes = routine.named(Role.SIZE)
+    is_square = any(operand.structure != "general" and not operand.writes for operand in routine.operands.values())
+    is_band = any(operand.storage == "band" for operand in routine.operands.values())
+    length = min(length, 600) if is_square or is_band else length
+    seed = draw.random()
+    for long in [sizes] if is_band else [[name] for name in reversed(sizes)]:
+        fixed = dict.fromkeys(sizes, 5) | dict.fromkeys(long, length) | scalars
+        call = make_call(routine, precision, random.Random(seed), tight=True, **fixed)
+        if has_long_sums(call):
+            return call
+    return None
+
+
+def hard_cases(letters, longest, seed=0):
+    """Each with the name of its kind of data, which is also mixed with constant data."""
+    draw = np.random.default_rng(seed)
+    for call in long_calls(letters, longest, seed):
+        for kind in KINDS:
+            yield kind, Case(call, inputs_for(call, [kind, kind, "constant"], draw))
