@@ -17,6 +17,7 @@ class Traits(NamedTuple):
     multiplies_unread: bool = True  # it may multiply by 0 what need not be read, so that must not be poison
     stack_alignment: int | None = None  # in bytes, of a stack's rows; None unless it is a StackBackend
     on_cpu: bool = False  # it works on the memory that it is given, and is a CpuBackend
+    inner_seconds: float = 0  # allowed for each BLAS call that its LAPACK may make
 
 
 class Job(Protocol):
@@ -72,5 +73,5 @@ def through(backend: Backend, interface: str) -> Backend:
 
 def described(library: Mapping[str, str]) -> str:
     """A backend's `library` in one line."""
-    labels = {"kernel": "kernel ", "threads": "threads "}
+    labels = {"blas": "over ", "kernel": "kernel ", "threads": "threads "}
     return ", ".join((f"{key}=" if key.isupper() else labels.get(key, "")) + value for key, value in library.items())

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from blastrace.backends.linkage import address_of
 from blastrace.interfaces import cblas, fortran, probes
 from blastrace.interfaces.c_types import C_TYPES
 from blastrace.interfaces.entry_points import stems_of
@@ -53,6 +54,16 @@ class Functions:
             else:
                 self._bound[key] = self._fortran(routine, precision, symbol)
         return self._bound[key]
+
+    def as_gfortran(self, routine: Routine, precision: Precision, bits: int) -> int | None:
+        """Its address, if a library that gfortran built with such integers can call it as it is."""
+        symbol = self.symbol(precision.name)
+        if symbol is None or "cblas_" in symbol or self._bits(fortran.SPELLINGS, symbol) != bits:
+            return None
+        function, result = self._shared_object[symbol], precision.of.get(routine.result or "", "")
+        if is_complex(result) and probes.has_quirk(probes.RESULT_FIRST, function):
+            return None
+        return None if result == "f32_r" and self._returns_doubles else address_of(function)
 
     def _fortran(self, routine: Routine, precision: Precision, symbol: str) -> BoundRoutine:
         bits = self._bits(fortran.SPELLINGS, symbol)

@@ -1,4 +1,4 @@
-"""Any BLAS library for the CPU, given by its path."""
+"""Any BLAS or LAPACK library for the CPU, given by its path."""
 
 import copy
 import ctypes
@@ -12,6 +12,7 @@ import numpy as np
 from blastrace.backends import Traits
 from blastrace.backends.cpu_functions import BoundRoutine, Functions
 from blastrace.backends.cpu_lapack import LapackJob
+from blastrace.backends.linkage import Linkage, address_of, file_holding, file_of
 from blastrace.backends.loading import load_library
 from blastrace.backends.netlib import problems
 from blastrace.backends.registry import Setup
@@ -36,15 +37,27 @@ _TELLTALES = [each for routine in DESCRIBED for each in routine.precisions if ea
 class CpuLibrary:
     traits = Traits(stack_alignment=GUARD, on_cpu=True)
 
-    def __init__(self, path: str, threads: int | None = None) -> None:
-        self._path, self._shared_object = path, load_library(path)
-        self._functions = Functions(self._shared_object)
+    def __init__(self, path: str, threads: int | None = None, blas: str | None = None) -> None:
+        """`blas` is the library that a LAPACK is to call, in place of the one that the loader would find."""
+        self._path = path
+        self._blas = load_library(blas or path)
+        self.shared_object = _loaded_over(path, self._blas) if blas else self._blas
+        self.functions = Functions(self.shared_object)
         self._interface = ""
-        if not any(self._functions.symbol(precision.name) for precision in _TELLTALES):
+        if not any(self.functions.symbol(precision.name) for precision in _TELLTALES):
             raise SettingError(f"{path} is no BLAS library: it has no routine such as dgemm_, cblas_dgemm or dgesv_")
         if threads:
             self._use_threads(threads)
-        self.library = {"library": path, **self._facts()}
+        # A BLAS may be linked to a LAPACK that never calls it.
+        own_file, lapack = file_of(self.shared_object), (each for each in _TELLTALES if not each.netlib)
+        self._has_lapack = any(self.file_with(precision.name) == own_file for precision in lapack)
+        if self._has_lapack and not blas and (found := self.file_with("dgemm")) != own_file:
+            blas = found
+        self.library = {"library": path, **({"blas": blas} if blas else {}), **self._facts()}
+
+    def file_with(self, name: str) -> str | None:
+        symbol = self.functions.symbol(name)
+        return symbol and file_holding(self.shared_object[symbol])
 
     def through(self, interface: str) -> Self:
         other = copy.copy(self)
@@ -52,12 +65,14 @@ class CpuLibrary:
         return other
 
     def lacks(self, call: Call) -> str | None:
+        if call.routine.lapack and not self._has_lapack:
+            return f"{self._path} has no LAPACK routine, such as {call.name}"
         try:
             precision = call.precision if call.routine.lapack else netlib.form_of(call, self._path)[1]
         except UnsupportedError as error:
             return str(error)
         return (
-            None if self._functions.symbol(precision.name) else f"{self._path} has no standard routine {precision.name}"
+            None if self.functions.symbol(precision.name) else f"{self._path} has no standard routine {precision.name}"
         )
 
     def load(self, call: Call, memory: Memory) -> "_Job | LapackJob":
@@ -67,17 +82,20 @@ class CpuLibrary:
         if reason := self.lacks(stack.call):
             raise UnsupportedError(reason)
         if stack.call.routine.lapack:
-            function = self._functions.bound(stack.call.routine, stack.call.precision)
-            self._check_integers(stack.call, function)
-            return LapackJob(stack, function)
+            return LapackJob(stack, self.lapack_function(stack.call))
         job = _Job(stack)
         for problem in problems(stack.call, stack.memory, self._path):
-            function = self._functions.bound(problem.routine, problem.precision, self._interface)
+            function = self.functions.bound(problem.routine, problem.precision, self._interface)
             if function.is_row_major and not has_row_major_form(problem):
-                function = self._functions.bound(problem.routine, problem.precision, "cblas")
+                function = self.functions.bound(problem.routine, problem.precision, "cblas")
             self._check_integers(problem, function)
             job.add(problem, function)
         return job
+
+    def lapack_function(self, call: Call) -> BoundRoutine:
+        function = self.functions.bound(call.routine, call.precision)
+        self._check_integers(call, function)
+        return function
 
     def _check_integers(self, call: Call, function: BoundRoutine) -> None:
         for name in call.routine.named(Role.SIZE, Role.INDEX, Role.INCREMENT, Role.LEADING):
@@ -86,15 +104,27 @@ class CpuLibrary:
                 raise UnsupportedError(f"{name} = {value} does not fit {limit}")
 
     def _facts(self) -> dict[str, str]:
-        return probes.facts_of(self._shared_object, os.environ)
+        return probes.facts_of(self._blas, os.environ)
 
     def _use_threads(self, count: int) -> None:
         """Unlike a variable, this may ask for more threads than there are cores."""
         for setter in _THREAD_SETTERS:
-            if hasattr(self._shared_object, setter) and self._facts().get("threads") != str(count):
-                self._shared_object[setter](ctypes.c_int64(count))
-        if hasattr(self._shared_object, "MKL_Set_Dynamic") and self._facts().get("threads") != str(count):
-            self._shared_object.MKL_Set_Dynamic(0)
+            if hasattr(self._blas, setter) and self._facts().get("threads") != str(count):
+                self._blas[setter](ctypes.c_int64(count))
+        if hasattr(self._blas, "MKL_Set_Dynamic") and self._facts().get("threads") != str(count):
+            self._blas.MKL_Set_Dynamic(0)
+
+
+def _loaded_over(path: str, blas: ctypes.CDLL) -> ctypes.CDLL:
+    """Only the BLAS routines are taken from `blas`, which may have a LAPACK of its own."""
+    try:
+        lapack = load_library(path)
+    except SettingError:  # it may leave it to the program to bring a BLAS
+        ctypes.CDLL(blas._name, os.RTLD_GLOBAL)
+        lapack = load_library(path)
+    symbols = (spelling.format(each.name) for _, each in netlib.STANDARD for spelling in fortran.SPELLINGS)
+    Linkage(lapack).link({symbol: address_of(blas[symbol]) for symbol in symbols if hasattr(blas, symbol)})
+    return lapack
 
 
 class _Problem(NamedTuple):
@@ -193,4 +223,4 @@ def _addresses(rows: Array, offset: int = 0) -> range:
 
 
 def open_backend(setup: Setup) -> CpuLibrary:
-    return CpuLibrary(setup.name, setup.threads)
+    return CpuLibrary(setup.name, setup.threads, setup.blas)

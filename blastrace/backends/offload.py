@@ -11,6 +11,7 @@ from blastrace.blas.invocation import library_of, seconds_of
 from blastrace.kernels.runtime.engine import Engine, Note, Recipe
 from blastrace.operands import Snapshot, scatter, snapshot
 from blastrace.routines import Call, Precision, Ref, Routine
+from blastrace.routines.defaults import tightened
 
 _ALIGNMENT = 256  # bytes
 
@@ -52,7 +53,7 @@ class Offload:
     def _stage(
         self, routine: Routine, precision: Precision, fixed: tuple[tuple[str, Any], ...], note: Note | None
     ) -> _Staging:
-        call = _tightened(Call(routine, precision, dict(fixed) | dict.fromkeys(routine.scalars)))
+        call = tightened(Call(routine, precision, dict(fixed) | dict.fromkeys(routine.scalars)))
         overwritten = {source: output for output, source in routine.in_place.items()}
         starts, size = {}, 0
         for name in sorted(
@@ -63,13 +64,3 @@ class Offload:
         starts |= {name: starts[output] for name, output in overwritten.items()}
         call = call.changed(**{name: Ref(0, start // call.element_size(name)) for name, start in starts.items()})
         return _Staging(call, self._engine.prepare(call, note), min(starts[name] for name in routine.outputs), size)
-
-
-def _tightened(call: Call) -> Call:
-    """Keeps the program's increments and leading dimensions, but for those that leave mostly gaps to be copied."""
-    steps = {}
-    for name, operand in call.routine.operands.items():
-        layout = call.layout(name)
-        if operand.step and layout.extent > 4 * layout.stored + 4096:
-            steps[operand.step] = 1 if operand.storage == "vector" else operand.least_leading(call.args)
-    return call.changed(**steps)

@@ -28,7 +28,7 @@ _MOST_THREADS = 1024
 
 def library_in(machine: Mapping[str, str]) -> dict[str, str]:
     """The facts of a captured call that concern its library. No other is ever acted on."""
-    return {key: value for key, value in machine.items() if key in ("library", "driver", *_FACTS, *VARIABLES)}
+    return {key: value for key, value in machine.items() if key in ("library", "blas", "driver", *_FACTS, *VARIABLES)}
 
 
 def recorded_worker(machine: Mapping[str, str], setup: Setup, timeout: float | None, tell: Tell) -> Worker:
@@ -39,12 +39,14 @@ def recorded_worker(machine: Mapping[str, str], setup: Setup, timeout: float | N
         raise SettingError("--backend recorded needs a capture that names its library, and this log names none")
     if any("\0" in value for value in recorded.values()):
         raise SettingError("--backend recorded: the capture's facts about its library hold a NUL character")
-    if name in _ON_DEVICES:
-        tell(f"the capture was made with {name}")
-        worker = _on_device(setup._replace(name=_ON_DEVICES[name]), recorded.get("device"), timeout)
+    blas = recorded.get("blas")
+    if (ours := blas or name) in _ON_DEVICES:
+        tell(f"the capture was made with {ours}")
+        setup = setup._replace(name=_ON_DEVICES[ours], under_lapack=bool(blas))
+        worker = _on_device(setup, recorded.get("device"), timeout)
     else:
-        tell(f"loading {name}, which made the capture")
-        worker = _on_cpu(setup._replace(name=name, threads=_threads(recorded)), recorded, timeout)
+        tell(f"loading {name}, which made the capture" + (f", and its BLAS, {blas}" if blas else ""))
+        worker = _on_cpu(setup._replace(name=name, threads=_threads(recorded), blas=blas), recorded, timeout)
     for key, title in _FACTS.items():
         if key in recorded and recorded[key] != worker.library.get(key):
             here = worker.library.get(key, "unknown")
@@ -67,8 +69,9 @@ def _threads(recorded: Mapping[str, str]) -> int | None:
 
 
 def _on_cpu(setup: Setup, recorded: Mapping[str, str], timeout: float | None) -> Worker:
-    if "/" in setup.name and not Path(setup.name).exists():
-        raise SettingError(f"--backend recorded: the capture was made with {setup.name}, which is not on this machine")
+    for path in (setup.name, setup.blas or ""):
+        if "/" in path and not Path(path).exists():
+            raise SettingError(f"--backend recorded: the capture was made with {path}, which is not on this machine")
     if recorded.keys() == {"library"}:
         return Worker(setup, timeout=timeout)
     variables = {name: value for name, value in recorded.items() if name in VARIABLES}
@@ -94,7 +97,7 @@ def _forcing(backend: Backend, kernel: str) -> dict[str, str]:
     if "Math Kernel Library" in version:
         named = [value for word, value in _MKL_INSTRUCTIONS.items() if word in kernel]
         return {"MKL_ENABLE_INSTRUCTIONS": named[0]} if named else {}
-    name_of = getattr(load_library(backend.library["library"]), "bli_arch_string", None)
+    name_of = getattr(load_library(backend.library.get("blas", backend.library["library"])), "bli_arch_string", None)
     return _forcing_blis(name_of, kernel.encode()) if name_of else {}
 
 

@@ -12,6 +12,8 @@ class Setup(NamedTuple):
     device: str | None = None
     internal: bool = False  # whether to write the internal layer's lines to standard error
     threads: int | None = None
+    blas: str | None = None  # the path of the BLAS that a LAPACK is to call
+    under_lapack: bool = False  # whether the reference LAPACK runs over it
 
 
 class _Entry(NamedTuple):
@@ -35,6 +37,8 @@ def open_backend(setup: Setup) -> Backend:
     if entry.needs_opencl:
         require_pyopencl()
     backend: Backend = import_module(f"{__package__}.{entry.module}").open_backend(setup)
+    if setup.under_lapack:
+        backend = import_module(f"{__package__}.reference_lapack").ReferenceLapack(backend)
     return backend
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from blastrace.backends import StackBackend, StackJob, Traits, through
 from blastrace.backends.arena import IDLE, Arena
 from blastrace.backends.case import Case, Outcome, inputs_of, judged, needs_probes
-from blastrace.backends.worker import BackendLost, Worker
+from blastrace.backends.worker import BackendLost, Worker, outcome_after
 from blastrace.operands import Array, Memory
 from blastrace.operands.memory import compacted, copy_of, fill, restore_outputs, skews_for
 from blastrace.operands.stack import Stack, joined, joined_snapshot, positions_by
@@ -100,7 +100,8 @@ class _Window:
             self._confirm([position for position, each in self._outcomes.items() if each.status == "failed"])
         pending = [position for position in range(len(self._cases)) if position not in self._outcomes]
         if isinstance(trouble, BackendLost) and pending[:1] == [stopped_at]:
-            return [*(self._outcomes[position] for position in range(stopped_at)), Outcome("failed", str(trouble))]
+            last = outcome_after(trouble, self._cases[stopped_at])
+            return [*(self._outcomes[position] for position in range(stopped_at)), last]
         self._outcomes |= {position: worker.run(self._cases[position]) for position in pending}
         if trouble and pending and all(self._outcomes[position].status != "failed" for position in pending):
             self._blame(trouble, stopped_at if stopped_at in pending else pending[-1])

@@ -23,6 +23,7 @@ from blastrace.backends.registry import Setup, open_backend
 from blastrace.formats import call_from_json, call_to_json
 from blastrace.interfaces.probes import VARIABLES
 from blastrace.layers.diagnostics import show_python_warnings
+from blastrace.operands.elements import has_non_finite
 from blastrace.operands.memory import laid_out
 from blastrace.routines import Call, Precision
 from blastrace.routines.errors import Error, SettingError
@@ -81,8 +82,12 @@ class Worker:
     def twin(self) -> "Worker":
         """The same backend in another process, for extra runs of which this one's library should know nothing."""
         if self._twin is None:
-            self._twin = Worker(self.setup, timeout=self._timeout, variables=self._variables)
+            self._twin = self.like(self.setup)
         return self._twin
+
+    def like(self, setup: Setup) -> "Worker":
+        """Another worker, under the same variables and time limit."""
+        return Worker(setup, timeout=self._timeout, variables=self._variables)
 
     def stop(self) -> None:
         if self._twin:
@@ -105,7 +110,7 @@ class Worker:
         try:
             outcome = self.ask(run_case, case, self.arena.backend_at_work, limit=lambda _: self.time_limit(case.call))
         except BackendLost as loss:
-            return Outcome("failed", str(loss))
+            return outcome_after(loss, case)
         return self.guarded(case, outcome)
 
     def guarded(self, case: Case, outcome: Outcome) -> Outcome:
@@ -121,7 +126,9 @@ class Worker:
         return outcome._replace(status="failed", reason=fault, guard=case.guards[progress[1]]) if fault else outcome
 
     def time_limit(self, call: Call, runs: int = 1) -> float:
-        return min(self._timeout or time_limit(call, self.traits.start_seconds, runs), self.most_seconds)
+        inner_calls = runs * call.traffic if self.traits.inner_seconds else 0  # a few for each element, at the most
+        start_seconds = self.traits.start_seconds + inner_calls * self.traits.inner_seconds
+        return min(self._timeout or time_limit(call, start_seconds, runs), self.most_seconds)
 
     def ask(
         self,
@@ -184,6 +191,16 @@ class Worker:
         status = self._process.wait()
         self._end_process()
         return status
+
+
+def outcome_after(loss: BackendLost, case: Case) -> Outcome:
+    """Netlib's xerbla ends the process with status 0. That is how LAPACK refuses a NaN, but it must take other data."""
+    if loss.status != 0 or not case.call.routine.lapack:
+        return Outcome("failed", str(loss))
+    stop = "the library stopped the program, as its xerbla does"
+    if case.inputs and has_non_finite(case.call, case.inputs):
+        return Outcome("skipped", f"it was handed a NaN or an infinity, and {stop}")
+    return Outcome("failed", f"{stop}, though the arguments are valid and the data is finite")
 
 
 def _ending(status: int) -> str:

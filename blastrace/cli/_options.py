@@ -7,7 +7,7 @@ import click
 
 from blastrace.routines.filters import names_matching
 
-_BACKENDS = "opencl (ours), clblast, host (NumPy's BLAS), {}or the path of a BLAS library."
+_BACKENDS = "opencl (ours), clblast, host (NumPy's), {}or the path of a BLAS or LAPACK library."
 _FOR_CAPTURES = _BACKENDS.format("recorded (the capture's own), ") + " By default opencl where it can, else host."
 backend = click.option("--backend", default="opencl", metavar="NAME", help=_BACKENDS.format(""))
 backend_for_log = click.option("--backend", metavar="NAME", help=_FOR_CAPTURES)
@@ -36,6 +36,12 @@ routines = click.option(
     help="Only these, as in gemm*,strsm.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def unless_default(backend: str) -> str:
+    """The --backend that was given, or else an empty name."""
+    source = click.get_current_context().get_parameter_source("backend")
+    return "" if source is click.core.ParameterSource.DEFAULT else backend
 
 
 def call_numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> list[range]:

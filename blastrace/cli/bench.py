@@ -1,3 +1,5 @@
+from functools import partial
+
 import click
 
 from blastrace.cli import _options
@@ -43,9 +45,10 @@ def command(
     """
     from blastrace.backends import described
     from blastrace.backends.case import Case
+    from blastrace.backends.dispatch import dispatcher_for_timing
     from blastrace.backends.guard_pages import EDGES
     from blastrace.backends.registry import Setup
-    from blastrace.backends.worker import BackendLost, Worker
+    from blastrace.backends.worker import BackendLost
     from blastrace.replay.bench import csv_lines, timed
     from blastrace.replay.obstacles import obstacle
     from blastrace.routines.defaults import completed
@@ -64,7 +67,9 @@ def command(
         raise SettingError(
             f"--align: the operands of {call.name} are {', '.join(call.routine.operands)}, not {unknown[0]}"
         )
-    with Worker(Setup(backend, device, threads=threads), timeout=timeout) as worker:
+    setup = Setup(_options.unless_default(backend), device, threads=threads)
+    with dispatcher_for_timing(setup, [call], timeout, partial(warn, label="note")) as dispatcher:
+        worker = dispatcher.worker_for(call, {})
         if (interface or threads or align) and not worker.traits.on_cpu:
             raise SettingError("--interface, --threads and --align need a --backend on the CPU")
         if threads and worker.library.get("threads") != str(threads):

@@ -1,6 +1,7 @@
 """`blastrace stats`: where the calls, flops and time go."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,18 +53,24 @@ def command(
 
 def _measure(summary: Summary, backend: str, device: str | None, max_gflop: float | None) -> None:
     from blastrace.backends.case import Case, Outcome
+    from blastrace.backends.dispatch import dispatcher_for_timing
     from blastrace.backends.registry import Setup
-    from blastrace.backends.worker import Worker
     from blastrace.replay.obstacles import obstacle
 
     outcomes = []
-    with Worker(Setup(backend, device)) as worker, progress("measuring", len(summary.shapes)) as advance:
+    setup, calls = Setup(_options.unless_default(backend), device), [shape.call for shape in summary.shapes.values()]
+    dispatcher = dispatcher_for_timing(setup, calls, None, partial(warn, label="note"))
+    with dispatcher, progress("measuring", len(summary.shapes)) as advance:
         for done, shape in enumerate(summary.shapes.values(), 1):
             why = obstacle(shape.call, max_gflop, verify=False)
             case = Case(shape.call, verify=False, repeat=3 if shape.call.flops < _LONG_FLOPS else 1)
-            outcomes.append(Outcome("skipped", why) if why else worker.run(case))
+            if why:
+                outcomes.append(Outcome("skipped", why))
+            else:
+                worker = dispatcher.worker_for(shape.call, {})
+                outcomes.append(worker.run(case))
+                summary.notes.add(f"times were measured on {worker.title}")
             advance(done)
-        summary.notes.add(f"times were measured on {worker.title}")
     summary.retime(outcome.seconds for outcome in outcomes)
     misses = [pair for pair in zip(summary.shapes.values(), outcomes, strict=True) if pair[1].seconds is None]
     if misses:

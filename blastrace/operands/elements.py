@@ -87,6 +87,10 @@ def in_use(call: Call, name: str, elements: Array, filler: float = 0.0, *, writt
     return elements
 
 
+def has_non_finite(call: Call, inputs: Snapshot) -> bool:
+    return not all(np.isfinite(in_use(call, name, inputs[name])).all() for name in inputs if call.reads(name))
+
+
 _DIAGONAL_OF_H = np.array([False, True, False, False, True])  # of flag, h11, h21, h12, h22
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blastrace.formats import Unseen
-from blastrace.record.elf import Elf, text_at
+from blastrace.interfaces.elf import Elf, text_at
 
 
 class Tripwire(NamedTuple):

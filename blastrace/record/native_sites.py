@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from blastrace.record.elf import Elf, Function, text_at
+from blastrace.interfaces.elf import Elf, Function, text_at
 
 
 class Binary:

@@ -37,6 +37,16 @@ def placed(call: Call) -> Call:
     return call.changed(**{name: Ref(first_free + number) for number, name in enumerate(unplaced)})
 
 
+def tightened(call: Call) -> Call:
+    """Keeps the program's increments and leading dimensions, but for those that leave mostly gaps to be copied."""
+    steps = {}
+    for name, operand in call.routine.operands.items():
+        layout = call.layout(name)
+        if operand.step and layout.extent > 4 * layout.stored + 4096:
+            steps[operand.step] = 1 if operand.storage == "vector" else operand.least_leading(call.args)
+    return call.changed(**steps)
+
+
 def _stand_in(call: Call, name: str) -> Any:
     parameter = call.routine.parameters[name]
     match parameter.role:

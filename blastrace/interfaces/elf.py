@@ -9,6 +9,7 @@ from typing import NamedTuple
 _HEADER = struct.Struct("<4s36xQ12x2H")  # the magic, and the sections' offset, their count and the one with their names
 _SECTION = struct.Struct("<I20x2Q24x")  # name, offset, size
 _SYMBOL = struct.Struct("<IBxHQQ")  # name, type and binding, section, address, size
+_RELOCATION = struct.Struct("<Q4xI8x")  # the address that it fills in, and its symbol
 _FUNCTION, _UNDEFINED = 2, 0
 _CHUNK = 2**22
 
@@ -55,6 +56,16 @@ class Elf:
     def imported_names(self) -> Iterator[int]:
         """Where they lie in ".dynstr"."""
         return (name_at for name_at, _, section, _, _ in self._symbols(".dynsym") if section == _UNDEFINED)
+
+    def imports(self) -> set[str]:
+        names = self.section(".dynstr")
+        return {text_at(names, name_at) for name_at in self.imported_names()}
+
+    def slots(self) -> dict[str, int]:
+        """Where the loader puts the address of each symbol that the file uses."""
+        names, symbols = self.section(".dynstr"), list(self._symbols(".dynsym"))
+        relocations = _RELOCATION.iter_unpack(self.section(".rela.dyn") + self.section(".rela.plt"))
+        return {text_at(names, symbols[symbol][0]): address for address, symbol in relocations if symbol}
 
     def _symbols(self, table: str) -> Iterator[tuple[int, ...]]:
         symbols = self.section(table)
