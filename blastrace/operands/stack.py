@@ -42,7 +42,8 @@ def kind_of(call: Call) -> Hashable:
 
 @cache
 def _all_but_scalars(routine: Routine) -> Callable[[Mapping[str, Any]], Hashable]:
-    return itemgetter(*(name for name in routine.params if name not in routine.scalars))
+    names = [name for name in routine.params if name not in routine.scalars]
+    return itemgetter(*names) if names else lambda args: ()  # of some LAPACK routines only the name is known
 
 
 def positions_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
