@@ -19,7 +19,7 @@ def crash_in(recording: Recording, judge: Judge) -> Finding | None:
         return None
     call, origin, _ = recording.unreturned[-1]  # of several, the one that had just begun
     reason = f"the program died in it of {ending.name}, {signal.strsignal(ending)}"
-    if others := len(recording.unreturned) - 1:
+    if others := len({each.origin.thread for each in recording.unreturned}) - 1:
         reason += f"; {others} other thread(s) were inside calls too"
     return Finding("crashed", call, origin, reason, judge.inputs.get(origin.number))
 

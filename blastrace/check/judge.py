@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from blastrace.backends.limits import time_limit
 from blastrace.formats.entries import Operands
+from blastrace.layers.diagnostics import warn
 from blastrace.layers.observer import End, Ending, Need, Origin
 from blastrace.record.auditing import RunningCall, Stop
 from blastrace.replay.obstacles import obstacle
@@ -15,6 +16,7 @@ from blastrace.routines import Call
 from blastrace.verify import assess
 
 _LONGEST_TICK = 1.0  # seconds; a longer gap means that we were stopped, and most likely the program too
+_WORTH_A_NOTE = 60  # seconds
 _OBSTACLES_KEPT = 10_000
 
 
@@ -47,16 +49,20 @@ class Judge:
         return partial(self._end, call, origin)
 
     def _end(self, call: Call, origin: Origin, ending: Ending) -> None:
-        if ending.outcome is None:
-            return
+        start = time.monotonic()
+        if ending.outcome is not None:
+            self._judge(call, origin, ending.outcome, ending.outputs)
+        self._last_look += time.monotonic() - start  # a call around this one has waited for us
+
+    def _judge(self, call: Call, origin: Origin, outcome: str, outputs: Operands | None) -> None:
         before = self.inputs.pop(origin.number)
-        if before is None or ending.outputs is None:
-            self.not_judged[ending.outcome.removeprefix("not judged: ")] += 1
+        if before is None or outputs is None:
+            self.not_judged[outcome.removeprefix("not judged: ")] += 1
         elif reason := self._obstacle(call):
             self.not_judged[f"{call.name}: {reason}"] += 1
-        elif (verdict := assess(call, before, ending.outputs)).mismatch:
+        elif (verdict := assess(call, before, outputs)).mismatch:
             cause = verdict.mismatch.cause
-            self._stop(Finding("wrong", call, origin, str(verdict.mismatch), before, ending.outputs, cause))
+            self._stop(Finding("wrong", call, origin, str(verdict.mismatch), before, outputs, cause))
         else:
             self.right += 1
             self.weak += verdict.weak
@@ -65,12 +71,17 @@ class Judge:
         now = time.monotonic()
         tick, self._last_look = min(now - self._last_look, _LONGEST_TICK), now
         earlier, self._seconds_running = self._seconds_running, {}
-        for call, origin, in_library in running:
-            if in_library:
-                seconds = self._seconds_running[origin.number] = earlier.get(origin.number, -tick) + tick
-                if seconds > (limit := self._timeout or time_limit(call)):
-                    reason = f"it did not return in {limit:.3g} s"
-                    self._stop(Finding("hung", call, origin, reason, self.inputs.get(origin.number)))
+        for each in reversed(running):  # an inner call comes before the one that waits for it
+            call, origin, in_library = each
+            if not in_library:
+                continue
+            seconds = self._seconds_running[origin.number] = earlier.get(origin.number, -tick) + tick
+            if call.routine.opaque and not self._timeout:  # we do not know its size, so no time is too long
+                if seconds - tick <= _WORTH_A_NOTE < seconds:
+                    warn(f"{each} has run for {_WORTH_A_NOTE} s; with --timeout, such a call counts as hung")
+            elif seconds > (limit := self._timeout or time_limit(call)):
+                reason = f"it did not return in {limit:.3g} s"
+                self._stop(Finding("hung", call, origin, reason, self.inputs.get(origin.number)))
 
     def _obstacle(self, call: Call) -> str | None:
         key = (call.shape, *[(call.args.get(name), call.reads(name)) for name in call.routine.operands])

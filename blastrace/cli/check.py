@@ -50,7 +50,7 @@ def command(
     sample: float,
     max_seconds: float,
 ) -> int:
-    """Run PROGRAM, judge each BLAS call as it returns, and reduce the first that is wrong, crashes or hangs.
+    """Run PROGRAM, judge each BLAS and LAPACK call as it returns, and reduce the first that is wrong, crashes or hangs.
 
     The exit status is 0 if every judged call was right, 1 for a finding, and 2 if the program failed for another
     reason or no call was judged.
@@ -105,7 +105,9 @@ def _tally(judge: "Judge", recording: "Recording") -> str:
     lines += [f"{count:,} not judged: {reason}" for reason, count in reasons[:_REASONS_SHOWN]]
     if others := sum(count for _, count in reasons[_REASONS_SHOWN:]):
         lines.append(f"{others:,} not judged for other such reasons")
-    if rest := recording.calls - judge.right - judge.not_judged.total():
+    if recording.opaque_calls:
+        lines.append(f"{recording.opaque_calls:,} not judged: LAPACK routines that are known only by name")
+    if rest := recording.calls - recording.opaque_calls - judge.right - judge.not_judged.total():
         lines.append(f"{rest:,} not judged: {'outside the sample' if judge.sample < 1 else 'it never returned'}")
     return "\n".join([*lines, *map(str, recording.unseen)])
 

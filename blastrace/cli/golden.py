@@ -19,7 +19,7 @@ from blastrace.routines.errors import Error, LogError
 @_options.comparison
 @_options.as_json
 def command(file: Path, program: tuple[str, ...], update: bool, as_json: bool, **options: Any) -> int:
-    """Run a program and hold its BLAS calls against a golden file. One that ends in .btrace pins values too."""
+    """Run a program and hold its calls against a golden file. One that ends in .btrace pins values too."""
     from blastrace.compare import diff, golden
     from blastrace.layers.settings import NO_OPERANDS, read_settings
     from blastrace.record.blind_spots import why_nothing_was_logged
@@ -35,6 +35,7 @@ def command(file: Path, program: tuple[str, ...], update: bool, as_json: bool, *
         settings = read_settings(
             {}, layers=layers, trace_path=obtained, capture_path=obtained, routines=options["routines"]
         )
+        settings = replace(settings, outermost=not golden.is_old(file))
         if not golden.pins_values(file):
             settings = replace(settings, capture_limit=NO_OPERANDS)
         recording = run_program(program, settings, given_environment())

@@ -48,7 +48,7 @@ def command(
     for call in recording.unreturned[:_MOST_UNRETURNED]:
         warn(f"the program ended inside {call}", label="note")
     if len(recording.unreturned) > _MOST_UNRETURNED:
-        warn(f"{len(recording.unreturned) - _MOST_UNRETURNED:,} more threads were inside calls", label="note")
+        warn(f"{len(recording.unreturned) - _MOST_UNRETURNED:,} more calls were under way", label="note")
     if recording.capture and settings.only_nonfinite:
         _name_first_call(recording.capture)
     if recording.error:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from blastrace.compare.changes import Change, Changes, net_change
+from blastrace.compare.coverage import Coverage
 from blastrace.compare.matching import Criteria, paired_in_any_order, paired_in_order, sides
 from blastrace.compare.table import Table, field_names
 from blastrace.compare.values import Values
-from blastrace.formats import open_log
+from blastrace.formats import Novelty, open_log
 from blastrace.routines import DESCRIBED
 from blastrace.routines.errors import SettingError
 from blastrace.routines.filters import names_matching
@@ -28,7 +29,8 @@ class Difference(NamedTuple):
     net: dict[str, dict[str, float]]
     calls: tuple[int, int]
     unseen: list[dict[str, str]]  # the kind and text of what the recordings missed, and which log says so
-    uncovered: int  # calls that were left out, since the golden is older than the means to see them
+    uncovered: int  # calls that were left out, since the other log is older than the means to see them
+    inner: int  # calls that were left out, since LAPACK made them
 
     @property
     def equal(self) -> bool:
@@ -43,8 +45,11 @@ class Difference(NamedTuple):
             where = "both logs" if note["log"] == "both" else f"the {note['log']} log"
             yield f"Unseen in {where} ({note['kind']}): {note['text']}"
         if self.uncovered:
-            cause = "since the release that wrote the golden did not see such calls"
-            yield f"{self.uncovered} calls were left out, {cause}. --update (in pytest, --golden-update) covers them."
+            cause = "since the release that wrote the other log did not see such calls"
+            remedy = "For a golden, --update (in pytest, --golden-update) covers them"
+            yield f"{self.uncovered} calls were left out, {cause}. {remedy}."
+        if self.inner:
+            yield f"{self.inner} calls that LAPACK made were left out, since they differ between right libraries."
 
     def lines(self) -> Iterator[tuple[str, str]]:
         """Each line of the report, with the kind of change that it tells of."""
@@ -71,23 +76,25 @@ def criteria(
         raise SettingError(f"cannot ignore {min(unknown)!r}; the fields are {', '.join(sorted(known))}")
     if rtol is not None and not rtol >= 0:
         raise SettingError(f"rtol is {rtol}, but it must be 0 or more")
-    return Criteria(rtol, fields, None if routines is None else names_matching(routines, "routines"), unordered)
+    return Criteria(
+        rtol, fields, unordered, Coverage(None if routines is None else names_matching(routines, "routines"))
+    )
 
 
 def diff(a_path: str | Path, b_path: str | Path, criteria: Criteria, warn: Warn, *, strict: bool = False) -> Difference:
     """If `strict`, every line of both must be understood."""
     with ExitStack() as stack:
+        a_log, b_log = (stack.enter_context(open_log(path, text=True)) for path in (a_path, b_path))
+        versions, coverage = (a_log.capture_version, b_log.capture_version), criteria.coverage
+        if 1 in versions:
+            coverage = coverage._replace(newest=min(coverage.newest, Novelty.LOOKED_UP))
         # Reading takes most of the time, so a large second log is read on another core.
         early = None
-        if Path(b_path).is_file() and Path(b_path).stat().st_size > _LARGE_FILE:
+        if not b_log.capture_version and Path(b_path).is_file() and Path(b_path).stat().st_size > _LARGE_FILE:
             pool = stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("fork")))
-            early = pool.submit(_text_table, b_path, criteria, strict)
-        a_log = stack.enter_context(open_log(a_path, text=True))
-        a = Table(a_log, criteria.routines, criteria.covered, strict, keep=bool(a_log.capture_version))
-        b = early.result() if early else None
-        if b is None:
-            b_log = stack.enter_context(open_log(b_path, text=True))
-            b = Table(b_log, criteria.routines, criteria.covered, strict, bool(a.records and b_log.capture_version))
+            early = pool.submit(_text_table, b_path, coverage, strict)
+        a = Table(a_log, coverage, strict, keep=all(versions))
+        b = early.result() if early else Table(b_log, coverage, strict, keep=all(versions))
         for warning in (*a.warnings, *b.warnings):
             warn(warning)
         a_side, b_side = sides(a, b, criteria)
@@ -105,7 +112,8 @@ def diff(a_path: str | Path, b_path: str | Path, criteria: Criteria, warn: Warn,
             if values.lacking:
                 warn(f"the values of {values.lacking} calls are not compared, since a capture lacks their operands")
     calls = (sum(a.counts), sum(b.counts))
-    return Difference(listed, changes.unlisted, net_change(a, b), calls, _unseen(a, b), b.uncovered)
+    uncovered, inner = a.selection.uncovered + b.selection.uncovered, a.selection.inner + b.selection.inner
+    return Difference(listed, changes.unlisted, net_change(a, b), calls, _unseen(a, b), uncovered, inner)
 
 
 def _unseen(a: Table, b: Table) -> list[dict[str, str]]:
@@ -113,6 +121,6 @@ def _unseen(a: Table, b: Table) -> list[dict[str, str]]:
     return [{"kind": kind, "text": text, "log": log} for (kind, text), log in logs.items()]
 
 
-def _text_table(path: str | Path, criteria: Criteria, strict: bool) -> Table | None:
+def _text_table(path: str | Path, coverage: Coverage, strict: bool) -> Table:
     with open_log(path, text=True) as log:
-        return None if log.capture_version else Table(log, criteria.routines, criteria.covered, strict, keep=False)
+        return Table(log, coverage, strict, keep=False)

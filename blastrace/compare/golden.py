@@ -14,7 +14,7 @@ from blastrace.formats import Auxiliary, BadLine, Novelty, Record, UnknownCall, 
 from blastrace.formats.write.lines import trace_line, unseen_comment
 from blastrace.routines.errors import LogError
 
-_MARK = "# blastrace golden 2: covers BLAS calls through any entry point"
+_MARK = "# blastrace golden 2: covers the outermost calls of BLAS and LAPACK"
 # For each version of golden, the newest calls that it may hold. It passes if it does with one of these.
 _COVERED = {1: (Novelty.LOOKED_UP, Novelty.KNOWN), 2: (Novelty.NEW,)}
 
@@ -23,11 +23,16 @@ def pins_values(golden: Path) -> bool:
     return golden.suffix == ".btrace"
 
 
+def is_old(golden: Path) -> bool:
+    """Such a one holds the BLAS calls that LAPACK made, and none of LAPACK's."""
+    with suppress(LogError):
+        return _version(golden) == 1
+    return False
+
+
 def needs_capture(golden: Path) -> bool:
     """An old golden does too, since only a capture tells which calls it could not have held."""
-    with suppress(LogError):
-        return pins_values(golden) or _version(golden) < max(_COVERED)
-    return False
+    return pins_values(golden) or is_old(golden)
 
 
 def has_calls(obtained: Path) -> bool:
@@ -42,8 +47,10 @@ def unseen_in(obtained: Path) -> list[Unseen]:
 def check(golden: Path, obtained: Path, criteria: Criteria, warn: Warn) -> Difference:
     differences = []
     warn = cache(warn)  # each warning once
-    for covered in _COVERED[_version(golden)]:
-        differences.append(diff(golden, obtained, criteria._replace(covered=covered), warn, strict=True))
+    version = _version(golden)
+    for newest in _COVERED[version]:
+        coverage = criteria.coverage._replace(newest=newest, outermost=version > 1)
+        differences.append(diff(golden, obtained, criteria._replace(coverage=coverage), warn, strict=True))
         if differences[-1].equal:
             break
     return min(differences, key=lambda difference: difference.unlisted + sum(each.count for each in difference.changes))
@@ -55,6 +62,8 @@ def update(golden: Path, obtained: Path, criteria: Criteria) -> bool:
         difference = check(golden, obtained, criteria, lambda text: None)
         if difference.equal and not difference.uncovered:
             return False
+    if all(entry.call.mode.inner for entry in read_log(obtained) if isinstance(entry, Record)):
+        raise LogError(f"{golden} was not updated: LAPACK made every call that was logged, and goldens leave those out")
     target = golden.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".golden-", dir=target.parent) as folder:
@@ -76,7 +85,9 @@ def _version(golden: Path) -> int:
             return min(log.capture_version, max(_COVERED))
         first = next(log.entries, None)
     if not (isinstance(first, Auxiliary) and first.name.startswith("golden ")):
-        return 1
+        # It may be a trace that someone has saved as a golden.
+        calls = (entry.call for entry in read_log(golden, operands=False) if isinstance(entry, Record))
+        return 2 if any(call.routine.lapack for call in calls) else 1
     version = int(first.name.removeprefix("golden "))
     if version not in _COVERED:
         raise LogError(f"{golden} is a golden of version {version}, but this blastrace reads up to {max(_COVERED)}")
@@ -87,7 +98,7 @@ def _text_lines(obtained: Path) -> Iterator[str]:
     yield _MARK
     for entry in read_log(obtained):
         match entry:
-            case Record():
+            case Record() if not entry.call.mode.inner:
                 yield from [trace_line(entry.call)] * entry.count
             case Auxiliary() if entry.trace_line:
                 yield entry.trace_line

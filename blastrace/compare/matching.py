@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from blastrace.compare.align import Level, Span, aligned, hashed
+from blastrace.compare.coverage import Coverage
 from blastrace.compare.table import Fields, Table
-from blastrace.formats import Novelty
 from blastrace.operands import Array
 from blastrace.routines import Role
 from blastrace.routines.types import real_of
@@ -22,9 +22,8 @@ _BITS_IN_KEY = 12
 class Criteria(NamedTuple):
     rtol: float | None = None
     ignore: frozenset[str] = frozenset()
-    routines: frozenset[str] | None = None
     unordered: bool = False
-    covered: Novelty = max(Novelty)  # calls that are newer are left out
+    coverage: Coverage = Coverage()
 
     def tolerance(self, type_name: str) -> float:
         return _TOLERANCES.get(real_of(type_name), 0) if self.rtol is None else self.rtol

@@ -67,7 +67,7 @@ class BlasGolden:
         )
         path, obtained = _folder(self._item.path) / name, self._scratch / name
         self._item.user_properties.append((_USED, str(path)))
-        with _logging(obtained, values, golden.needs_capture(path)):
+        with _logging(obtained, values, golden.is_old(path)):
             yield
         if not golden.has_calls(obtained):
             hint = "those of NumPy and SciPy are seen only under `blastrace run -- pytest`"
@@ -176,11 +176,11 @@ def _stem_of(nodeid: str) -> str:
     return safe if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def _logging(path: Path, values: bool, capture: bool) -> AbstractContextManager[Any]:
+def _logging(path: Path, values: bool, for_old_golden: bool) -> AbstractContextManager[Any]:
     from blastrace.layers.scopes import region
     from blastrace.layers.settings import read_settings
     from blastrace.record.client import under_run, watching
 
     if under_run():
-        return watching(path, capture, operands=values)
+        return watching(path, capture=values or for_old_golden, operands=values, outermost=not for_old_golden)
     return region(read_settings({}, layers="capture" if values else "trace", trace_path=path, capture_path=path))

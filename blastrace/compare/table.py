@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blastrace.formats import BadLine, Log, Novelty, Record, Text, UnknownCall, Unseen, no_calls
+from blastrace.compare.coverage import Coverage, Selection
+from blastrace.formats import BadLine, Log, Record, Text, UnknownCall, Unseen, no_calls
 from blastrace.routines import DESCRIBED, Call, Ref, Routine, logged_names, refs_of
 from blastrace.routines.aliasing import aliased
 from blastrace.routines.errors import LogError
@@ -50,13 +51,13 @@ class Table:
     """Row i is call `numbers[i]` of the log, made `counts[i]` times. It has `fields[fields_index[i]]`, and
     `scalars[i]` as far as `held[i]` says that the log holds them."""
 
-    def __init__(self, log: Log, names: frozenset[str] | None, covered: Novelty, strict: bool, keep: bool) -> None:
-        """Takes the calls with these names. If `strict`, any line that is not understood is an error."""
+    def __init__(self, log: Log, coverage: Coverage, strict: bool, keep: bool) -> None:
+        """If `strict`, any line that is not understood is an error."""
         self.rounded = False  # whether it is another library's, whose scalars may have only six digits
         self.ordered = True
         self.vague: set[tuple[str, str]] = set()  # the routines and scalars of which only a class is known
         self.unseen: list[tuple[str, str]] = []
-        self.uncovered = 0  # calls that are left out for their novelty
+        self.selection = Selection(coverage)
         self.records: list[Record | UnknownCall] = []  # of the rows, with `keep`
         self._indexes: dict[Fields, int] = {}
         self._short_cuts: dict[tuple[str, str | None], int] = {}  # to the same indexes, by shape and aliasing
@@ -67,10 +68,7 @@ class Table:
         for entry in log:
             if type(entry) is Record or type(entry) is UnknownCall:
                 number += 1
-                if names is not None and entry.name not in names:
-                    continue
-                if entry.novelty > covered:
-                    self.uncovered += entry.count
+                if not self.selection.takes(entry):
                     continue
                 fields_index.append(self._add(entry))
                 numbers.append(number)

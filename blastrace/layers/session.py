@@ -64,6 +64,8 @@ class Session:
         return self._observers[-1].need(name) if self._observers else Need.NOTHING  # the last needs the most
 
     def begin(self, call: Call, origin: Origin, before: Operands | None) -> End | None:
+        if call.mode.inner and self.settings.outermost:
+            return None
         if len(self._observers) == 1:
             return self._observers[0].begin(call, origin, before)
         return begin_all([(observer, call) for observer in self._observers], origin, before)

@@ -13,8 +13,8 @@ class RunningCall(NamedTuple):
 
     def __str__(self) -> str:
         call = self.call
-        arguments = " ".join(f"{name}={call.args[name]}" for name in call.routine.shape_params)
-        return f"call {self.origin.number:,}, {call.name} {arguments}, at {self.origin.site}"
+        words = [call.name, *(f"{name}={call.args[name]}" for name in call.routine.shape_params)]
+        return f"call {self.origin.number:,}, {' '.join(words)}, at {self.origin.site}"
 
 
 class Stop(Exception):

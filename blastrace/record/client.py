@@ -13,12 +13,16 @@ __all__ = ["under_run", "watching"]
 
 
 @contextmanager
-def watching(path: str | PathLike[str], capture: bool = False, operands: bool = True) -> Iterator[None]:
+def watching(
+    path: str | PathLike[str], capture: bool = False, operands: bool = True, outermost: bool = False
+) -> Iterator[None]:
     """Leaves in `path` a native trace, or a capture, of the calls that this process makes within the block.
 
     It needs `under_run()`. The calls of every thread count, on any BLAS, whatever the run's own logs take.
     """
-    watch = _ask("watch", path=str(Path(path).absolute()), capture=capture, operands=operands)["watch"]
+    watch = _ask("watch", path=str(Path(path).absolute()), capture=capture, operands=operands, outermost=outermost)[
+        "watch"
+    ]
     try:
         yield
     finally:

@@ -79,9 +79,10 @@ class PythonApi:
     def note(self, kind: str, details: dict[str, str]) -> None:
         self._logs.text.note(kind, details)
 
-    def watch(self, path: str, capture: bool, operands: bool) -> dict[str, int]:
+    def watch(self, path: str, capture: bool, operands: bool, outermost: bool) -> dict[str, int]:
         layer, token = "capture" if capture else "trace", next(self._tokens)
         settings = read_settings({}, layers=layer, **{f"{layer}_path": path.replace("%", "%%")})
+        settings = replace(settings, outermost=outermost)
         session = Session(settings if operands else replace(settings, capture_limit=NO_OPERANDS))
         self._logs.watches[token] = Watch(session, self._process, capture and operands, self._findings.mark())
         self._logs.set_routes()

@@ -87,7 +87,7 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_program_runs(susp
     assert (done.returncode, done.stdout, "cannot write" in done.stderr) == (2, "", True)
 
 
-def test_numpy_and_our_own_api_are_judged_and_blind_spots_are_told():
+def test_numpy_and_our_own_api_are_judged():
     program = """
 import os, numpy as np, scipy.linalg, blastrace
 a = np.random.default_rng(0).random((400, 400))
@@ -95,5 +95,4 @@ a @ a, scipy.linalg.lapack.dgetrf(a), blastrace.dot(a[0], a[1])
 print(os.environ["OPENBLAS_NUM_THREADS"])
 """
     done = cli("check", sys.executable, "-c", program, env={"OPENBLAS_NUM_THREADS": 1})
-    assert (done.returncode, done.stdout[:30]) == (0, "1\n2 of 2 calls were judged, an")
-    assert "LAPACK" in done.stdout
+    assert (done.returncode, done.stdout[:30]) == (0, "1\n3 of 3 calls were judged, an")

@@ -14,7 +14,7 @@ from blastrace.routines.defaults import placed
 from blastrace.routines.errors import LogError
 
 RELEASED = ROOT / "golden/release-0.1/goldens"
-MARK = "# blastrace golden 2: covers BLAS calls through any entry point\n"
+MARK = "# blastrace golden 2: covers the outermost calls of BLAS and LAPACK\n"
 NOVELTIES = {"K": Novelty.KNOWN, "L": Novelty.LOOKED_UP, "N": Novelty.NEW}
 
 

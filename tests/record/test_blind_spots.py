@@ -24,16 +24,22 @@ def library(name, source):
     return f"import ctypes; ctypes.CDLL('./{name}')"
 
 
-@pytest.mark.parametrize(("statement", "kinds"), [("a @ a", []), ("a @ np.linalg.inv(a)", ["lapack"])])
-def test_lapack_is_noted_only_if_it_was_called_and_then_in_every_log(run, statement, kinds):
+@pytest.fixture
+def unknown_lapack():
+    """Source that makes `call` a LAPACK routine of some later version."""
+    return library("liblater.so", "void dgemm_() {} void dgexyz_() {}").replace("; ", "; call = ") + ".dgexyz_"
+
+
+@pytest.mark.parametrize(("statement", "kinds"), [("np.linalg.inv(a)", []), ("call()", ["lapack"])])
+def test_a_routine_is_noted_only_if_it_was_called_and_then_in_every_log(run, unknown_lapack, statement, kinds):
     paths = {f"LOG_{layer}_PATH": layer for layer in ("TRACE", "BENCH", "PROFILE", "EVENTS")}
-    program = f"import numpy as np, scipy.linalg; a = np.eye(3); {statement}"
+    program = f"{unknown_lapack}; import numpy as np; a = np.eye(3); a @ a; {statement}"
     done = run("-o", "CAPTURE", sys.executable, "-c", program, LAYER="trace,bench,profile,events", **paths)
-    assert ("LAPACK" in done.stderr) == bool(kinds)
+    assert ("does not know" in done.stderr) == bool(kinds)
     for log in (*paths.values(), "CAPTURE"):
         assert unseen(log) == kinds
     for command in (["stats"], ["replay", "--verify"], ["diff", "CAPTURE"]):
-        assert ("LAPACK" in cli(*command, "CAPTURE").stdout) == bool(kinds)
+        assert ("does not know" in cli(*command, "CAPTURE").stdout) == bool(kinds)
 
 
 @pytest.mark.parametrize(
@@ -75,16 +81,17 @@ def test_a_static_child_with_a_blas_is_noted(run):
     assert unseen("c.btrace") == ["static"]
 
 
-def test_a_watched_block_has_only_its_own_lapack(run, script):
-    run(*script("""
+def test_a_watched_block_has_only_its_own_blind_spots(run, script, unknown_lapack):
+    run(*script(f"""
         import numpy as np
         from blastrace.record.client import watching
 
-        np.linalg.inv(np.eye(2))
+        {unknown_lapack}
+        call()
         with watching("without.csv"):
             np.eye(2) @ np.eye(2)
         with watching("with.csv"):
-            np.linalg.inv(np.eye(2))
+            call()
     """))  # fmt: skip
     assert (unseen("without.csv"), unseen("with.csv")) == ([], ["lapack"])
 
