@@ -62,11 +62,11 @@ def _table(summary: Summary, title: str, rows: Sequence[Totals]) -> list[str]:
         [
             row.name,
             f"{row.calls:,}",
-            scaled(row.flops, "flop"),
-            scaled(row.bytes, "B"),
+            scaled(row.flops if row.bytes else None, "flop"),
+            scaled(row.bytes or None, "B"),
             f"{row.share(total, by_time):.1%}",
             scaled(row.seconds, "s"),
-            scaled(row.flops_per_second, "flop/s"),
+            scaled(row.flops_per_second if row.bytes else None, "flop/s"),
         ]
         for row in rows
     ]
