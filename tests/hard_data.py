@@ -1,4 +1,4 @@
-"""Calls with long sums, and data on which honest rounding looks least like noise."""
+"""Calls on data that makes honest rounding look least like noise, or takes it to the ends of a type's range."""
 
 import random
 
@@ -8,7 +8,7 @@ from blastrace.backends.case import Case
 from blastrace.operands.elements import coordinates
 from blastrace.operands.seeding import seeded
 from blastrace.routines import ROUTINES, Role
-from blastrace.routines.types import TYPES, is_integer
+from blastrace.routines.types import TYPES, cast, is_integer
 from blastrace.verify.probes import has_long_sums
 from blastrace.verify.sweep import make_call
 
@@ -38,28 +38,28 @@ def inputs_for(call, kinds, draw):
     inputs = seeded(call, lenient=True)
     for name, elements in inputs.items():
         layout, tiny = call.layout(name), TYPES[call.precision.of[name]].smallest_normal
+        if layout.structure == "givens":
+            continue
         parts = elements.view(elements.real.dtype)
         values = KINDS[kinds[draw.integers(len(kinds))]](parts.size, draw, tiny)
         parts[:] = values.reshape(parts.shape)
         if layout.structure == "triangular":
-            elements /= 4 * layout.rows * max(abs(values).max(), 1)
+            elements /= 4 * layout.rows * max(abs(values).max(initial=0), 1)
             elements[:, np.equal(*coordinates(layout))] = 1.1
     return inputs
 
 
-def long_calls(letters, longest, seed=0):
-    """A call of each unbatched routine that has sums, in each precision whose first type is among `letters`."""
-    draw = random.Random(seed)
-    for routine in (routine for routine in ROUTINES.values() if routine.batching == "single"):
-        for precision in routine.precisions:
-            if precision.types[0] in letters and not is_integer(precision.compute):
-                length = draw.choice([longest, longest // 4 + 3])
-                scalars = {name: draw.choice([1, 1, 0.7 - 0.3j, -1]) for name in routine.scalars}
-                if "beta" in scalars:
-                    scalars["beta"] = draw.choice([0, 1, 1.3, 1e3])
-                call = _with_sums_of(length, routine, precision, draw, scalars)
-                if call:
-                    yield call
+def _precisions():
+    """Of each unbatched BLAS routine, in floating point."""
+    for routine in ROUTINES.values():
+        if routine.batching == "single" and not routine.lapack:
+            yield from ((routine, each) for each in routine.precisions if not is_integer(each.compute))
+
+
+def _scalars(routine, draw):
+    return {
+        name: draw.choice([0, 1, 1.3, 1e3] if name == "beta" else [1, 1, 0.7 - 0.3j, -1]) for name in routine.scalars
+    }
 
 
 def _with_sums_of(length, routine, precision, draw, scalars):
@@ -76,9 +76,35 @@ def _with_sums_of(length, routine, precision, draw, scalars):
     return None
 
 
-def hard_cases(letters, longest, seed=0):
-    """Each with the name of its kind of data, which is also mixed with constant data."""
-    draw = np.random.default_rng(seed)
-    for call in long_calls(letters, longest, seed):
-        for kind in KINDS:
-            yield kind, Case(call, inputs_for(call, [kind, kind, "constant"], draw))
+def long_cases(longest, seed):
+    """Each routine that has long sums, on each kind of data, which is also mixed with constant data."""
+    draw, numbers = random.Random(seed), np.random.default_rng(seed)
+    for routine, precision in _precisions():
+        length = draw.choice([longest, longest // 4 + 3])
+        if call := _with_sums_of(length, routine, precision, draw, _scalars(routine, draw)):
+            for kind in KINDS:
+                yield kind, Case(call, inputs_for(call, [kind, kind, "constant"], numbers))
+
+
+def short_cases(seed):
+    """Each routine on one kind of data, and then with each operand and scalar anywhere in its type's range."""
+    draw, numbers = random.Random(seed), np.random.default_rng(seed)
+    for routine, precision in _precisions():
+        sizes = {name: draw.choice([1, 2, 5, 17, 40]) for name in routine.named(Role.SIZE)}
+        if sizes:
+            call, kind = make_call(routine, precision, draw, **sizes, **_scalars(routine, draw)), draw.choice([*KINDS])
+            yield kind, Case(call, inputs_for(call, [kind], numbers))
+            yield "extreme", _at_extremes(call, draw)
+
+
+def _at_extremes(call, draw):
+    def scale(name):
+        return TYPES[call.precision.of[name]].smallest_normal ** draw.choice([-0.97, -0.6, -0.5, 0, 0.5, 0.6, 0.97])
+
+    scalars = {name: cast(call.precision.of[name], scale(name) / 3) for name in call.routine.scalars}
+    call = call.changed(**scalars)
+    inputs = seeded(call, lenient=True)
+    for name, elements in inputs.items():
+        if call.layout(name).structure != "givens":
+            elements *= elements.real.dtype.type(scale(name))
+    return Case(call, inputs)

@@ -21,7 +21,8 @@ from blastrace.verify.stored import Stored
 _MANY = 4  # elements; so many with different errors do not fit a guess by chance
 _LEFT_OF_MANY, _LEFT_OF_FEW, _NEXT_TO_NOTHING = 1 / 4, 1 / 32, 1 / 64  # the share of the error that may remain
 _LONGEST_NARROW_SUM = 2**17
-_NEAR_END = 64  # terms
+_NEAR_END = (1, 8, 64)  # terms
+_MOST_CHANCE = 1 / 8
 
 
 class Cause(NamedTuple):
@@ -33,27 +34,43 @@ Guess = tuple[Cause, Array]  # with what the sample's elements would be
 
 
 def cause_of(sample: Sample, limit: Array, usual: Array) -> Cause | None:
-    """The first that leaves only a `usual` error in these wrong elements; else the best that keeps to `limit`."""
+    """The first that leaves only a `usual` error in these wrong elements; or if they are many, the nearest to that."""
     if not np.isfinite(sample.error).all():
         return _cause_of_nans(sample)
     scale = np.maximum(sample.magnitude, sample.error)
     error = np.linalg.norm(sample.error / scale)
-    are_many = len(np.unique(np.frexp(sample.error)[0])) >= _MANY or not usual.any()
-    fits: list[tuple[float, Cause]] = []
-    for guesses in (_misreadings, _narrow_inputs, _narrow_results, partial(_lost_terms, usual=usual), _narrow_sums):
-        for cause, values in guesses(sample):
-            remainder = abs(sample.observed - values)
-            left = float(np.linalg.norm(remainder / scale) / error)
-            if left <= (_LEFT_OF_MANY if are_many else _LEFT_OF_FEW):
-                if (remainder <= usual).all():
-                    return cause
-                if (remainder <= limit).all() or left <= _NEXT_TO_NOTHING:
-                    fits.append((left, cause))
-    return min(fits)[1] if fits else None
+    are_many = len(np.unique(np.frexp(sample.error)[0])) >= _MANY
+    near_fits: list[tuple[float, Cause]] = []
+    for cause, values in _guesses(sample, usual):
+        remainder = abs(sample.observed - values)
+        left, explained = float(np.linalg.norm(remainder / scale) / error), remainder <= usual
+        if explained.all() and left <= (_LEFT_OF_MANY if are_many else _LEFT_OF_FEW):
+            return cause
+        is_near = explained.mean() > 1 / 2 or (remainder <= limit).all() or left <= _NEXT_TO_NOTHING
+        if are_many and is_near and left <= _LEFT_OF_MANY:
+            near_fits.append((left, cause))
+    return min(near_fits)[1] if near_fits else None
+
+
+def _guesses(sample: Sample, usual: Array) -> Iterator[Guess]:
+    """The cheap ones first."""
+    yield from _wrong_scalars(sample)
+    yield from _unread_read(sample)
+    yield from _wrong_flags(sample)
+    yield from _wrong_conjugates(sample)
+    yield from _wrong_triangles(sample, 0)
+    yield from _narrow_inputs(sample)
+    yield from _narrow_results(sample)
+    yield from _lost_terms(sample, usual)
+    yield from _narrow_sums(sample)
 
 
 def _recomputed(sample: Sample, evidence: Evidence) -> Array:
-    return claims(evidence)[sample.outer.claim.name].expression.at(sample.places)
+    claim = claims(evidence)[sample.outer.claim.name]
+    values = claim.expression.at(sample.places)
+    if claim.observed and sample.outer.claim.equation:  # as when a solve takes alpha as 0, and solves nothing
+        return np.asarray(values - claim.observed.at(sample.places))
+    return values
 
 
 def _reading(sample: Sample, names: list[str], change: Callable[[Stored], Stored]) -> Array:
@@ -88,14 +105,6 @@ def _cause_of_nans(sample: Sample) -> Cause | None:
     return None
 
 
-def _misreadings(sample: Sample) -> Iterator[Guess]:
-    yield from _wrong_scalars(sample)
-    yield from _unread_read(sample)
-    yield from _wrong_flags(sample)
-    yield from _wrong_conjugates(sample)
-    yield from _wrong_triangles(sample, 0)
-
-
 def _wrong_scalars(sample: Sample) -> Iterator[Guess]:
     evidence = sample.outer.evidence
     for name in evidence.call.routine.scalars:
@@ -110,10 +119,8 @@ def _wrong_scalars(sample: Sample) -> Iterator[Guess]:
         }
         for text, taken in mistakes.items():
             if value not in (0, taken):
-                yield (
-                    Cause(name, f"{name} {text}"),
-                    _recomputed(sample, evidence._replace(scalars={name: np.array([taken])})),
-                )
+                values = _recomputed(sample, evidence._replace(scalars={name: np.array([taken])}))
+                yield Cause(name, f"{name} {text}"), values
 
 
 def _unread_read(sample: Sample) -> Iterator[Guess]:
@@ -183,7 +190,8 @@ def _narrow_inputs(sample: Sample) -> Iterator[Guess]:
 
 def _narrow_results(sample: Sample) -> Iterator[Guess]:
     for narrow in FORMATS:
-        if narrow.roundoff > sample.outer.arithmetic.output.roundoff and sample.outer.claim.observed:
+        is_narrow = sample.outer.claim.observed and np.array_equal(narrow.rounded(sample.observed), sample.observed)
+        if is_narrow and narrow.roundoff > sample.outer.arithmetic.output.roundoff:
             yield Cause(narrow.name, f"the result was {narrow}"), narrow.rounded(sample.wanted)
 
 
@@ -191,31 +199,26 @@ def _narrow_sums(sample: Sample) -> Iterator[Guess]:
     """In a loop, or after each few terms as on tensor cores."""
     if not 1 < sample.outer.claim.term_count <= _LONGEST_NARROW_SUM:
         return
-    for stride in (16, 1):
+    for stride in (1, 16):
         for narrow in FORMATS:
             if narrow.name != "tf32" and narrow.roundoff > sample.outer.arithmetic.sums.roundoff:
-                totals = (
-                    each.finished(narrow_total(each.terms, narrow, stride))[:, 0]
-                    for each in sample.sums
-                    if each.is_long
-                )
-                values = sum(totals) + sum(each.value for each in sample.sums if not each.is_long)
-                yield Cause(f"{narrow.name}-sums", f"the partial sums were {narrow}"), np.asarray(values)
+                totals = (each.finished(narrow_total(each.terms, narrow, stride))[:, 0] for each in sample.long_sums)
+                yield Cause(f"{narrow.name}-sums", f"the partial sums were {narrow}"), sample.rest + sum(totals)
 
 
 def _lost_terms(sample: Sample, usual: Array) -> Iterator[Guess]:
     """The best of each family of stretches, unless there are so many that one would fit by chance."""
-    long = [each for each in sample.sums if each.is_long]
+    long = sample.long_sums
     if not long:
         return
     count = long[0].terms.shape[1]
-    rest = sum((each.value for each in sample.sums if not each.is_long), np.zeros(len(usual)))
     scale = np.maximum(sample.magnitude, sample.error)[:, None]
     chance = np.prod(np.minimum(usual / sample.error, 1))
     running = [np.pad(each.terms.cumsum(axis=1), ((0, 0), (1, 0))) for each in long]
     for starts, stops in _stretches(count):
-        if len(starts) * chance <= 1:
-            values = rest[:, None] + sum(_without(*pair, starts, stops) for pair in zip(long, running, strict=True))
+        if len(starts) * chance <= _MOST_CHANCE:
+            totals = (_without(*pair, starts, stops) for pair in zip(long, running, strict=True))
+            values = sample.rest[:, None] + sum(totals)
             best = int(np.linalg.norm((values - sample.observed[:, None]) / scale, axis=0).argmin())
             yield Cause("missing-terms", _lost_text(int(starts[best]), int(stops[best]), count)), values[:, best]
 
@@ -223,7 +226,7 @@ def _lost_terms(sample: Sample, usual: Array) -> Iterator[Guess]:
 def _stretches(count: int) -> Iterator[tuple[Array, Array]]:
     """All the terms; some at either end; and aligned runs of 1, 2, 4 and so on."""
     yield np.array([0]), np.array([count])
-    for most in (min(count, _NEAR_END), count):
+    for most in (*(near for near in _NEAR_END if near < count), count):
         lengths = np.arange(1, most + 1)
         yield count - lengths, np.full(most, count)
         yield np.zeros(most, int), lengths

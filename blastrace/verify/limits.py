@@ -90,8 +90,11 @@ class OuterLimit:
 
     def magnified_underflow(self, reach: Array) -> Array:
         """What a partial product loses as it underflows is then multiplied by the term's other factors."""
-        sums = self.arithmetic.sums
-        return np.asarray(2 * self.arithmetic.weight * sums.smallest_normal * np.minimum(reach, np.finfo(float).max))
+        lost = 2 * self.arithmetic.weight * self.arithmetic.sums.smallest_normal
+        if self.claim.equation:  # a solve may apply alpha last, to a solution that has underflowed
+            for name in self.evidence.call.routine.scalars:
+                lost *= abs(_finite(self.evidence.scalar(name))).max(initial=1)
+        return np.asarray(lost * np.minimum(reach, np.finfo(float).max))
 
     @cached_property
     def reach(self) -> Expression:

@@ -30,6 +30,8 @@ _ROTATION_ROUNDINGS = 8
 def _largest_in_solve(a: Array, b: Array) -> float:
     """A library may multiply by the reciprocals of the diagonal, and may apply alpha last."""
     reciprocals = 1 / abs(np.diagonal(a, axis1=1, axis2=2))
+    if np.tril(a, -1).any():  # in an upper triangle, solve finds no rows to exchange, and substitutes as BLAS does
+        a, b = a[:, ::-1, ::-1], b[:, ::-1]
     return float(np.maximum(abs(np.linalg.solve(a, b)).max(), reciprocals.max()))
 
 

@@ -42,6 +42,15 @@ class Sample:
     def sums(self) -> list[Sum]:
         return self.outer.claim.expression.sums(self.places)
 
+    @property
+    def long_sums(self) -> list[Sum]:
+        return [each for each in self.sums if each.is_long]
+
+    @property
+    def rest(self) -> Array:
+        """What is added to the long sums."""
+        return np.asarray(sum((each.value for each in self.sums if not each.is_long), np.zeros(len(self.bound))))
+
     @cached_property
     def wanted(self) -> Array:
         return np.asarray(sum(each.value for each in self.sums))
@@ -72,8 +81,7 @@ class Sample:
     def hides_faults(self) -> bool:
         """Whether a good part of the terms could be lost unnoticed, or a whole addend, or the factors' low bits."""
         limit, usual, is_exact = self.for_a_loop
-        long = [abs(each.terms) * each.slope[:, None] for each in self.sums if each.is_long]
-        terms = np.maximum.reduce(long)
+        terms = np.maximum.reduce([abs(each.terms) * each.slope[:, None] for each in self.long_sums])
         for sizes in (terms, *(abs(each.value)[:, None] for each in self.sums if not each.is_long)):
             present, visible = (sizes > 0).any(axis=0), (sizes > 2 * limit[:, None]).any(axis=0)
             if np.count_nonzero(present & ~visible) > _HIDDEN_SHARE * np.count_nonzero(present):

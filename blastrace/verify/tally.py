@@ -10,7 +10,7 @@ from blastrace.verify.sample import Sample, sample_size
 
 
 class Tally:
-    """With `samples`, it keeps the elements furthest off even if none is wrong.
+    """With `samples`, it keeps the elements furthest off; without, only wrong ones.
 
     An element also counts as wrong if its error is more than the share `unusual` of its magnitude.
     """
@@ -38,28 +38,24 @@ class Tally:
             self._corners += [indices.min(axis=0), indices.max(axis=0)]
             self.wrong_on_diagonal += int(np.count_nonzero(indices[:, 1] == indices[:, 2]))
         if wrong or samples:
-            self._keep_worst(comparison, origin, any_wrong=wrong > 0)
+            self._keep_worst(comparison, origin, samples)
 
-    def _keep_worst(self, comparison: Comparison, origin: Array, *, any_wrong: bool) -> None:
+    def _keep_worst(self, comparison: Comparison, origin: Array, samples: bool) -> None:
         excess = comparison.error / comparison.bound
-        if any_wrong:
-            excess = np.where(comparison.wrong, np.nan_to_num(excess, nan=np.inf, posinf=np.inf), -1)
-        else:
-            np.copyto(excess, -1, where=comparison.vague | (comparison.magnitude == 0))
+        np.copyto(excess, -1, where=comparison.vague | (comparison.magnitude == 0) if samples else True)
+        wrong = comparison.wrong
+        excess[wrong] = np.nan_to_num(comparison.error[wrong] / comparison.bound[wrong], nan=np.inf, posinf=np.inf)
         by_column, count = excess.mT.ravel(), sample_size(self._outer.claim)
         best = np.argpartition(by_column, -count)[-count:] if len(by_column) > count else np.arange(len(by_column))
         best = np.sort(best[by_column[best] >= 0])
         members, cols, rows = np.unravel_index(best, excess.mT.shape)
-        facts = (
-            each[members, rows, cols] for each in (excess, comparison.wrong, comparison.magnitude, comparison.bound)
-        )
+        facts = (each[members, rows, cols] for each in (excess, comparison.magnitude, comparison.bound))
         self._kept.append((*facts, members + origin[0], rows + origin[1], cols + origin[2]))
 
     def sample(self) -> Sample:
-        """The worst first. If any element is wrong, all of these are."""
-        excess, wrong, magnitude, bound, *places = map(np.concatenate, zip(*self._kept, strict=True))
-        order = np.argsort(-excess, kind="stable")
-        order = (order[wrong[order]] if self.wrong else order)[: sample_size(self._outer.claim)]
+        """The worst first."""
+        excess, magnitude, bound, *places = map(np.concatenate, zip(*self._kept, strict=True))
+        order = np.argsort(-excess, kind="stable")[: sample_size(self._outer.claim)]
         diagonal_is_right = not self.wrong_on_diagonal and 2 * self.wrong >= self.total - self._outer.claim.shape[1]
         return Sample(self._outer, Places(*places).picked(order), magnitude[order], bound[order], diagonal_is_right)
 

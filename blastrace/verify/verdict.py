@@ -96,41 +96,49 @@ def leaves_output_alone(call: Call) -> bool:
 
 def _verdict(outer: OuterLimit) -> Verdict:
     terms = outer.claim.term_count
-    blunt = is_blunt(outer.arithmetic, terms)
-    tally = Tally(outer, samples=blunt and terms <= MOST_TERMS)
+    blunt, can_take_apart = is_blunt(outer.arithmetic, terms), terms <= MOST_TERMS
+    tally = Tally(outer, samples=blunt and can_take_apart)
     is_vague = 2 * tally.vague > tally.total
-    if terms > MOST_TERMS or not blunt:
-        if not tally.wrong:
-            return Verdict(weak=is_vague or (blunt and is_blunt(outer.arithmetic, tally.length)))
+    if blunt and can_take_apart and len((sample := tally.sample()).bound):
+        mismatch = _beyond_bound(sample) if tally.wrong else _within_bound(sample)
+        return Verdict(mismatch) if mismatch else Verdict(weak=is_vague or sample.hides_faults())
+    if tally.wrong:
         sample = tally.sample()
-        cause = cause_of(sample, sample.bound, sample.bound) if terms <= MOST_TERMS else None
+        cause = cause_of(sample, sample.bound, sample.bound) if can_take_apart else None
         return Verdict(_mismatch(sample, sample.bound[0], tally, cause))
-    sample = tally.sample()
-    if not len(sample.bound):
-        return Verdict(weak=is_vague)
+    return Verdict(weak=is_vague or (not can_take_apart and is_blunt(outer.arithmetic, tally.length)))
+
+
+def _beyond_bound(sample: Sample) -> Mismatch:
+    """Of long sums. Those that keep to the bound but are unusual help to tell the cause, and where it struck."""
     limit, usual, _ = sample.for_a_loop
-    is_suspect = tally.wrong or (sample.error > np.minimum(limit, STRIKING * usual)).any()
-    mismatch = _of_long_sums(sample, tally) if is_suspect else None
-    return Verdict(mismatch) if mismatch else Verdict(weak=is_vague or sample.hides_faults())
+    key = ~(sample.error <= usual)
+    key[0] = True
+    cause = cause_of(sample.picked(key), limit[key], usual[key])
+    return _mismatch(sample, sample.bound[0], _unusual(sample, usual), cause)
 
 
-def _of_long_sums(sample: Sample, tally: Tally) -> Mismatch | None:
-    """An error is wrong if no honest order explains it, or if it is striking and a cause explains it."""
-    limit, usual, _ = sample.for_a_loop if tally.wrong else sample.for_any_order
-    is_unusual = ~(sample.error <= usual)
-    if not tally.wrong and not is_unusual.any():
+def _within_bound(sample: Sample) -> Mismatch | None:
+    """A long sum is wrong if no honest order explains its error, or if that is striking and a cause explains it."""
+    limit, usual, _ = sample.for_a_loop
+    if not (sample.error > np.minimum(limit, STRIKING * usual)).any():
         return None
-    worst_first = np.argsort(-np.nan_to_num(sample.error / limit, nan=np.inf), kind="stable")
-    key = worst_first if tally.wrong else worst_first[is_unusual[worst_first]]
-    unusual = float(np.nan_to_num(2 * usual / sample.magnitude, nan=np.inf).max())
-    sample, limit, usual = sample.picked(key), limit[key], usual[key]
-    is_beyond = tally.wrong or sample.error[0] > limit[0]
-    cause = cause_of(sample, limit, usual) if is_beyond or (sample.error > STRIKING * usual).any() else None
+    limit, usual, _ = sample.for_any_order
+    worst_first = np.argsort(-sample.error / limit, kind="stable")
+    key = worst_first[(sample.error > usual)[worst_first]]
+    is_beyond = (sample.error > limit).any()
+    if not is_beyond and not (sample.error > STRIKING * usual).any():
+        return None
+    cause = cause_of(sample.picked(key), limit[key], usual[key])
     if not is_beyond and not cause:
         return None
-    recount = Tally(sample.outer, unusual=unusual)
-    mismatch = _mismatch(sample, (sample.bound if tally.wrong else limit if is_beyond else usual)[0], recount, cause)
+    mismatch = _mismatch(sample.picked(key), (limit if is_beyond else usual)[key[0]], _unusual(sample, usual), cause)
     return mismatch._replace(wrong=max(mismatch.wrong, len(key)))
+
+
+def _unusual(sample: Sample, usual: Array) -> Tally:
+    """Counts the whole output again, by the sample's measure."""
+    return Tally(sample.outer, unusual=float(np.nan_to_num(2 * usual / sample.magnitude, nan=np.inf).max()))
 
 
 def _mismatch(sample: Sample, bound: float, tally: Tally, cause: Cause | None) -> Mismatch:
