@@ -43,6 +43,8 @@ def test_row_major_calls_are_logged_as_column_major_and_the_import_is_not(traced
         "ddot,20,b0,1,b1,1",
         "dtrmm,L,U,N,N,20,10,2,b0,20,b1,20,b1,20",
         "idamax,20,b0,1",
+        "dgeqrf,30,20,b0,30,b1",
+        "dorgqr,30,30,20,b0,30,b1",
     ]
 
 
@@ -55,8 +57,7 @@ def test_results_keep_their_bits_and_the_capture_verifies(run, script):
     profiled, captured = run(*program), run("-o", "c.btrace", *program)
     assert profiled.stdout == captured.stdout == python(program[1]).stdout
     assert profiled.stderr.startswith("blastrace: 6 BLAS calls")
-    assert profiled.stderr.count("the program called LAPACK") == 1
-    assert passed_on_replay("c.btrace") == 6
+    assert passed_on_replay("c.btrace") == 8
 
 
 def test_a_scikit_learn_fit_verifies(run, script):
