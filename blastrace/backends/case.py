@@ -42,6 +42,7 @@ class Outcome(NamedTuple):
     cause: str | None = None  # of a wrong result: a short name, such as "tf32"
     weak: bool = False  # it passed, but on data that would hide a lost term or lost precision
     probe: Case | None = None  # it passed on seeded data, and failed as this case
+    condition: float | None = None  # an estimate, for one of LAPACK's solves
 
 
 def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Outcome:
@@ -81,8 +82,11 @@ def judged(call: Call, before: Memory, after: Memory) -> Outcome:
 
 def outcome_of(verdict: Verdict, *other_faults: str | None) -> Outcome:
     if faults := [str(fault) for fault in (verdict.mismatch, *other_faults) if fault]:
-        return Outcome("failed", "; ".join(faults), cause=verdict.mismatch.cause if verdict.mismatch else None)
-    return Outcome("passed", weak=verdict.weak)
+        cause = verdict.mismatch.cause if verdict.mismatch else None
+        return Outcome("failed", "; ".join(faults), cause=cause, condition=verdict.condition)
+    if verdict.unjudged:
+        return Outcome("skipped", f"not judged: {verdict.unjudged}", condition=verdict.condition)
+    return Outcome("passed", verdict.why_weak, weak=verdict.weak, condition=verdict.condition)
 
 
 def _probed(backend: Backend, case: Case, outcome: Outcome, at_work: AtWork) -> Outcome:

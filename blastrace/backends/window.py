@@ -126,7 +126,7 @@ class _Window:
     def _judge(self, call: Call, positions: list[int], before: Memory, after: Memory) -> None:
         calls, routine = [self._cases[position].call for position in positions], call.routine
         inputs = joined_snapshot(call, before, tuple(routine.operands))
-        suspects = doubtful(calls, inputs, joined_snapshot(call, after, routine.outputs))
+        suspects = doubtful(calls, inputs, joined_snapshot(call.afterwards, after, routine.outputs))
         restored = copy_of(after)
         restore_outputs(call, before, restored)
         for number, rows in restored.items():

@@ -63,6 +63,8 @@ class Judge:
         elif (verdict := assess(call, before, outputs)).mismatch:
             cause = verdict.mismatch.cause
             self._stop(Finding("wrong", call, origin, str(verdict.mismatch), before, outputs, cause))
+        elif verdict.unjudged:
+            self.not_judged[f"{call.name}: {verdict.unjudged}"] += 1
         else:
             self.right += 1
             self.weak += verdict.weak

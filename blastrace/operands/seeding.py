@@ -5,6 +5,7 @@ import xxhash
 
 from blastrace.operands import Array, Snapshot
 from blastrace.operands.elements import coordinates, in_use
+from blastrace.operands.lapack_seeding import RECIPES
 from blastrace.routines import Call
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.types import is_complex, is_integer, real_of
@@ -19,9 +20,11 @@ def seeded(call: Call, *, lenient: bool = False) -> Snapshot:
     random, operands = generator_for(call), call.routine.operands
     names = [name for name in operands if call.reads(name) or (lenient and _may_be_multiplied(call, name))]
     names.sort(key=lambda name: call.layout(name).structure == "triangular")  # last, so that no alias spoils it
+    drawn = {name: _elements(call, name, random) for name in names}
+    if recipe := RECIPES.get(call.routine.base):
+        recipe(call, {name: elements[0] for name, elements in drawn.items()}, random)
     inputs = {}
-    for name in names:
-        elements = _elements(call, name, random)
+    for name, elements in drawn.items():
         spared = lenient and operands[name].writes and operands[name].structure == "hermitian"
         inputs[name] = elements if spared else in_use(call, name, elements, np.nan)
     return inputs
@@ -43,6 +46,8 @@ def _may_be_multiplied(call: Call, name: str) -> bool:
 def _elements(call: Call, name: str, random: np.random.Generator) -> Array:
     layout, type_name = call.layout(name), call.precision.of[name]
     shape = (call.batch_count, layout.stored)
+    if is_integer(type_name) and call.routine.lapack:
+        return np.zeros(shape, DTYPES[type_name])
     if is_integer(type_name):
         return random.integers(-128, 128, shape, DTYPES[type_name])
     parts = 2 if is_complex(type_name) else 1
@@ -52,7 +57,7 @@ def _elements(call: Call, name: str, random: np.random.Generator) -> Array:
     values *= 2
     values -= 1
     values = values.view(DTYPES[type_name]) if parts == 2 else values
-    if layout.structure == "triangular":
+    if layout.structure == "triangular" and not call.routine.lapack:
         # A dominant diagonal, unit or not, keeps the condition number small at any size.
         diagonal = np.equal(*coordinates(layout))
         values[:, ~diagonal] /= 2 * max(layout.below, layout.above, 1)

@@ -14,8 +14,6 @@ _BUFFER_COPIES, _REFERENCE_BYTES = 3, 48
 def obstacle(call: Call, max_gflop: float | None = None, *, verify: bool = True) -> str | None:
     if call.routine.opaque:
         return "blastrace knows only the name of this LAPACK routine"
-    if call.routine.lapack and verify:
-        return "LAPACK's results cannot be judged"
     try:
         validate(call)
     except Error as error:

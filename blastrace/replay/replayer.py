@@ -233,6 +233,7 @@ class Replayer:
             backends=backends,
             cause=(recorded and recorded.cause) or here.cause,
             weak=status == "passed" and (here.weak or bool(recorded and recorded.weak)),
+            condition=(recorded and recorded.condition) or runs[0].outcome.condition,
         )
 
 
@@ -265,7 +266,9 @@ def _unreturned(logged: LoggedCall, here: Outcome) -> tuple[Status, str]:
 
 def _both(recorded: Outcome | None, here: Outcome) -> tuple[Status, str]:
     if recorded is None or (recorded.status == "passed" and here.status != "failed"):
-        return here.status, here.reason
+        return here.status, here.reason or (recorded.reason if recorded else "")
+    if recorded.status == "skipped" and here.status != "failed":
+        return recorded.status, recorded.reason
     verdicts = {"passed": "right", "failed": "wrong: ", "skipped": "not computed: "}
     return "failed", (
         f"the recorded output is {verdicts[recorded.status]}{recorded.reason}\n"

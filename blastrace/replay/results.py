@@ -1,5 +1,6 @@
 """A replayed call's result, and the totals of many."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -34,9 +35,11 @@ class CallResult(NamedTuple):
     backends: Sequence[BackendResult] = ()  # only where there are several
     cause: str | None = None  # of a wrong result: a short name, such as "tf32"
     weak: bool = False  # it passed, but on data that would hide a fault
+    condition: float | None = None  # an estimate, for one of LAPACK's solves
 
     def as_json(self) -> dict[str, Any]:
         fields = self._asdict()
+        fields["condition"] = self.condition and min(self.condition, sys.float_info.max)  # JSON has no infinity
         if fields.pop("backends"):
             fields["backends"] = [each._asdict() for each in self.backends]
         return {"index": fields.pop("number"), "call": fields.pop("summary"), **fields}

@@ -39,10 +39,10 @@ class Bounded(NamedTuple):
 def product(a: Bounded, b: Bounded) -> Bounded:
     """Of matrices. It lies by column, as operands do."""
     magnitude = np.matmul(b.magnitude.mT, a.magnitude.mT).mT
-    return Bounded(_checked_product(a.value, b.value, magnitude), magnitude, a.length + b.length + a.value.shape[-1])
+    return Bounded(checked_product(a.value, b.value, magnitude), magnitude, a.length + b.length + a.value.shape[-1])
 
 
-def _checked_product(a: Array, b: Array, magnitude: Array) -> Array:
+def checked_product(a: Array, b: Array, magnitude: Array | None = None) -> Array:
     """NumPy's BLAS may be the very library under test, so its product is checked on a vector, without BLAS."""
 
     def times(matrices: Array, vectors: Array) -> Array:
@@ -53,7 +53,8 @@ def _checked_product(a: Array, b: Array, magnitude: Array) -> Array:
         value: Array = np.matmul(b.mT, a.mT).mT
         weights = np.linspace(1, 2, b.shape[-1])
         gap = abs(times(value, weights) - times(a, times(b, weights)))
-        allowed = 4 * (sum(b.shape[-2:]) + 2) * (_FP64.eps * times(magnitude, weights) + _FP64.tiny)
+        terms = times(abs(a), times(abs(b), weights)) if magnitude is None else times(magnitude, weights)
+        allowed = 4 * (sum(b.shape[-2:]) + 2) * (_FP64.eps * terms + _FP64.tiny)
         if ((gap <= allowed) | ~np.isfinite(allowed)).all():
             return value
     return np.asarray(np.einsum("...ij,...jk->...ik", a, b))

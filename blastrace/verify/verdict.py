@@ -10,13 +10,14 @@ from blastrace.routines import Call
 from blastrace.verify.causes import Cause, cause_of
 from blastrace.verify.evaluate import Evidence, claims
 from blastrace.verify.expressions import BLOCK_ELEMENTS, MOST_TERMS, Block
+from blastrace.verify.lapack import ruling
 from blastrace.verify.limits import OuterLimit
 from blastrace.verify.sample import STRIKING, Sample, is_blunt
 from blastrace.verify.tally import Tally
 
 
 class Mismatch(NamedTuple):
-    """The worst of an operand's wrong elements."""
+    """The worst of an operand's wrong elements. LAPACK's results are judged whole, and have only a cause and a why."""
 
     element: str
     got: complex
@@ -30,6 +31,8 @@ class Mismatch(NamedTuple):
     place: tuple[int, int, int] = (0, 0, 0)  # the element's member, row and column
 
     def __str__(self) -> str:
+        if not self.element:
+            return self.why
         got, wanted = (f"{x if x.imag else x.real:.17g}" for x in (self.got, self.wanted))
         text = f"{self.element}: got {got}, wanted {wanted} within {self.bound:.3g}"
         return f"{text} ({self.wrong} of {self.total} wrong)" + (f": {self.why}" if self.why else "")
@@ -38,10 +41,18 @@ class Mismatch(NamedTuple):
 class Verdict(NamedTuple):
     mismatch: Mismatch | None = None  # None if the outputs are right
     weak: bool = False  # whether they passed under a bound too wide to mean much
+    # Only for LAPACK.
+    why_weak: str = ""
+    unjudged: str = ""  # why they are neither right nor wrong
+    condition: float | None = None  # an estimate, for a solve
 
 
 def assess(call: Call, before: Snapshot, after: Snapshot) -> Verdict:
     """Of the outputs in `after`. The call must be valid."""
+    if call.routine.lapack:
+        fault, unjudged, why_weak, condition = ruling(call, before, after)
+        mismatch = Mismatch("", 0, 0, 0, 0, 0, fault.cause, str(fault)) if fault else None
+        return Verdict(mismatch, bool(why_weak), why_weak, unjudged, condition)
     if call.does_nothing:
         return Verdict()
     evidence, weak = Evidence(call, before, after), False
@@ -64,8 +75,8 @@ def judge(call: Call, before: Snapshot, after: Snapshot) -> Mismatch | None:
 def doubtful(calls: Sequence[Call], before: Snapshot, after: Snapshot) -> Array:
     """Of calls of one kind, whose snapshots follow one another, which may be wrong or weak. The others are neither."""
     first = calls[0]
-    if first.does_nothing:
-        return np.zeros(len(calls), bool)
+    if first.does_nothing or first.routine.lapack:
+        return np.full(len(calls), first.routine.lapack)
     scalars = {
         name: np.repeat([call.args[name] for call in calls], first.batch_count) for name in first.routine.scalars
     }
