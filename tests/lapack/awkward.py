@@ -41,8 +41,7 @@ def matrices(rows, cols, dtype, random):
         "sparse": a * (random.random(a.shape) < 0.15),
         "of small integers": random.integers(-1, 2, a.shape) * 1.0,
         "Hilbert's": 1 / (i + j + 1),
-        "Wilkinson's, for growth": np.where((i == j) | (j == cols - 1), 1.0, -1.0 * (i > j))
-        * (1 + 0.1 * (j == cols - 1)),
+        "Wilkinson's, for growth": np.where(j == cols - 1, 1.1, 1.0 * (i == j) - (i > j)),
         "Wilkinson's, for close pairs": np.where(i == j, abs(i - rows // 2), abs(i - j) == 1) * 1.0,
         "Kahan's": 0.96**i * ((i == j) - 0.28 * (i < j)),
         "Grcar's": 1.0 * ((j >= i) & (j <= i + 3)) - (i == j + 1),
@@ -90,6 +89,12 @@ def verdicts(library, name, sizes, rounds):
     for call in itertools.islice(drawn_calls(name, sizes), rounds):
         for kind, inputs in problems(library, call, random):
             yield call, kind, assess(call, inputs, outputs_of(library, call, inputs))
+
+
+def word_for(verdict):
+    if verdict.mismatch:
+        return "wrong"
+    return "not judged" if verdict.unjudged else "weak" if verdict.weak else "right"
 
 
 def main(path, rounds="12", *names):

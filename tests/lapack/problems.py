@@ -21,7 +21,8 @@ def call_of(name, **given):
     """What is not given is a stand-in. Arguments that the routine lacks are ignored."""
     routine, precision = logged_names()[name]
     given = {"nzc": given.get("n"), "il": 1, "iu": given.get("n")} | given
-    call = without_unused(completed(Call(routine, precision, {key: given.get(key) for key in routine.params}))[0])
+    args = {key: None if key in routine.operands else given.get(key) for key in routine.params}
+    call = without_unused(completed(Call(routine, precision, args))[0])
     validate(call)
     return call
 

@@ -7,10 +7,14 @@ import numpy as np
 
 from blastrace.operands.elements import Snapshot
 from blastrace.routines import Call
-from blastrace.verify.lapack import bands, solves
+from blastrace.verify.lapack import bands, general, hermitian, least_squares, qr, singular, solves
 from blastrace.verify.lapack.exam import Exam, Unjudged, Wrong
 
-JUDGES: dict[str, Callable[[Exam], None]] = {**solves.JUDGES, **bands.JUDGES}
+JUDGES: dict[str, Callable[[Exam], None]] = {
+    name: judge
+    for family in (solves, bands, qr, least_squares, hermitian, general, singular)
+    for name, judge in family.JUDGES.items()
+}
 
 
 class Ruling(NamedTuple):
@@ -25,8 +29,6 @@ def ruling(call: Call, before: Snapshot, after: Snapshot) -> Ruling:
     with np.errstate(all="ignore"):
         try:
             exam.admit()
-            if call.routine.base not in JUDGES:
-                raise Unjudged("its results cannot be judged")
             if not exam.is_empty:
                 JUDGES[call.routine.base](exam)
         except Wrong as fault:

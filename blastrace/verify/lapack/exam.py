@@ -91,6 +91,9 @@ class Exam:
         if not holds:
             raise Wrong(cause, otherwise)
 
+    def require_success(self) -> None:
+        self.require(self.info == 0, "info", f"info is {self.info}, though this routine cannot fail")
+
     def require_convergence(self) -> None:
         self.require(self.info == 0, "info", f"info is {self.info}: it did not converge, though the input is finite")
 

@@ -102,7 +102,7 @@ def _drives(factorize: Factorize) -> Callable[[Exam], None]:
 
 def _substitutes(given: Callable[[Exam], Factors]) -> Callable[[Exam], None]:
     def judge(exam: Exam) -> None:
-        exam.require(exam.info == 0, "info", f"info is {exam.info}, though this routine cannot fail")
+        exam.require_success()
         _check_solution(exam, given(exam).op(exam.call.args.get("trans", "N")))
 
     return judge
