@@ -4,7 +4,7 @@ import click
 
 from blastrace.cli import _options
 from blastrace.cli._output import progress, say
-from blastrace.routines import ROUTINES
+from blastrace.routines import DESCRIBED, ROUTINES
 from blastrace.routines.errors import UnsupportedError
 
 
@@ -23,25 +23,26 @@ def command(
     from blastrace.selftest.report import HEADING, counts_of, last_line, routine_lines
     from blastrace.selftest.running import Runner, Tally
 
-    subjects = [
+    wanted = [
         (routine, precision)
-        for routine in ROUTINES.values()
+        for routine in (*ROUTINES.values(), *(each for each in DESCRIBED if each.lapack))
         for precision in routine.precisions
         if routines is None or precision.name in routines
     ]
     given = {"--backend": None if backend == "opencl" else backend, "--device": device, "--timeout": timeout}
     options = [word for option, value in given.items() if value for word in (option, str(value))]
     done: list[Tally] = []
-    with (
-        Runner(Setup(backend, device), timeout=timeout, quick=quick) as runner,
-        progress("testing", len(subjects)) as advance,
-    ):
+    with Runner(Setup(backend, device), timeout=timeout, quick=quick) as runner:
+        subjects = [subject for subject in wanted if not subject[0].lapack or runner.has_lapack(*subject)]
+        if not subjects:
+            raise UnsupportedError(f"nothing could be tested: {backend} has none of those routines of LAPACK's")
         say(f"{described(runner.library)}\n{HEADING}")
-        for _, group in groupby(runner.tallies(subjects), lambda tally: tally.routine):
-            tallies = list(group)
-            say("\n".join(routine_lines(tallies, options, runner.library)))
-            done += tallies
-            advance(len(done))
+        with progress("testing", len(subjects)) as advance:
+            for _, group in groupby(runner.tallies(subjects), lambda tally: tally.routine):
+                tallies = list(group)
+                say("\n".join(routine_lines(tallies, options, runner.library)))
+                done += tallies
+                advance(len(done))
     total = counts_of(done)
     say(last_line(total))
     if not total["passed"] + total["failed"]:

@@ -12,7 +12,7 @@ from blastrace.compare.changes import Change, Changes, net_change
 from blastrace.compare.coverage import Coverage
 from blastrace.compare.matching import Criteria, paired_in_any_order, paired_in_order, sides
 from blastrace.compare.table import Table, field_names
-from blastrace.compare.values import Values
+from blastrace.compare.values import FreeResult, Values
 from blastrace.formats import Novelty, open_log
 from blastrace.routines import DESCRIBED
 from blastrace.routines.errors import SettingError
@@ -31,13 +31,15 @@ class Difference(NamedTuple):
     unseen: list[dict[str, str]]  # the kind and text of what the recordings missed, and which log says so
     uncovered: int  # calls that were left out, since the other log is older than the means to see them
     inner: int  # calls that were left out, since LAPACK made them
+    free: FreeResult | None = None
 
     @property
     def equal(self) -> bool:
         return not self.changes
 
     def as_json(self) -> dict[str, Any]:
-        return {"equal": self.equal, **self._asdict(), "changes": [asdict(change) for change in self.changes]}
+        changes, free = [asdict(change) for change in self.changes], self.free and asdict(self.free)
+        return {"equal": self.equal, **self._asdict(), "changes": changes, "free": free}
 
     def caveats(self) -> Iterator[str]:
         """What could not be compared."""
@@ -50,6 +52,8 @@ class Difference(NamedTuple):
             yield f"{self.uncovered} calls were left out, {cause}. {remedy}."
         if self.inner:
             yield f"{self.inner} calls that LAPACK made were left out, since they differ between right libraries."
+        if self.free:
+            yield str(self.free)
 
     def lines(self) -> Iterator[tuple[str, str]]:
         """Each line of the report, with the kind of change that it tells of."""
@@ -101,11 +105,10 @@ def diff(a_path: str | Path, b_path: str | Path, criteria: Criteria, warn: Warn,
         ordered = a.ordered and b.ordered and not criteria.unordered
         pairs = paired_in_order(a_side, b_side) if ordered else paired_in_any_order(a_side, b_side)
         changes = Changes(a_side, b_side, pairs, criteria)
-        listed = changes.listed
+        listed, values = changes.listed, Values(criteria)
         if b.records and not ordered:
             warn("values are not compared, since the order of the calls does not count")
         elif b.records:
-            values = Values(criteria)
             rows = zip(pairs.a[changes.equal].tolist(), pairs.b[changes.equal].tolist(), strict=True)
             if change := values.first_change((int(a.numbers[i]), a.records[i], b.records[j]) for i, j in rows):
                 listed = [change, *listed]
@@ -113,7 +116,7 @@ def diff(a_path: str | Path, b_path: str | Path, criteria: Criteria, warn: Warn,
                 warn(f"the values of {values.lacking} calls are not compared, since a capture lacks their operands")
     calls = (sum(a.counts), sum(b.counts))
     uncovered, inner = a.selection.uncovered + b.selection.uncovered, a.selection.inner + b.selection.inner
-    return Difference(listed, changes.unlisted, net_change(a, b), calls, _unseen(a, b), uncovered, inner)
+    return Difference(listed, changes.unlisted, net_change(a, b), calls, _unseen(a, b), uncovered, inner, values.free)
 
 
 def _unseen(a: Table, b: Table) -> list[dict[str, str]]:

@@ -1,6 +1,8 @@
 """Compares the data of two captures, call by call."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import xxhash
@@ -17,23 +19,46 @@ from blastrace.verify.stored import widened
 from blastrace.verify.verdict import leaves_output_alone
 
 
+@dataclass
+class FreeResult:
+    """The first LAPACK call whose two results are far apart, though neither is wrong."""
+
+    index: int
+    routine: str
+    later_calls: int = 0  # whose inputs differ, perhaps for that reason alone
+
+    def __str__(self) -> str:
+        text = f"Call {self.index}, {self.routine}, gave two results that differ, and neither was found wrong."
+        if self.later_calls:
+            text += (
+                f" The inputs of {self.later_calls} later calls differ too, which may follow from that or from another"
+                " change. Each of those was only judged on its own inputs."
+            )
+        return text
+
+
 class Values:
     def __init__(self, criteria: Criteria) -> None:
         self._criteria = criteria
         # Pairs of data that came out of right calls. Cancellation may set them far apart, which is no change.
         self._explained: set[tuple[int, ...]] = set()
         self.lacking = 0  # calls for which a capture has no data
+        self.free: FreeResult | None = None
+        self._unrecorded = ""  # the latest call whose outputs no capture holds, since only its name is known
 
     def first_change(self, pairs: Iterable[tuple[int, Record | UnknownCall, Record | UnknownCall]]) -> Change | None:
         """Takes each call's number with its two records. What follows a difference differs too, so is not listed."""
         for number, a, b in pairs:
             if isinstance(a, UnknownCall) or isinstance(b, UnknownCall):
                 self.lacking += 1
-            elif _comparable(a.call, b.call) and (text := self._difference(a, b)):
+            elif a.call.routine.opaque:
+                self.lacking += 1
+                self._unrecorded = f"call {number}, {a.name}"
+            elif _comparable(a.call, b.call) and (text := self._difference(number, a, b)):
                 return Change("value", a.name, text, [number], 1)
         return None
 
-    def _difference(self, a: Record, b: Record) -> str | None:
+    def _difference(self, number: int, a: Record, b: Record) -> str | None:
         inputs, outputs = [a.inputs(), b.inputs()], [a.outputs(), b.outputs()]
         if (a.outcome is None) != (b.outcome is None):
             return f"it never returned in the {'first' if a.outcome is None else 'second'} capture"
@@ -43,20 +68,25 @@ class Values:
         read = [name for name in a.call.routine.operands if a.call.reads(name) and b.call.reads(name)]
         new = [name for name in read if _digests(name, inputs[0], inputs[1]) not in self._explained]
         if apart := self._apart(a.call, new, inputs[0], inputs[1], written=False):
-            return f"its inputs differ, before any output does: {apart}"
-        names = a.call.routine.outputs
+            if not self.free:
+                caveat = f" (those of {self._unrecorded}, are not recorded)" if self._unrecorded else ""
+                return f"its inputs differ, before any output does{caveat}: {apart}"
+            self.free.later_calls += 1
+        names, afterwards = a.call.routine.outputs, a.call.afterwards
         if any(outputs[0][name].tobytes() != outputs[1][name].tobytes() for name in names):
             wrong = (judge(a.call, inputs[0], outputs[0]), judge(b.call, inputs[1], outputs[1]))
-            excused = (all(wrong) or self._criteria.rtol) and not self._apart(
-                a.call, names, outputs[0], outputs[1], written=True
-            )
+            are_apart = partial(self._apart, afterwards, names, outputs[0], outputs[1], written=True)
+            excused = (all(wrong) or self._criteria.rtol) and not are_apart()
+            if a.call.routine.lapack and not (any(wrong) or self.free) and are_apart():
+                self.free = FreeResult(number, a.name)
             if any(wrong) and not excused:
                 verdicts = [
-                    f"the {which} is wrong at {fault}"
+                    f"the {which} is wrong{' at' if fault.element else ':'} {fault}"
                     for which, fault in zip(("first", "second"), wrong, strict=True)
                     if fault
                 ]
-                return f"its inputs agree, but its outputs differ by more than rounding allows: {'; '.join(verdicts)}"
+                inputs_are = "may differ, but" if apart else "agree, but"
+                return f"its inputs {inputs_are} its outputs differ by more than rounding allows: {'; '.join(verdicts)}"
         self._explained.update(_digests(name, outputs[0], outputs[1]) for name in names)
         return None
 

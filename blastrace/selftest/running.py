@@ -87,6 +87,11 @@ class Runner:
         for lane in self._lanes:
             lane.stop()
 
+    def has_lapack(self, routine: Routine, precision: Precision) -> bool:
+        """Whether the library itself has this routine of LAPACK's."""
+        first = next(trials(routine, precision, on_cpu=True)).case.call
+        return self._on_cpu and not self._lanes[0].worker().lacks(first)
+
     def tallies(self, subjects: Sequence[tuple[Routine, Precision]]) -> Iterator[Tally]:
         """In order."""
         return self._pool.map(self._tallied, [Tally(*subject) for subject in subjects])

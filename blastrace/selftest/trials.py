@@ -11,12 +11,14 @@ from blastrace.backends.guard_pages import EDGES
 from blastrace.routines import Call, Precision, Role, Routine
 from blastrace.routines.types import is_complex
 from blastrace.selftest.calls import Chooser, dealt
-from blastrace.selftest.sizes import dimensions
-from blastrace.verify.sweep import sweep
+from blastrace.selftest.lapack_calls import lapack_calls
+from blastrace.selftest.sizes import SMALL, TINY, dimensions
+from blastrace.verify.sweep import flag_choices, sweep
 
 # One; work that divides unevenly; the library's own count. Many more threads than cores would spin for seconds.
 _THREADS = (1, 3, None)
 _CACHE_LINE = 64
+_BLOCKED = (129, 160, 201, 257)  # sizes at which LAPACK works in blocks, and with threads
 
 
 class Trial(NamedTuple):
@@ -26,6 +28,9 @@ class Trial(NamedTuple):
 
 def trials(routine: Routine, precision: Precision, *, on_cpu: bool, quick: bool = False) -> Iterator[Trial]:
     """The short sweep, and then ever larger calls. They are the same every time."""
+    if routine.lapack:
+        yield from _lapack_trials(routine, precision, quick)
+        return
     # A library on the CPU runs batches and _ex calls as the plain routine, which has its own trials.
     if quick or routine.batching != "single" or (on_cpu and routine.type_params):
         yield from (Trial(Case(call)) for call in sweep(routine, precision))
@@ -40,6 +45,15 @@ def trials(routine: Routine, precision: Precision, *, on_cpu: bool, quick: bool 
         else:
             alignments = _odd_alignments(call, draw) if draw.random() < 0.5 else {}
             yield Trial(Case(call, interface=next(interfaces), alignments=alignments, guards=EDGES), threads)
+
+
+def _lapack_trials(routine: Routine, precision: Precision, quick: bool) -> Iterator[Trial]:
+    count = max(len(flag_choices(routine, precision)), 4 if quick else 10)
+    for sizes in [SMALL] if quick else [TINY, SMALL]:
+        calls = itertools.islice(lapack_calls(routine, precision, sizes), count)
+        yield from (Trial(Case(call, guards=() if quick else EDGES)) for call in calls)
+    for threads, call in zip(() if quick else _THREADS, lapack_calls(routine, precision, _BLOCKED), strict=False):
+        yield Trial(Case(call), threads)
 
 
 def is_placed(call: Call) -> bool:

@@ -5,11 +5,13 @@ import sys
 from collections import Counter
 
 import numpy as np
-from lapack.problems import NAMES, call_of, drawn_calls, inputs_with, outputs_of
+from lapack.problems import NAMES, call_of, inputs_with, outputs_of
 
 from blastrace.backends.registry import Setup, open_backend
 from blastrace.operands.elements import coordinates
+from blastrace.routines import logged_names
 from blastrace.routines.dtypes import DTYPES
+from blastrace.selftest.lapack_calls import lapack_calls
 from blastrace.verify import assess
 
 _FACTORED_BY = {"getrs": "getrf", "getri": "getrf", "potrs": "potrf", "potri": "potrf", "sytrs": "sytrf"}
@@ -86,7 +88,7 @@ def problems(library, call, random):
 
 def verdicts(library, name, sizes, rounds):
     random = np.random.default_rng(1)
-    for call in itertools.islice(drawn_calls(name, sizes), rounds):
+    for call in itertools.islice(lapack_calls(*logged_names()[name], sizes), rounds):
         for kind, inputs in problems(library, call, random):
             yield call, kind, assess(call, inputs, outputs_of(library, call, inputs))
 
