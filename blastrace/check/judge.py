@@ -28,6 +28,7 @@ class Finding(NamedTuple):
     inputs: Operands | None  # none for a call outside the sample
     outputs: Operands | None = None
     cause: str | None = None
+    condition: float | None = None
 
 
 class Judge:
@@ -35,6 +36,8 @@ class Judge:
         self._timeout, self.sample = timeout, sample
         self.finding: Finding | None = None
         self.right = self.weak = 0
+        self.worst_posed = (0.0, "")  # the greatest condition of a solve, and that call
+        self.why_weak: Counter[str] = Counter()  # for LAPACK's calls
         self.not_judged: Counter[str] = Counter()  # by reason
         self.inputs: dict[int | None, Operands | None] = {}  # of the calls that are under way, by number
         self._obstacles: dict[Hashable, str | None] = {}
@@ -62,12 +65,16 @@ class Judge:
             self.not_judged[f"{call.name}: {reason}"] += 1
         elif (verdict := assess(call, before, outputs)).mismatch:
             cause = verdict.mismatch.cause
-            self._stop(Finding("wrong", call, origin, str(verdict.mismatch), before, outputs, cause))
+            self._stop(Finding("wrong", call, origin, str(verdict.mismatch), before, outputs, cause, verdict.condition))
         elif verdict.unjudged:
-            self.not_judged[f"{call.name}: {verdict.unjudged}"] += 1
+            self.not_judged[f"{call.name} at {origin.site}: {verdict.unjudged}"] += 1
         else:
             self.right += 1
             self.weak += verdict.weak
+            if verdict.why_weak:
+                self.why_weak[f"{call.name} at {origin.site}: {verdict.why_weak}"] += 1
+            if verdict.condition and verdict.condition > self.worst_posed[0]:
+                self.worst_posed = (verdict.condition, f"call {origin.number:,}, {call.name} at {origin.site}")
 
     def look_at(self, running: list[RunningCall]) -> None:
         now = time.monotonic()

@@ -88,10 +88,13 @@ def _report(finding: "Finding", judge: "Judge", recording: "Recording", options:
     from blastrace.cli._reducing import listening
     from blastrace.replay.context import summary_of
     from blastrace.replay.reduce import reduce_finding
+    from blastrace.replay.results import condition_text
 
     origin = finding.origin
     say(f"Call {origin.number:,}, {summary_of(finding.call)}, {_VERBS[finding.kind]}: {finding.reason}")
     say(f"  called at {origin.site}\n  on {described(origin.library)}")
+    if finding.condition:
+        say(f"  its matrix: {condition_text(finding.condition)}, which the verdict allows for")
     say(f"  {judge.right:,} earlier call(s) were judged right")
     sys.stdout.flush()  # reducing takes a while
     with listening(options.max_seconds) as listener:
@@ -99,8 +102,14 @@ def _report(finding: "Finding", judge: "Judge", recording: "Recording", options:
 
 
 def _tally(judge: "Judge", recording: "Recording") -> str:
+    from blastrace.replay.results import condition_text
+
     weak = f", {judge.weak:,} of them only under a bound too wide to mean much" if judge.weak else ""
     lines = [f"{judge.right:,} of {recording.calls:,} calls were judged, and were right{weak}."]
+    lines += [f"{count:,} weak: {reason}" for reason, count in judge.why_weak.most_common(_REASONS_SHOWN)]
+    condition, solve = judge.worst_posed
+    if condition:
+        lines.append(f"The worst-conditioned solve was {solve} ({condition_text(condition)}).")
     reasons = judge.not_judged.most_common()
     lines += [f"{count:,} not judged: {reason}" for reason, count in reasons[:_REASONS_SHOWN]]
     if others := sum(count for _, count in reasons[_REASONS_SHOWN:]):

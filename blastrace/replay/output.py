@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from blastrace.formats import Unseen
-from blastrace.replay.results import BackendResult, CallResult, StatusCounts
+from blastrace.replay.results import BackendResult, CallResult, StatusCounts, condition_text
 
 _WORDS = {"passed": "ok", "failed": "FAILED", "skipped": "skipped"}
 _COLUMN = 22
@@ -28,9 +28,10 @@ def row(result: CallResult, verified: bool) -> str:
         cells += "recorded output FAILED" if result.recorded == "failed" else ""
         details += [f"on {each.backend}: {each.reason}" for each in result.backends if each.status == "skipped"]
     else:
-        seconds = result.seconds
+        seconds, has_remark = result.seconds, result.status != "failed" and result.reason
         timing = f"{seconds * 1e6:12.1f} {result.flops / seconds / 1e9:9.2f}" if seconds else " " * _COLUMN
-        cells = f"{timing}  {_word(result, verified)}" + (f": {result.reason}" if result.status == "skipped" else "")
+        cells = f"{timing}  {_word(result, verified)}" + (f": {result.reason}" if has_remark else "")
+    cells += f" ({condition_text(result.condition)})" if result.condition else ""
     return "\n        ".join([f"{result.number:>6}  {result.summary:<52} {cells}".rstrip(), *details])
 
 
@@ -50,6 +51,7 @@ class ReplaySummary:
         self.totals = StatusCounts()
         self._by_backend: dict[tuple[int, str], StatusCounts] = defaultdict(StatusCounts)
         self._first_failure: CallResult | None = None
+        self._worst_posed: CallResult | None = None
         self._unseen: dict[Unseen, None] = {}
 
     def add(self, result: CallResult) -> None:
@@ -58,6 +60,8 @@ class ReplaySummary:
             self._by_backend[position, each.backend].add(each)
         if result.status == "failed" and self._first_failure is None:
             self._first_failure = result
+        if (result.condition or 0) > ((self._worst_posed and self._worst_posed.condition) or 0):
+            self._worst_posed = result
 
     def add_unseen(self, unseen: Unseen) -> None:
         self._unseen[unseen._replace(line=0)] = None
@@ -70,6 +74,8 @@ class ReplaySummary:
         sentences = [f"{self.totals.counts.total()} calls: {self.totals.as_text(verified)}"]
         if first := self._first_failure:
             sentences.append(f"The first failure is call {first.number}, {first.routine}")
+        if (worst := self._worst_posed) and worst.condition:
+            sentences.append(f"The worst-conditioned solve is call {worst.number} ({condition_text(worst.condition)})")
         if self.totals.weak:
             sentences.append("A weak pass means little: the call's data would hide a lost term or lost precision")
         if kinds := ", ".join(dict.fromkeys(unseen.kind for unseen in self._unseen)):

@@ -1,5 +1,6 @@
 """A replayed call's result, and the totals of many."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +10,10 @@ from typing import Any, NamedTuple
 from blastrace.backends.case import Status
 
 SEVERITY = ("failed", "passed", "skipped")  # of several verdicts on a call, the earliest here stands
+
+
+def condition_text(condition: float) -> str:
+    return f"condition about {condition:.2g}" if math.isfinite(condition) else "singular"
 
 
 class BackendResult(NamedTuple):
