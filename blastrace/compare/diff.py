@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from blastrace.compare.changes import Change, Changes, net_change
 from blastrace.compare.coverage import Coverage
 from blastrace.compare.matching import Criteria, paired_in_any_order, paired_in_order, sides
-from blastrace.compare.table import Table, field_names
+from blastrace.compare.table import Table, field_names, uncompared_terms
 from blastrace.compare.values import FreeResult, Values
 from blastrace.formats import Novelty, open_log
 from blastrace.routines import DESCRIBED
@@ -101,6 +101,8 @@ def diff(a_path: str | Path, b_path: str | Path, criteria: Criteria, warn: Warn,
         b = early.result() if early else Table(b_log, coverage, strict, keep=all(versions))
         for warning in (*a.warnings, *b.warnings):
             warn(warning)
+        if terms := uncompared_terms(a, b):
+            warn(f"not compared, since only one log says such things: {', '.join(terms)}")
         a_side, b_side = sides(a, b, criteria)
         ordered = a.ordered and b.ordered and not criteria.unordered
         pairs = paired_in_order(a_side, b_side) if ordered else paired_in_any_order(a_side, b_side)

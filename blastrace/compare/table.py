@@ -1,6 +1,7 @@
 """A log as a compact table, so that millions of calls can be compared at once."""
 
 from array import array
+from collections.abc import Hashable
 from functools import cache, lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -9,12 +10,13 @@ import numpy as np
 
 from blastrace.compare.coverage import Coverage, Selection
 from blastrace.formats import BadLine, Log, Record, Text, UnknownCall, Unseen, no_calls
-from blastrace.routines import DESCRIBED, Call, Ref, Routine, logged_names, refs_of
+from blastrace.routines import DESCRIBED, Call, Ref, Routine, Terms, logged_names, refs_of
 from blastrace.routines.aliasing import aliased
 from blastrace.routines.errors import LogError
 
 _ROW_WIDTH = max(len(routine.scalars) for routine in DESCRIBED)
 _NO_SCALARS = (0,) * _ROW_WIDTH
+_NO_TERMS = (None,) * len(Terms._fields)
 _MOST_WARNINGS = 5
 _MOST_SHORT_CUTS = 100_000
 _BUFFER = itemgetter(0)  # of a Ref
@@ -22,7 +24,7 @@ _CONFLICT_MARKERS = ("<<<<<<< ", ">>>>>>> ")
 
 
 class Fields(NamedTuple):
-    """A call's shape and aliasing, field by field. It is plain data, which one process can send to another."""
+    """A call's shape, aliasing and terms, field by field. It is plain data, which one process can send to another."""
 
     name: str
     types: tuple[str, ...] = ()  # empty if there is no such routine here
@@ -35,6 +37,11 @@ class Fields(NamedTuple):
     def by_name(self) -> dict[str, Any]:
         return dict(zip(field_names(self.routine), self.values, strict=True))
 
+    @property
+    def terms(self) -> Terms | None:
+        values = self.values[-len(_NO_TERMS) :]
+        return Terms(*values) if any(values) else None
+
     def call(self) -> Call | None:
         precision = self.routine.precision(self.types) if self.routine else None
         if self.routine is None or precision is None:
@@ -44,7 +51,7 @@ class Fields(NamedTuple):
 
 @cache
 def field_names(routine: Routine | None) -> tuple[str, ...]:
-    return (*routine.shape_params, "aliasing") if routine else ()
+    return (*routine.shape_params, "aliasing", *Terms._fields) if routine else ()
 
 
 class Table:
@@ -60,7 +67,7 @@ class Table:
         self.selection = Selection(coverage)
         self.records: list[Record | UnknownCall] = []  # of the rows, with `keep`
         self._indexes: dict[Fields, int] = {}
-        self._short_cuts: dict[tuple[str, str | None], int] = {}  # to the same indexes, by shape and aliasing
+        self._short_cuts: dict[Hashable, int] = {}  # to the same indexes, by shape, aliasing and terms
         self._scalars: list[complex | None] = []
         fields_index, numbers, self.counts = array("q"), array("q"), []
         bad: list[BadLine] = []
@@ -113,11 +120,12 @@ class Table:
         if entry.vague:
             self.vague.update((call.name, name) for name in entry.vague)
         aliasing = _aliasing(call)
-        index = self._short_cuts.get((entry.shape, aliasing))
+        key = entry.shape, aliasing, call.mode.terms
+        index = self._short_cuts.get(key)
         if index is None:
             index = self._indexes.setdefault(_fields_of(call, aliasing), len(self._indexes))
             if entry.shape and len(self._short_cuts) < _MOST_SHORT_CUTS:
-                self._short_cuts[entry.shape, aliasing] = index
+                self._short_cuts[key] = index
         return index
 
     def _warnings(self, log: Log, bad: list[BadLine], strict: bool) -> list[str]:
@@ -128,6 +136,16 @@ class Table:
             return [cut.reason for cut in bad]
         shown = [f"{log.name}, line {line} is left out: {reason}" for line, reason in bad[:_MOST_WARNINGS]]
         return [*shown, f"so are {len(bad) - len(shown)} more lines"] if len(bad) > len(shown) else shown
+
+
+def uncompared_terms(a: Table, b: Table) -> list[str]:
+    """Those of one log's calls that matter to the result, where the other log states none for that routine."""
+    found: list[str] = []
+    for one, other in ((a, b), (b, a)):
+        silent = {fields.name for fields in other.fields if fields.terms is None}
+        stated = (fields.terms for fields in one.fields if fields.name in silent)
+        found += (term for terms in stated if terms for term in (*terms.lowered, *terms.fused))
+    return list(dict.fromkeys(found))
 
 
 def _refuse_text(log: Log, entry: Text, strict: bool) -> None:
@@ -166,4 +184,5 @@ def _overlaps(fields: Fields, names: tuple[str, ...], places: tuple[Ref, ...]) -
 
 
 def _fields_of(call: Call, aliasing: str | None) -> Fields:
-    return Fields(call.name, call.precision.types, (*map(call.args.get, call.routine.shape_params), aliasing))
+    shape = map(call.args.get, call.routine.shape_params)
+    return Fields(call.name, call.precision.types, (*shape, aliasing, *(call.mode.terms or _NO_TERMS)))

@@ -8,8 +8,9 @@ from blastrace.formats import values
 from blastrace.formats.quirks import opaque_scalars, options, quirks, type_options
 from blastrace.formats.write.lines import flag_of
 from blastrace.interfaces import netlib
-from blastrace.routines import DESCRIBED, Call, Mode, Precision, Role, Routine, routine_named
+from blastrace.routines import DESCRIBED, Call, Mode, Precision, Role, Routine, Terms, routine_named
 from blastrace.routines.errors import SettingError
+from blastrace.routines.terms import FULL, listed
 
 _TYPES = ("a_type", "b_type", "c_type", "d_type", "compute_type")
 _ARGUMENTS = {option: each.parameters[name] for each in DESCRIBED for name, option in options(each).items()}
@@ -22,10 +23,11 @@ _DEFAULTS = {
     **dict.fromkeys((*IMAGINARY_PARTS, "beta", "verify", "test", "api"), "0"),
     "kl": "32", "ku": "32", "nrhs": "1", "alpha": "1", "precision": "f32_r", "iters": "10", "cold_iters": "2",
 }
-_IGNORED = (
+_OTHERS = (
     "initialization", "device", "parallel_devices", "math_mode", "workspace", "workspace_size", "flush_batch_count",
     "flush_memory_size", "use_hipblaslt", "function_filter", "name_filter", "yaml", "data", "composite_compute_type",
-    "geam_ex_op", "group_count", *(f"{way}_stride_{letter}" for way in ("row", "col") for letter in "abcd"),
+    "geam_ex_op", "group_count", "alpha_stride", "beta_stride",
+    *(f"{way}_stride_{letter}" for way in ("row", "col") for letter in "abcd"),
 )
 _SWITCHES = (
     "atomics_allowed", "atomics_not_allowed", "any_stride", "outofplace", "fortran", "HMM", "log_function_name",
@@ -33,7 +35,7 @@ _SWITCHES = (
 )
 # The option that each flag sets. The last rows are spellings of old versions, and misprints in logs.
 FLAGS = {
-    **{flag_of(option): option for option in (*_DEFAULTS, *_TYPES, *_IGNORED, *_SWITCHES, "function")},
+    **{flag_of(option): option for option in (*_DEFAULTS, *_TYPES, *_OTHERS, *_SWITCHES, "function")},
     "-f": "function", "--precision": "precision", "--sizem": "m", "--sizen": "n", "--sizek": "k", "-i": "iters",
     "-j": "cold_iters", "-v": "verify", "-t": "test", "--init": "initialization", "-z": "log_all", "-h": "help",
     "--batch": "batch_count", "--bsa": "stride_a", "--bsb": "stride_b", "--bsc": "stride_c",
@@ -41,6 +43,7 @@ FLAGS = {
     "--stride_B": "stride_b", "batch_count": "batch_count", "stride_x": "stride_x",
 }
 # fmt: on
+MATH_MODES = {"0": FULL, "1": "tf32"}  # AMD's name for it is xf32
 
 
 class Bench(NamedTuple):
@@ -71,22 +74,31 @@ def parse_bench(argv: Sequence[str]) -> Bench:
         )
     except ValueError as error:
         raise SettingError(str(error)) from None
+    if terms := call.mode.terms:
+        messages += tuple(f"this is run without {term}" for term in (*terms.lowered, *terms.fused))
     log_name, log_type = (switch in given or "log_all" in given for switch in ("log_function_name", "log_datatype"))
     return Bench(call, iters, cold_iters, bool(verify or test), log_name, log_type, messages, given)
 
 
-def split_options(argv: Sequence[str], *, valueless: Sequence[str] = ()) -> dict[str, str]:
+def without_emphasis(word: str) -> str:
+    """A word of a command, less Markdown's stars, underscores and escapes."""
+    return word.replace("\\_", "_").strip("*_") or word
+
+
+def split_options(
+    argv: Sequence[str], valueless: Sequence[str] = (), flags: Mapping[str, str] = FLAGS
+) -> dict[str, str]:
     """The text of each option; the last repeat wins. Those in `valueless` may have no value before the next flag."""
     given: dict[str, str] = {}
-    words = list(reversed(argv))
+    words = [without_emphasis(word) for word in reversed(argv)]
     while words:
         word = words.pop()
-        if word not in FLAGS:
+        if word not in flags:
             raise ValueError(f"{word[:40]!r} is not an option of rocblas-bench")
-        option = FLAGS[word]
-        if option in _SWITCHES or (option in valueless and words and words[-1] in FLAGS):
+        option = flags[word]
+        if option in _SWITCHES or (option in valueless and words and words[-1] in flags):
             given[option] = ""
-        elif words and words[-1] not in FLAGS:
+        elif words and words[-1] not in flags:
             given[option] = words.pop()
         else:
             raise ValueError(f"{word} has no value")
@@ -125,7 +137,24 @@ def call_of(given: Mapping[str, str]) -> Call:
     if quirks(routine).was_in_place and "ldc" not in given:
         args |= {name: args[source] for name, source in netlib.aliases(routine).items() if name in args}
     mode = Mode("atomics_allowed" in given, _value(given, "api", _integer) in (1, 3))
-    return values.make_call(routine, _precision(routine, default_type, types, given), args, mode)
+    call = values.make_call(routine, _precision(routine, default_type, types, given), args, mode)
+    return with_rocblas_terms(call, given)
+
+
+def with_rocblas_terms(call: Call, given: Mapping[str, str]) -> Call:
+    """From the options of a bench line or a profile entry. With a stride, each member has a scalar of its own."""
+    if given.get("math_mode") in MATH_MODES:
+        call = with_math_mode(call, MATH_MODES[given["math_mode"]])
+    strided = [name for name in call.routine.scalars if f"{name}_stride" in given and call.routine.batching != "single"]
+    if scales := [f"{name}:batch" for name in strided if _value(given, f"{name}_stride", _integer)]:
+        return call.on_terms((call.mode.terms or Terms())._replace(scales=listed(scales)))
+    return call
+
+
+def with_math_mode(call: Call, precision: str) -> Call:
+    """It concerns only the matrix products of real singles."""
+    concerned = call.routine.compute_bound and call.precision.types[0] == "f32_r"
+    return call.on_terms(Terms(precision)) if concerned else call
 
 
 def _precision(routine: Routine, default: str, types: Mapping[str, str], given: Mapping[str, str]) -> Precision | None:

@@ -1,6 +1,6 @@
 """What a reader finds in a log. Every entry has the number of the line on which it begins."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -32,6 +32,8 @@ class Record(NamedTuple):
     shape: str = ""  # `call.shape`, where the reader has it at hand
     native: bool = False  # in blastrace's own spelling, whose scalars keep all their digits
     consecutive: int | None = None  # where lines were folded: the calls that came right after one of this shape
+    rank: str = ""  # what a launcher such as mpirun put before its lines
+    assumed: tuple[str, ...] = ()  # arguments that the log lacks, for which replay has put stand-ins in `call`
     # What only a capture holds.
     number: int = 0  # in the run, of which the capture may hold only a part
     site: str | None = None
@@ -73,6 +75,7 @@ class UnknownCall(NamedTuple):
     interruption: str = ""
     interface: str = ""  # through which it came, if known: "fortran", "cblas" or "cblas_row_major"
     alignments: Mapping[str, int] = {}  # each operand's address, modulo 256; for a batch, its first member's
+    seconds: float | None = None
 
 
 class Unseen(NamedTuple):
@@ -87,12 +90,17 @@ class Unseen(NamedTuple):
 
 
 class OtherCall(NamedTuple):
-    """An FFT in another library's log, or a LAPACK call that has no description."""
+    """An FFT or a oneDNN primitive in another library's log, or a LAPACK call that has no description."""
 
     name: str
     count: int = 1  # type: ignore[assignment]
     line: int = 0
     seconds: float | None = None
+
+
+def others_title(names: Iterable[str]) -> str:
+    """What to call the OtherCalls that have these names."""
+    return "other" if any(name.startswith("oneDNN") for name in names) else "LAPACK or FFT"
 
 
 class Auxiliary(NamedTuple):
@@ -101,6 +109,14 @@ class Auxiliary(NamedTuple):
     name: str
     line: int = 0
     trace_line: str = ""  # of a call on one of our handles
+
+
+class MathMode(NamedTuple):
+    """A line that sets the precision of later calls. Only the readers see it."""
+
+    precision: str
+    line: int = 0
+    rank: str = ""
 
 
 class Echo(NamedTuple):
@@ -124,7 +140,7 @@ class Text(NamedTuple):
     text: str
 
 
-Entry = Record | UnknownCall | Unseen | OtherCall | Auxiliary | Echo | BadLine | Text
+Entry = Record | UnknownCall | Unseen | OtherCall | Auxiliary | MathMode | Echo | BadLine | Text
 
 
 def one_line(value: object) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from blastrace.formats import spelling, values
 from blastrace.formats.entries import UnknownCall
-from blastrace.routines import Call, Mode, Role, Routine, routine_named
+from blastrace.routines import Call, Mode, Role, Routine, Terms, routine_named
 from blastrace.routines.errors import LogError
 from blastrace.routines.types import is_complex, real_of
 
@@ -14,7 +14,7 @@ MODE_KEYS = ("atomics", "ilp64", "device_pointers")
 
 
 def call_to_json(call: Call) -> dict[str, Any]:
-    """Has `routine`, `types` and `args`, and `mode`, `inner` and `result_type` where they are not the usual ones."""
+    """Has `routine`, `types` and `args`, and `mode`, `inner`, `terms` and `result_type` where they apply."""
     routine, precision = call.routine, call.precision
     args = dict(call.args)
     for name in routine.operands:
@@ -30,6 +30,8 @@ def call_to_json(call: Call) -> dict[str, Any]:
         data["mode"] = mode
     if call.mode.inner:
         data["inner"] = True
+    if call.mode.terms:
+        data["terms"] = call.mode.terms.stated()
     if routine.result and not routine.type_params and routine.precision(precision.types) is not precision:
         data["result_type"] = precision.of[routine.result]
     return data
@@ -58,8 +60,9 @@ def call_from_json(data: Mapping[str, Any]) -> Call:
             wanted = (types, data["result_type"])
             precision = {(each.types, each.of[routine.result]): each for each in routine.precisions}[wanted]
         args = {name: _argument(routine, name, given) for name in routine.params}
-        mode = Mode(**{key: bool(value) for key, value in data.get("mode", {}).items()})
-        mode = mode._replace(inner=data.get("inner") is True)
+        switches: dict[str, Any] = {key: bool(value) for key, value in data.get("mode", {}).items()}
+        terms = Terms.of(data["terms"]) if "terms" in data else None
+        mode = Mode(**switches)._replace(inner=data.get("inner") is True, terms=terms)
         call = values.make_call(routine, precision, args, mode)
         if routine.result and routine.result in given:
             return call.changed(**{routine.result: given[routine.result] and values.ref(given[routine.result])})

@@ -73,7 +73,7 @@ class PythonApi:
         host_seconds, device_seconds = times
         end(Ending(outcome, host_seconds, device_seconds, self._operands(call.afterwards)))
 
-    def log_handle(self, name: str, value: int | str | None, mode: list[bool]) -> None:
+    def log_handle(self, name: str, value: int | str | None, mode: list[Any]) -> None:
         self._logs.text.log_handle(name, value, Mode(*mode))
 
     def note(self, kind: str, details: dict[str, str]) -> None:

@@ -53,7 +53,21 @@ def _captured(record: Record, number: int) -> Record:
 def _completed(record: Record) -> Record:
     call, assumed = completed(record.call)
     notes = [f"the log does not hold {name}, so {_assumption(call, name)} is assumed" for name in assumed]
-    return record._replace(call=call, notes=(*record.notes, *notes))
+    return record._replace(call=call, notes=(*record.notes, *notes), assumed=tuple(assumed))
+
+
+def left_out(record: Record) -> list[str]:
+    """What the logged call computed and a replay of it does not, so that a pass says nothing of it."""
+    terms = record.call.mode.terms
+    unknown = [f"the true {name}" for name in record.assumed if name in record.call.routine.scalars]
+    unjudged = ["the recorded output"] if record.load_outputs and not can_judge_output(record.call) else []
+    return [*(terms.fused if terms else ()), *unknown, *unjudged]
+
+
+def can_judge_output(call: Call) -> bool:
+    """The reference is the routine's formula at the full precision of its types."""
+    terms = call.mode.terms
+    return not (terms and (terms.fused or terms.lowered))
 
 
 def _assumption(call: Call, name: str) -> str:

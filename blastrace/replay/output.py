@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -13,6 +13,7 @@ from blastrace.replay.results import BackendResult, CallResult, StatusCounts, co
 
 _WORDS = {"passed": "ok", "failed": "FAILED", "skipped": "skipped"}
 _COLUMN = 22
+_MOST_PARTS = 10
 
 
 def header(first: CallResult) -> str:
@@ -32,6 +33,8 @@ def row(result: CallResult, verified: bool) -> str:
         timing = f"{seconds * 1e6:12.1f} {result.flops / seconds / 1e9:9.2f}" if seconds else " " * _COLUMN
         cells = f"{timing}  {_word(result, verified)}" + (f": {result.reason}" if has_remark else "")
     cells += f" ({condition_text(result.condition)})" if result.condition else ""
+    if result.left_out and result.status == "passed":
+        cells += f" (without {', '.join(result.left_out)})"
     return "\n        ".join([f"{result.number:>6}  {result.summary:<52} {cells}".rstrip(), *details])
 
 
@@ -53,9 +56,14 @@ class ReplaySummary:
         self._first_failure: CallResult | None = None
         self._worst_posed: CallResult | None = None
         self._unseen: dict[Unseen, None] = {}
+        self._in_part = 0  # of the passed calls
+        self._left_out: Counter[str] = Counter()
 
     def add(self, result: CallResult) -> None:
         self.totals.add(result)
+        if result.left_out and result.status == "passed":
+            self._in_part += 1
+            self._left_out.update(result.left_out)
         for position, each in enumerate(result.backends):
             self._by_backend[position, each.backend].add(each)
         if result.status == "failed" and self._first_failure is None:
@@ -78,6 +86,9 @@ class ReplaySummary:
             sentences.append(f"The worst-conditioned solve is call {worst.number} ({condition_text(worst.condition)})")
         if self.totals.weak:
             sentences.append("A weak pass means little: the call's data would hide a lost term or lost precision")
+        if self._in_part:
+            parts = ", ".join(f"{part} ({count})" for part, count in self._left_out.most_common(_MOST_PARTS))
+            sentences.append(f"{self._in_part} {'passed' if verified else 'ran'} only in part. Left out: {parts}")
         if kinds := ", ".join(dict.fromkeys(unseen.kind for unseen in self._unseen)):
             sentences.append(f"The recording left some work unseen: {kinds}")
         return "\n".join([*lines, ". ".join(sentences) + ("." if len(sentences) > 1 else "")])
@@ -86,6 +97,8 @@ class ReplaySummary:
         backends = [{"backend": name, **totals.as_json()} for (_, name), totals in self._by_backend.items()]
         return {
             **self.totals.as_json(),
+            "in_part": self._in_part,
+            "left_out": dict(self._left_out),
             "first_failure": self._first_failure and self._first_failure.as_json(),
             "unseen": [{"kind": unseen.kind, "text": unseen.text} for unseen in self._unseen],
             **({"backends": backends} if backends else {}),

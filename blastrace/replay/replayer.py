@@ -15,7 +15,7 @@ from blastrace.layers.observer import Ending, Origin
 from blastrace.layers.session import Session
 from blastrace.operands import Snapshot
 from blastrace.operands.stack import kind_of, positions_by
-from blastrace.replay.calls import LoggedCall, Warn
+from blastrace.replay.calls import LoggedCall, Warn, can_judge_output, left_out
 from blastrace.replay.context import circumstances, summary_of
 from blastrace.replay.obstacles import memory_needed, obstacle, refusal
 from blastrace.replay.recorded_outputs import recorded_verdicts
@@ -143,7 +143,7 @@ class Replayer:
                 self._said.add(note)
                 self._warn(note)
         inputs = logged.inputs()
-        outputs = logged.outputs() if inputs and self._options.verify else None
+        outputs = logged.outputs() if inputs and self._options.verify and can_judge_output(logged.call) else None
         verify, repeat = self._options.verify, self._options.repeat
         case = Case(logged.call, inputs, verify, repeat, interface=logged.interface, alignments=logged.alignments)
         alignments = [alignment % _CACHE_LINE for alignment in logged.alignments.values()]
@@ -231,6 +231,7 @@ class Replayer:
             context=context,
             runner=f"{self._node}, {runs[0].worker.title}",
             backends=backends,
+            left_out=left_out(record),
             cause=(recorded and recorded.cause) or here.cause,
             weak=status == "passed" and (here.weak or bool(recorded and recorded.weak)),
             condition=(recorded and recorded.condition) or runs[0].outcome.condition,

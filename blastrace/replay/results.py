@@ -36,6 +36,7 @@ class CallResult(NamedTuple):
     recorded: Status | None = None  # the verdict on the capture's own output
     here: Status | None = None
     context: Sequence[str] = ()  # for a failure: the whole call, where it was made, and on what
+    left_out: Sequence[str] = ()  # of the logged call, such as its epilogue: neither run nor judged
     runner: str = ""  # the host and device
     backends: Sequence[BackendResult] = ()  # only where there are several
     cause: str | None = None  # of a wrong result: a short name, such as "tf32"

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from blastrace.formats import Echo, Entry, OtherCall, Record, UnknownCall, Unseen, bench_line
 from blastrace.formats.spelling import word
-from blastrace.routines import Call, Mode, Role, validate
+from blastrace.routines import Call, Mode, Role, Terms, validate
 from blastrace.routines.defaults import completed
 from blastrace.routines.errors import Error
 
@@ -94,7 +94,8 @@ class ShapeTally:
         usual = completed(call.changed(**dict.fromkeys(routine.named(Role.LEADING, Role.INCREMENT))))[1]
         steps = [f"{name}={args[name]}" for name, value in usual.items() if args[name] != value]
         inner = ["(inner)"] if call.mode.inner else []
-        return " ".join(filter(None, [call.name, "/".join(types), flags, *sizes, *batch, *steps, *inner]))
+        terms = [f"({term})" for term in (*call.mode.terms.lowered, *call.mode.terms.fused)] if call.mode.terms else []
+        return " ".join(filter(None, [call.name, "/".join(types), flags, *sizes, *batch, *steps, *terms, *inner]))
 
     @property
     def bench(self) -> str:
@@ -114,6 +115,7 @@ class Summary:
     shapes: dict[Hashable, ShapeTally] = field(default_factory=dict)
     logs: list[Totals] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)  # BLAS calls for which there is no routine
+    lowered: Counter[str] = field(default_factory=Counter)  # calls that may run below their types' precision, by how
     formats: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
     unseen: dict[Unseen, None] = field(default_factory=dict)  # in order, each once
@@ -138,6 +140,7 @@ class Summary:
             self._shapeless.setdefault(routine, Totals(routine)).add(totals)
         self.dropped_shapes += own.dropped_shapes
         self.unknown += own.unknown
+        self.lowered += own.lowered
         self._other_names |= own._other_names
         self.formats |= own.formats
         self.notes |= own.notes
@@ -164,20 +167,31 @@ class Summary:
                 previous = shape
                 if entry.seconds is not None or entry.notes:
                     self._details(shape, entry)
+                if (terms := entry.call.mode.terms) and terms.lowered:
+                    self.lowered[_among(self.lowered, " and ".join(terms.lowered))] += entry.count
             elif type(entry) is Echo:
                 if entry.record.seconds is not None and (known := self.shapes.get(_key(entry.record))):
                     self._details(known, entry.record)
             elif type(entry) is UnknownCall:
-                self.unknown[_among(self.unknown, entry.name)] += entry.count
+                self._count_unknown(entry)
             elif type(entry) is OtherCall:
                 self._count_other(entry)
             elif type(entry) is Unseen:
                 self.unseen[entry._replace(line=0)] = None
 
+    def _count_unknown(self, unknown: UnknownCall) -> None:
+        name = _among(self.unknown, unknown.name)
+        self.unknown[name] += unknown.count
+        self._count_shapeless(name, unknown)
+
+    def _count_shapeless(self, name: str, entry: UnknownCall | OtherCall) -> None:
+        seconds = entry.seconds and entry.seconds * entry.count
+        self._shapeless.setdefault(name, Totals(name)).add(Totals(name, entry.count, seconds=seconds))
+
     def _count_other(self, other: OtherCall) -> None:
         name = _among(self._other_names, other.name.lower())
         self._other_names[name] = other.name if name == other.name.lower() else name
-        self._shapeless.setdefault(name, Totals(name)).add(Totals(name, other.count, seconds=other.seconds))
+        self._count_shapeless(name, other)
 
     def _new_shape(self, record: Record) -> ShapeTally:
         self._make_room()
@@ -186,7 +200,8 @@ class Summary:
         if call.routine.lapack:
             self._other_names[call.name] = call.name.upper() if record.source == "mkl" else call.name
         in_order = record.count == 1 or record.consecutive is not None
-        shape = self.shapes[_key(record)] = ShapeTally(call._replace(mode=Mode(inner=call.mode.inner)), in_order)
+        mode = Mode(inner=call.mode.inner, terms=_without_algorithm(call.mode.terms))
+        shape = self.shapes[_key(record)] = ShapeTally(call._replace(mode=mode), in_order)
         return shape
 
     def _details(self, shape: ShapeTally, record: Record) -> None:
@@ -247,7 +262,7 @@ class Summary:
     def _parts(self) -> list[Totals]:
         """Each has the name of its routine."""
         parts = [shape.totals(shape.call.name) for shape in self.shapes.values()]
-        return [*parts, *self._shapeless.values(), *(Totals(name, calls) for name, calls in self.unknown.items())]
+        return [*parts, *self._shapeless.values()]
 
 
 def _among(names: Collection[str], name: str) -> str:
@@ -256,7 +271,14 @@ def _among(names: Collection[str], name: str) -> str:
 
 def _key(record: Record) -> Hashable:
     # With beta = 0 the output is not read, so the bytes differ.
-    return record.shape or record.call.shape, record.call.args.get("beta") == 0, record.call.mode.inner
+    call, mode = record.call, record.call.mode
+    terms = mode.terms and _without_algorithm(mode.terms)
+    return record.shape or call.shape, call.args.get("beta") == 0, mode.inner, terms
+
+
+def _without_algorithm(terms: Terms | None) -> Terms | None:
+    """None for the usual terms, so that such calls share a row with those of a log that states none."""
+    return terms._replace(algorithm=None) if terms and (terms.lowered or terms.fused) else None
 
 
 def _rank(totals: Totals, by_time: bool) -> tuple[float, ...]:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from blastrace.formats import call_to_json
+from blastrace.formats.entries import others_title
 from blastrace.report.advice import advice
 from blastrace.report.summary import Summary, Totals
 
@@ -28,14 +29,18 @@ def scaled(value: float | None, unit: str) -> str:
 def headline(summary: Summary) -> str:
     total, others = summary.blas_total(), summary.others().total()
     parts = [f"{total.calls:,} BLAS calls", scaled(total.flops, "flop"), scaled(total.bytes, "B")]
-    parts += [f"{others:,} LAPACK or FFT calls"] if others else []
+    parts += [f"{others:,} {others_title(summary.others())} calls"] if others else []
     return ", ".join(parts if total.seconds is None else [*parts, scaled(total.seconds, "s")])
 
 
 def remarks(summary: Summary) -> Iterator[str]:
     """What the figures leave out or assume."""
     if others := summary.others():
-        yield f"LAPACK and FFT calls are counted apart from the BLAS: {_listed(others)}."
+        title = "Other" if others_title(others) == "other" else "LAPACK and FFT"
+        yield f"{title} calls are counted apart from the BLAS: {_listed(others)}."
+    if summary.lowered:
+        ways = ", ".join(f"{count:,} with {how}" for how, count in summary.lowered.most_common())
+        yield f"{summary.lowered.total():,} of the calls were allowed to run below their types' precision: {ways}."
     if inner := summary.total().inner_calls:
         yield f"LAPACK made {inner:,} of the calls. Their time counts only as that of the calls around them."
     if summary.unknown:
@@ -107,6 +112,8 @@ def as_json(summary: Summary) -> dict[str, Any]:
     return {
         "calls": total.calls,
         "other_calls": others.total(),
+        "lowered_calls": summary.lowered.total(),
+        "lowered": dict(summary.lowered.most_common()),
         "flops": total.flops,
         "bytes": total.bytes,
         "seconds": total.seconds,

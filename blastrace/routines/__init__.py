@@ -6,6 +6,7 @@ from blastrace.routines.layout import Layout
 from blastrace.routines.parameters import Role
 from blastrace.routines.precision import Precision
 from blastrace.routines.routine import Routine
+from blastrace.routines.terms import Terms
 from blastrace.routines.validate import validate
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Ref",
     "Role",
     "Routine",
+    "Terms",
     "logged_names",
     "refs_of",
     "routine_named",

@@ -9,6 +9,7 @@ from blastrace.routines.layout import Layout
 from blastrace.routines.parameters import Role
 from blastrace.routines.precision import Precision
 from blastrace.routines.routine import Routine
+from blastrace.routines.terms import Terms
 from blastrace.routines.types import TYPES, is_complex
 
 
@@ -23,12 +24,13 @@ class Ref(NamedTuple):
 
 
 class Mode(NamedTuple):
-    """The circumstances of a call, such as its handle's state. They show in logs but change no result."""
+    """The circumstances of a call, such as its handle's state. Only its terms can change the right result."""
 
     atomics: bool = False
     ilp64: bool = False
     device_pointers: bool = False
     inner: bool = False  # whether LAPACK made it, to carry out another call
+    terms: Terms | None = None  # None where the log does not say, or the library has no such choices
 
 
 class Call(NamedTuple):
@@ -89,6 +91,9 @@ class Call(NamedTuple):
     def changed(self, **args: Any) -> "Call":
         return self._replace(args={**self.args, **args})
 
+    def on_terms(self, terms: Terms | None) -> "Call":
+        return self._replace(mode=self.mode._replace(terms=terms))
+
     def element_size(self, name: str) -> int:
         # Types that only logs know, such as fp8, are a byte wide.
         known = TYPES.get(self.precision.of[name])
@@ -137,7 +142,8 @@ class Call(NamedTuple):
     @property
     def shape_and_scalars(self) -> Hashable:
         """Equal for calls that repeat one another, wherever their operands lie."""
-        return self.shape, *[repr(self.args[name]) for name in self.routine.scalars]  # repr, since NaN != NaN
+        scalars = [repr(self.args[name]) for name in self.routine.scalars]  # repr, since NaN != NaN
+        return self.shape, self.mode.terms, *scalars
 
 
 @lru_cache(maxsize=1024, typed=True)  # running and judging one call asks for a layout some fifty times

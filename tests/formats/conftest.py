@@ -1,6 +1,7 @@
 import pytest
 
 from blastrace.formats import Record, read_log
+from blastrace.routines import Role
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +19,17 @@ def read(tmp_path_factory):
 @pytest.fixture(scope="session")
 def records(read):
     return lambda text: [entry for entry in read(text) if isinstance(entry, Record)]
+
+
+@pytest.fixture(scope="session")
+def spelled(records):
+    """Each call of a log as its name, flags, integers and known scalars, without its operands, types and options."""
+
+    def spell(call):
+        names = [
+            name for name, role in call.routine.roles.items() if role not in (Role.OPERAND, Role.TYPE, Role.OPTION)
+        ]
+        words = ["?" if (value := call.args[name]) is None else str(value).removesuffix(".0") for name in names]
+        return " ".join([call.name, *words])
+
+    return lambda text: [spell(record.call) for record in records(text + "\n")]

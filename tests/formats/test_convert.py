@@ -22,8 +22,8 @@ def test_any_log_becomes_commands_for_rocblas_bench():
     log = SAMPLES.read_text() * 2 + refused
     done = cli("convert", "-", "--to", "bench", "--style", "rocblas", "--unique", input=log)
     commands = [line.split() for line in done.stdout.splitlines()]
-    assert [words[0] for words in commands] == ["./rocblas-bench"] * 13
-    assert [parse_bench(words[1:]).messages for words in commands] == [()] * 13
+    assert [words[0] for words in commands] == ["./rocblas-bench"] * 16
+    assert [parse_bench(words[1:]).messages for words in commands] == [()] * 16
     assert done.stderr.count("alpha = 1") == 1
     assert done.stderr.count("rocblas-bench refuses") == 2
 
@@ -32,7 +32,7 @@ def test_any_log_becomes_commands_for_rocblas_bench():
 @pytest.mark.parametrize("target", ["trace", "bench", "profile", "json"])
 def test_the_output_is_a_log_of_as_many_calls(read, target, style):
     lines, _ = converted(read(SAMPLES.read_text() + PROFILE), target, style)
-    assert sum(record.count for record in read("\n".join(lines) + "\n")) == 13 + 3
+    assert sum(record.count for record in read("\n".join(lines) + "\n")) == 16 + 3
 
 
 def test_json_keeps_unknown_values_unknown_and_unique_adds_counts(read):

@@ -30,11 +30,14 @@ EXPECTED = [
     "gemm_ex,N,N,39,29,19,1,?,f32_r,49,?,f32_r,59,1,?,f32_r,69,?,f32_r,69,f32_r,0,0,0",
     "ztrsm,R,L,C,U,13,14,2-1j,?,15,?,16",
     "dsymv,U,9,2,?,10,?,1,0.5,?,3",
+    "sgemm_strided_batched,T,N,15360,640,20,1,?,20,0,?,20,12800,0.5,?,15360,9830400,3",
+    "gemm_ex,T,N,41,31,21,?,?,bf16_r,51,?,bf16_r,61,0,?,bf16_r,71,?,bf16_r,71,f32_r,0,0,0",
+    "dgemv,T,42,32,3,?,52,?,1,4,?,2",
 ]
 
 
 def calls(entries):
-    lines = [trace_line(entry.call) for entry in entries if isinstance(entry, Record)]
+    lines = [trace_line(entry.call.on_terms(None)) for entry in entries if isinstance(entry, Record)]
     return [line.removeprefix("blastrace_").rpartition(",")[0] for line in lines]
 
 
@@ -45,9 +48,11 @@ def each_line(change):
 def test_every_format_gives_its_call_its_time_and_its_notes(read):
     entries = read(LOG, text=True)
     assert calls(entries) == EXPECTED
-    assert [entry.line for entry in entries] == [1, 2, 3, 4, 5, 6, 7, 8, 29, 30, 31, 32, 33]
-    assert [entry.seconds for entry in entries if entry.seconds] == pytest.approx([0.5, 1.5e-3, 3e-6, 0.25e-3])
-    assert entries[8].notes == ("the epilogue EPILOGUE_RELU is left out",)
+    assert [entry.line for entry in entries] == [1, 2, 3, 4, 5, 6, 7, 8, 29, 30, 31, 32, 33, 34, 35, 36]
+    assert [entry.seconds for entry in entries if entry.seconds] == pytest.approx(
+        [0.5, 1.5e-3, 3e-6, 0.25e-3, 7.5e-4, 2e-5]
+    )
+    assert entries[8].call.mode.terms.epilogue == "relu"
 
 
 NOISY = {

@@ -62,8 +62,9 @@ def test_aocl_tells_its_complex_dots_apart_by_a_field():
     assert {each["name"]: each["flops"] for each in found["routines"]} == {"zdotc": 88, "cdotu": 96}
 
 
-def test_what_an_lt_library_does_beyond_gemm_is_noted():
+def test_what_an_lt_library_does_beyond_gemm_is_shown():
     scaled = sample("[cublasLtMatmul]").replace("computeDesc=[", "computeDesc=[aScalePointer=0x7f4000000000 ")
     found = stats(f"{scaled}\n{sample('function: matmul').replace('c_f32_r', 'c_xf32_r')}\n")
     assert found["calls"] == 2
-    assert all(any(words in note for note in found["notes"]) for words in ("scale factors", "xf32_r"))
+    assert [shape["terms"].get("scales") for shape in found["shapes"]] == ["b", None]
+    assert found["lowered"] == {"tf32 inputs": 1}

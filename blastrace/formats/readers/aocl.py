@@ -18,12 +18,13 @@ _ORDERS = {
     "dot": "conjugate n incx incy",
     "dotc": "conjugate n incx incy",
     "scal": "alpha n incx",
+    "rot": "n incx incy c s",
     "her2": "uplo n alpha incx incy",
     "gemmt": "uplo n k lda ldb ldc transa transb alpha beta",
     "trsm": "side uplo transa diag m n lda ldb alpha",
 }
 _REAL_SCALARS = ("symv", "sbmv", "spmv")
-_UNKNOWN_FIELDS = ("axpby", "dsdot", "sdsdot")
+_UNKNOWN_FIELDS = ("dsdot", "sdsdot")
 
 
 def _params(routine: Routine) -> list[str]:
@@ -38,11 +39,13 @@ def _read(text: str, context: Context) -> Entry | None:
     name, fields = start[1], text[start.end() :].partition("nt=")[0].replace("`", " ").split()
     if name in ("cdot", "zdot"):
         name += "c" if fields[:1] in (["C"], ["c"]) else "u"
+    time = _TIME.search(text)
+    seconds = float(time[1]) / 1000 if time else None
     found = find_routine(name)
     if found is None and not _EXTENSIONS.search(name):
         return None
     if found is None or found[0].name in _UNKNOWN_FIELDS:
-        return UnknownCall(name, "the fields of its AOCL line are not known", source="aocl")
+        return UnknownCall(name, "the fields of its AOCL line are not known", source="aocl", seconds=seconds)
     routine, precision = found
     paired = () if routine.name in _REAL_SCALARS else routine.scalars
     widths = {param: 2 if param in paired else 1 for param in _params(routine)}
@@ -50,9 +53,10 @@ def _read(text: str, context: Context) -> Entry | None:
         raise cut_off(name, len(fields), sum(widths.values()))
     rest = iter(fields)
     texts = {param: next(rest) if width == 1 else f"({next(rest)},{next(rest)})" for param, width in widths.items()}
-    time = _TIME.search(text)
+    if texts.get("uplo", "").upper() in ("N", "T", "C") and texts.get("transa", "").upper() in ("U", "L"):
+        texts["uplo"], texts["transa"] = texts["transa"], texts["uplo"]  # as some versions log herk
     call = call_from_texts(routine, precision, netlib.with_outputs(routine, texts))
-    return record(call, "aocl", seconds=float(time[1]) / 1000 if time else None)
+    return record(call, "aocl", seconds=seconds)
 
 
 FORMAT = Format(_TITLE, _HINTS, _MARKER, _read, finished=lambda text: len(text) < _NARROWEST or "GFLOPS" in text)

@@ -6,14 +6,15 @@ from blastrace.formats import values
 from blastrace.formats.entries import Echo, Entry
 from blastrace.formats.readers.format import Context, Format
 
-_MARKER = re.compile(r"(?<![\w,/-])(?:[\w/-]++,){2,60}?us\b")
+_MARKER = re.compile(r"(?<![\w,/-])(?:[\w/-]++,){2,60}?(?:hipblas-)?us\b")
 
 
 def _read(text: str, context: Context) -> Entry | None:
-    header, _, row = text.lower().partition("\n")
-    columns = dict(zip(header.split(",")[::-1], map(str.strip, row.split(",")[::-1]), strict=False))
+    header, _, row = text.lower().replace("hipblas-", "").partition("\n")
+    names, cells = (line.rstrip(", ").split(",")[::-1] for line in (header, row))
+    columns = dict(zip(names, map(str.strip, cells), strict=False))
     command = context.previous
-    if command is None or command.source not in ("bench", "hipblaslt") or "us" not in columns:
+    if command is None or command.source not in ("bench", "hipblas", "hipblaslt") or "us" not in columns:
         return None
     if any(columns[size] != str(command.call.args.get(size)) for size in "mnk" if size in columns):
         return None
@@ -21,4 +22,4 @@ def _read(text: str, context: Context) -> Entry | None:
     return Echo(command._replace(seconds=micros / 1e6)) if 0 < micros < 1e15 else None
 
 
-FORMAT = Format("", (",us",), _MARKER, _read, finished=lambda text: "\n" in text, join="{}\n{}".format)
+FORMAT = Format("", (",us", ",hipblas-us"), _MARKER, _read, finished=lambda text: "\n" in text, join="{}\n{}".format)

@@ -31,6 +31,8 @@ def _read(text: str, context: Context) -> Entry | None:
         ours = {"routine", "types", "args", "inner", "device_seconds", "host_seconds"}
         mode = data.get("mode")
         ours |= {"mode"} if isinstance(mode, dict) and tuple(mode) == MODE_KEYS else set()
+        terms = data.get("terms")
+        ours |= {"terms"} if isinstance(terms, dict) and next(iter(terms), "") == "precision" else set()
         data = {key: value for key, value in data.items() if key in ours}
     count = values.parsed("count", values.count, str(data.get("count", 1)))
     if unknown := unknown_call(data):

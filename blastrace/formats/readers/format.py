@@ -1,14 +1,17 @@
 """What a reader of one text format gives to the scanner, and what readers share."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from blastrace.formats import values
 from blastrace.formats.entries import Entry, Record
-from blastrace.routines import Call, Precision, Role, Routine, logged_names
+from blastrace.interfaces import netlib
+from blastrace.routines import ROUTINES, Call, Precision, Role, Routine, logged_names
 from blastrace.routines.aliasing import aliased
+from blastrace.routines.routine import Batching, batched_name
+from blastrace.routines.types import is_complex
 
 
 class Boundary(Enum):
@@ -25,16 +28,25 @@ class Context(NamedTuple):
     previous: Record | None = None  # given only at an end, and to a record of several lines
 
 
+class Ambiguous(ValueError):
+    """The record is bad, and no shorter reading of its lines is to be trusted either."""
+
+
+Reading = Entry | list[Entry] | None
+
+
 class Format(NamedTuple):
     title: str  # empty if it holds no calls
     hints: tuple[str, ...]  # a line is searched only if its lower case holds one of these
     marker: re.Pattern[str]  # matches where a record begins, and covers any text in it that looks like a marker
     # From the marker on. None means that it is no record after all; a ValueError, that it is a bad one.
-    read: Callable[[str, Context], Entry | None]
+    read: Callable[[str, Context], Reading]
     # Whether nothing of the record can be on the next line.
     finished: Callable[[str], object]
     # The text with a further line, or None if that cannot belong to it. The longest text that can be read is taken.
     join: Callable[[str, str], str | None] = str.__add__
+    # Whether a record is printed in many lines. Blank lines, and those of other ranks, may then come between them.
+    many_lines: bool = False
 
 
 def record(call: Call, source: str, *notes: str, **fields: Any) -> Record:
@@ -53,6 +65,29 @@ def call_from_texts(routine: Routine, precision: Precision | None, texts: Mappin
             addresses[name] = address
     call = values.make_call(routine, precision, args)
     return aliased(call, addresses) if addresses else call
+
+
+def product(texts: Mapping[str, str], batching: Batching) -> Call:
+    """From the texts of gemm_ex's arguments, with no D. It is a plain gemm where the BLAS has one of these types."""
+    types = {texts[name] for name in ("a_type", "b_type", "c_type")}
+    if len(types) == 1 and types < {"f32_r", "f64_r", "f32_c", "f64_c"}:
+        routine = ROUTINES[batched_name("gemm", batching)]
+        return call_from_texts(routine, routine.precision(types), texts)
+    routine = ROUTINES[batched_name("gemm_ex", batching)]
+    integers = all(texts[name].startswith(("i", "u")) for name in ("a_type", "b_type"))
+    compute = "i32_r" if integers else "f32_c" if is_complex(texts["a_type"]) else "f32_r"
+    return call_from_texts(routine, None, netlib.with_outputs(routine, {"compute_type": compute, **texts}))
+
+
+def sharing(seconds: float | None, records: Sequence[Record]) -> list[Entry]:
+    """The groups of one call, each with its share of the call's time."""
+    note = "a call of several groups is read as a call for each, and any time is shared out by flops"
+    total = sum(each.call.flops for each in records)
+    shares = [each.call.flops / total if total else 1 / len(records) for each in records]
+    return [
+        each._replace(seconds=seconds and seconds * share, notes=(*each.notes, note) if records[1:] else each.notes)
+        for each, share in zip(records, shares, strict=True)
+    ]
 
 
 def find_routine(name: str) -> tuple[Routine, Precision] | None:

@@ -12,7 +12,9 @@ _MISPRINTS = [
     (re.compile(r"_outofplace"), ""),
 ]
 AUXILIARY = re.compile(r"(?:rocblas|blastrace)_(?:internal|(?:create|destroy|set|get|query|start|stop)_)")
-FOREIGN = re.compile(r"geam_ex|_ex3|_ext2|_grouped_|(?:herk|syrk|rot\w{0,16})_ex|trtri")  # rocBLAS's, which we lack
+FOREIGN = re.compile(
+    r"geam_ex|_ex3|_ext2|_grouped_|(?:herk|syrk|rot\w{0,16})_ex|trtri|trsm\w{0,16}_ex"
+)  # rocBLAS's, which we lack
 
 
 class LoggedName(NamedTuple):

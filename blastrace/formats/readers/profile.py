@@ -3,6 +3,7 @@
 import re
 
 from blastrace.formats import values
+from blastrace.formats.bench_options import with_rocblas_terms
 from blastrace.formats.entries import Entry, UnknownCall
 from blastrace.formats.quirks import options, quirks
 from blastrace.formats.readers import flow
@@ -10,7 +11,7 @@ from blastrace.formats.readers.format import Context, Format, record
 from blastrace.formats.readers.names import resolve
 from blastrace.formats.spelling import INNER
 from blastrace.interfaces import netlib
-from blastrace.routines import ROUTINES, Mode, Role, Routine
+from blastrace.routines import ROUTINES, Mode, Role, Routine, Terms
 
 _FUNCTION = r"""(?:rocblas|blastrace)_function["']?\s*:"""
 _MARKER = re.compile(rf"\{{[^{{}}]*?{_FUNCTION}[^}}]*|{_FUNCTION}.*")
@@ -48,6 +49,7 @@ def _read(text: str, context: Context) -> Entry:
         given.get("atomics_mode") == "atomics_allowed", name.ilp64, inner=given.get(INNER, "").lower() == "true"
     )
     call = values.make_call(routine, name.precision, netlib.with_outputs(routine, args), mode)
+    call = call.on_terms(Terms.of(given)) if name.native and "precision" in given else with_rocblas_terms(call, given)
     if "call_count" not in given:
         return record(call, "profile", defaulted=frozenset({"call_count"}))
     vague = frozenset(param for param in routine.scalars if call.args[param] == 2)

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Container
 
-_END = re.compile(r"\s[12]>|[|;&<>#`)]|\\n|[^\x00-\x7f]")
+from blastrace.formats.bench_options import without_emphasis
+
+_END = re.compile(r"\s[12]>|\*\s*$|[|;&<>#`)]|\\n|[^\x00-\x7f]")
 _FLAG = re.compile(r"--|-[A-Za-z]|-$")
 
 
 def words_of(text: str) -> list[str]:
     """The words of a command after the program's name, up to a pipe, a redirection, a comment or closing quotes."""
     command = _END.split(text.replace("(ind)", ""), maxsplit=1)[0]
-    words = [word.strip("\"'") for word in command.rstrip().rstrip("\"'*.,").split()[1:]]
+    words = [without_emphasis(word.strip("\"'")) for word in command.rstrip().rstrip("\"'*.,").split()[1:]]
     if words[-1:] == ["\\"]:
         raise ValueError("the command is cut off after a backslash")
     return words
@@ -29,6 +31,8 @@ def join(text: str, line: str, flags: Container[str]) -> str | None:
     among_flags = any(map(_FLAG.match, [last, *words[:2]])) and any(word in flags for word in [last + first, *words])
     if has_tail(text) or _END.match(line.lstrip()) or not (among_flags or len(words) <= 2):
         return None
+    if first[:1].isalpha() and last not in flags and any(word in flags for word in {*words} & {*text.split()}):
+        return None  # it is another program's command, which has the same flags
     if last + first in flags or last.endswith("-"):
         return text + line
     return f"{text} {line}" if last in flags or _FLAG.match(first) else text + line

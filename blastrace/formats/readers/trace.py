@@ -1,6 +1,5 @@
 """Trace lines: ours, and rocBLAS's of every version, also as a spreadsheet saves them."""
 
-import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -8,13 +7,15 @@ from operator import itemgetter
 from typing import Any
 
 from blastrace.formats import values
-from blastrace.formats.entries import Auxiliary, Entry, Record, UnknownCall
+from blastrace.formats.bench_options import MATH_MODES
+from blastrace.formats.entries import Auxiliary, Entry, MathMode, Record, UnknownCall
 from blastrace.formats.quirks import quirks
+from blastrace.formats.readers import spreadsheet
 from blastrace.formats.readers.format import Boundary, Context, Format, cut_off
 from blastrace.formats.readers.names import AUXILIARY, FOREIGN, LoggedName, resolve
 from blastrace.formats.spelling import INNER
 from blastrace.interfaces import netlib
-from blastrace.routines import ROUTINES, Call, Mode, Ref, Role, logged_names
+from blastrace.routines import ROUTINES, Call, Mode, Ref, Role, Terms, logged_names
 from blastrace.routines.aliasing import aliaser
 
 _ATOMICS = {"atomics_allowed": True, "atomics_not_allowed": False}
@@ -130,6 +131,8 @@ def read_fields(fields: Sequence[str], line: int = 0) -> Entry | None:
     if inner := fields[-1] == INNER:
         fields = fields[:-1]
     atomics = _ATOMICS.get(fields[-1])
+    if atomics is not None and "=" in fields[-2]:
+        return _with_terms([*fields, INNER] if inner else fields, line)
     failure = None
     for order in _fitting_orders(fields[0], len(fields) - (1 if atomics is None else 2), atomics, inner):
         try:
@@ -144,6 +147,8 @@ def read_fields(fields: Sequence[str], line: int = 0) -> Entry | None:
             failure = failure or error
     if failure:
         raise ValueError(f"{fields[0]}: {failure}")
+    if fields[0] == "rocblas_set_math_mode" and len(fields) == 3 and fields[1] in MATH_MODES:  # not refused
+        return MathMode(MATH_MODES[fields[1]], line)
     if AUXILIARY.match(fields[0]):
         on_our_handle = fields[0].startswith("blastrace_") and atomics is not None
         return Auxiliary(fields[0], line, ",".join(fields) if on_our_handle else "")
@@ -153,6 +158,17 @@ def read_fields(fields: Sequence[str], line: int = 0) -> Entry | None:
     if len(fields) == 1 and any(name.startswith(stem) for name in logged_names()):
         raise ValueError(f"{fields[0]} is cut off")
     return None
+
+
+def _with_terms(fields: Sequence[str], line: int) -> Entry | None:
+    """They stand before the atomics mode, so that a line which has lost some is seen to be cut."""
+    entry = read_fields([fields[0], *(field for field in fields[1:] if "=" not in field)], line)
+    if not isinstance(entry, Record):
+        return entry
+    words = dict(field.split("=", 1) for field in fields if "=" in field)
+    if unknown := words.keys() - set(Terms._fields):
+        raise ValueError(f"{fields[0]}: {min(unknown)[:40]!r} is not a term of a call")
+    return entry._replace(call=entry.call.on_terms(Terms.of(words)))
 
 
 def read_clean(text: str, line: int) -> Entry | None:
@@ -169,22 +185,12 @@ def _fields(text: str) -> list[str]:
     """The cells of a line, whatever a spreadsheet has done to it, and without what follows the record."""
     end = _ATOMICS_FIELD.search(text)
     text = text[: end.end()] if end else re.split(r"`|\\n| {3}", text, maxsplit=1)[0]
-    separator = re.search(r"[,;\t]|$", text)
-    delimiter = (separator and separator[0]) or ","
-    try:
-        cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error as error:
-        raise ValueError(str(error)) from None
     fields: list[str] = []
-    for cell in (cell.strip().strip('"').lower() for cell in cells):
-        if delimiter != "," and not cell.startswith("("):
-            cell = cell.replace(",", ".")  # a decimal comma
+    for cell in spreadsheet.cells(text.lower()):
         if fields and fields[-1].startswith("(") and not fields[-1].endswith(")") and len(fields[-1]) < 60:
             fields[-1] = f"{fields[-1].replace(',', '.')},{cell}"  # the second half of a complex number
         else:
             fields.append(cell)
-    while not fields[-1]:
-        fields.pop()
     if "atomics_not_allowed".startswith(fields[-1]) and fields[-1] not in _ATOMICS and not AUXILIARY.match(fields[0]):
         raise ValueError(f"{fields[0]} is cut off")
     return fields
@@ -204,7 +210,7 @@ def _read(text: str, context: Context) -> Entry | None:
 
 
 def _join(text: str, line: str) -> str | None:
-    return text + line if re.fullmatch(r"[\w,.+\-()|?%]+[\s`]*", line) else None
+    return text + line if re.fullmatch(r"[\w,.+\-()|?%=:]+[\s`]*", line) else None
 
 
 FORMAT = Format(_TITLE, _HINTS, _MARKER, _read, finished=_ATOMICS_FIELD.search, join=_join)

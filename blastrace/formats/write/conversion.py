@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import repeat
 from typing import Literal
 
-from blastrace.formats.entries import Entry, OtherCall, Record, UnknownCall, Unseen
+from blastrace.formats.entries import Entry, OtherCall, Record, UnknownCall, Unseen, others_title
 from blastrace.formats.json_call import call_to_json
 from blastrace.formats.quirks import quirks
 from blastrace.formats.spelling import Style
@@ -49,14 +49,20 @@ class Conversion:
             elif isinstance(entry, Record):
                 self.calls += entry.count
                 self._notes.update(dict.fromkeys(entry.notes))
+                self._note_lost_terms(entry.call)
                 yield entry
             elif isinstance(entry, UnknownCall):
                 self.calls += entry.count
                 self._left_out[f"{entry.name}: {entry.reason}"] += entry.count
             elif isinstance(entry, OtherCall):
-                self._left_out["LAPACK or FFT"] += entry.count
+                self._left_out[others_title([entry.name])] += entry.count
             elif isinstance(entry, Unseen):
                 self._unseen.append(entry)
+
+    def _note_lost_terms(self, call: Call) -> None:
+        if call.mode.terms and self._target != "json" and (self._target == "bench" or self._style == "rocblas"):
+            for term in (*call.mode.terms.lowered, *call.mode.terms.fused):
+                self._notes[f"left out, since these lines have no place for it: {term}"] = None
 
     def _lacks_form(self, call: Call) -> str | None:
         if call.routine.lapack and self._style == "rocblas" and self._target != "json":

@@ -38,8 +38,13 @@ def trace_template(call: Call, style: Style) -> Template:
     for name, role in call.routine.roles.items():
         if not (_on_device(call, style) and name == quirks(call.routine).device_drops):
             parts += [",", _trace_field(call, name, role, style)]
+    parts += [f",{name}={value}" for name, value in _terms(call, style).items()]
     inner = f",{spelling.INNER}" if call.mode.inner and style == "native" else ""
     return spelling.template([*parts, "," + spelling.atomics(call.mode) + inner])
+
+
+def _terms(call: Call, style: Style) -> dict[str, str]:
+    return call.mode.terms.stated() if call.mode.terms and style == "native" else {}
 
 
 def _style_for(call: Call, style: Style) -> Style:
@@ -122,7 +127,7 @@ def bench_line(call: Call, style: Style = "native") -> str | None:
 
 def profile_key(call: Call) -> Hashable:
     """Equal for calls that share a profile line."""
-    return call.shape, call.mode.atomics, call.mode.ilp64, call.mode.inner, *_scalar_classes(call).values()
+    return call.shape, call.mode._replace(device_pointers=False), *_scalar_classes(call).values()
 
 
 def _scalar_classes(call: Call) -> dict[str, float | None]:
@@ -145,6 +150,7 @@ def profile_line(call: Call, count: int, style: Style = "native") -> str:
             quote = {Role.FLAG: "'", Role.TYPE: '"'}.get(routine.roles[name], "")
             text = spelling.gemm_flags(value, style) if name == "flags" else spelling.fixed(name, value, style)
             pairs[keys.get(name, options(routine)[name])] = quote + text + quote
+    pairs |= {name: f'"{value}"' for name, value in _terms(call, style).items()}
     if call.mode.inner and style == "native":
         pairs[spelling.INNER] = "true"
     return "- { " + "".join(f"{key}: {text}, " for key, text in pairs.items()) + f"call_count: {count} }}"

@@ -7,7 +7,7 @@ from typing import TextIO
 LONGEST_LINE = 1 << 20
 TOO_LONG = "\0 a line past the limit"  # stands in for such a line
 _BLOCK = 1 << 21
-_ADDRESS = re.compile(r"0x[0-9a-f]{5,16}+")
+_ADDRESS = re.compile(r"0x(?<!\d0x)[0-9a-f]{5,16}+(?![:x])")  # but not in sizes, such as oneDNN's 640x15360
 _OPERAND = re.compile(r",b\d[\d+|b]*")
 
 

@@ -1,12 +1,14 @@
-"""Counts a call once where several layers have logged it to one file."""
+"""What needs several entries: a call counts once where several layers have logged it, and a math mode lasts."""
 
 from collections.abc import Iterable, Iterator
 
-from blastrace.formats.entries import Auxiliary, BadLine, Echo, Entry, Record, UnknownCall, Unseen
+from blastrace.formats.bench_options import with_math_mode
+from blastrace.formats.entries import Auxiliary, BadLine, Echo, Entry, MathMode, Record, UnknownCall, Unseen
 from blastrace.formats.quirks import options, quirks
 from blastrace.formats.write.lines import flag_of
 
 _LAYERS = {"trace": 0, "bench": 1, "events": 2, "profile": 3}
+_ONE_HANDLE = "a rocBLAS trace names no handles, so a math mode is taken to hold for all of a process's later calls"
 _MOST_SHAPES = 100_000  # past this, each new shape takes the place of the last one
 
 
@@ -14,6 +16,7 @@ def once(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Each trace line is held back until the next entry is known, which may be its bench line."""
     tallies = _Tallies()
     noted: set[tuple[str, str]] = set()
+    precisions: dict[str, str] = {}  # that each rank has set last
     held: Record | None = None
     for entry in entries:
         if held is not None:
@@ -26,7 +29,10 @@ def once(entries: Iterable[Entry]) -> Iterator[Entry]:
                 yield tallies.fresh(held)
             held = None
         if type(entry) is Record and entry.source == "trace":
-            held = entry
+            held = _in_math_mode(entry, precisions[entry.rank]) if precisions and entry.rank in precisions else entry
+        elif type(entry) is MathMode:
+            precisions[entry.rank] = entry.precision
+            yield Auxiliary("rocblas_set_math_mode", entry.line)
         elif not isinstance(entry, Unseen):
             yield tallies.fresh(entry) if isinstance(entry, Record | UnknownCall) else entry
         elif (entry.kind, entry.text) not in noted:
@@ -34,6 +40,12 @@ def once(entries: Iterable[Entry]) -> Iterator[Entry]:
             yield entry
     if held is not None:
         yield tallies.fresh(held)
+
+
+def _in_math_mode(record: Record, precision: str) -> Record:
+    call = with_math_mode(record.call, precision)
+    lowered = call.mode.terms and call.mode.terms.lowered
+    return record._replace(call=call, notes=(*record.notes, _ONE_HANDLE) if lowered else record.notes)
 
 
 class _Tallies:

@@ -18,7 +18,7 @@ def folded(lines: list[str], first_number: int) -> list[Record] | None:
         entry = read_clean(line, first_number)
         if isinstance(entry, Record):
             records[line] = entry
-        elif not isinstance(entry, Auxiliary):
+        elif not isinstance(entry, Auxiliary):  # after a math mode, order matters
             return None
     shape_of = {line: record.shape for line, record in records.items()}
     shapes = list(filter(None, map(shape_of.get, lines)))

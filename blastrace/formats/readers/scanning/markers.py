@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from blastrace.formats.readers import FORMATS
 from blastrace.formats.readers.format import Format
+from blastrace.formats.readers.scanning.prefixes import Leading, leading_number, rank_of
 
 _HINTS = [(hint, format) for format in FORMATS for hint in format.hints]
 # But not a root prompt, the step numbers of a container build, or our own comments.
 _COMMENT = re.compile(r"^\s*#(?!\d+ | blastrace (?:unseen:|golden \d))|\s#\./")
-_COUNT = re.compile(r"[ `]*(\d{1,9}) +(?:- |blastrace |\[[-\d :]*\]|\S*/)?")  # as `uniq -c` writes it
 _MOST_RECORDS = 64  # on one line
 
 
@@ -20,7 +20,8 @@ class FirstLine(NamedTuple):
     format: Format
     text: str  # from the marker on
     prefix: str  # what stands before it on the line
-    repeats: int
+    rank: str
+    number: Leading | None
 
 
 def records_begun(line: str) -> list[FirstLine]:
@@ -37,6 +38,8 @@ def records_begun(line: str) -> list[FirstLine]:
     begins, begun = list(format_at), []
     # A record that another has cut short ends where that one begins.
     for begin, following in islice(zip_longest(begins, begins[1:]), _MOST_RECORDS):
-        count = _COUNT.fullmatch(line, 0, begin)
-        begun.append(FirstLine(format_at[begin], line[begin:following], line[:begin], int(count[1]) if count else 1))
+        prefix = line[:begin]
+        begun.append(
+            FirstLine(format_at[begin], line[begin:following], prefix, rank_of(prefix), leading_number(prefix))
+        )
     return begun
