@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from blastrace.backends import Backend, Traits, through
 from blastrace.backends.guard_pages import Edge
 from blastrace.operands import Memory, Snapshot, snapshot
+from blastrace.operands.deferred import once
 from blastrace.operands.memory import copy_of, laid_out, stray_write
 from blastrace.operands.seeding import seeded
 from blastrace.routines import Call
@@ -91,13 +92,12 @@ def outcome_of(verdict: Verdict, *other_faults: str | None) -> Outcome:
 
 def _probed(backend: Backend, case: Case, outcome: Outcome, at_work: AtWork) -> Outcome:
     """The last probe is the one that leaves no term a place to hide."""
-    for call, inputs in probes(case.call, lenient=backend.traits.multiplies_unread):
-        probe = case._replace(call=call, inputs=inputs, repeat=1)
-        found = run_case(backend, probe, at_work)
+    for call, make_inputs in probes(case.call, lenient=backend.traits.multiplies_unread):
+        found = run_case(backend, case._replace(call=call, inputs=once(make_inputs()), repeat=1), at_work)
         if found.status == "failed":
+            probe = case._replace(call=call, inputs=make_inputs(), repeat=1)
             return found._replace(reason=f"on chosen data, {found.reason}", seconds=outcome.seconds, probe=probe)
         outcome = outcome._replace(weak=found.weak or found.status == "skipped")
-        del inputs, probe
     return outcome
 
 

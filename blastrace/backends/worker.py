@@ -2,6 +2,7 @@
 
 import math
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -143,7 +144,8 @@ class Worker:
         seen = self.arena.progress[0] = IDLE
         since = time.monotonic()
         try:
-            self._connection.send((function, args))
+            with open(self._connection.fileno(), "wb", closefd=False) as requests:
+                ForkingPickler(requests, pickle.HIGHEST_PROTOCOL).dump((function, args))  # send would copy the operands
             while not self._connection.poll(_LOOK_SECONDS):
                 waiting()
                 if (progress := self.arena.progress[0]) != seen:
@@ -234,12 +236,12 @@ def serve(fd: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     show_python_warnings()
     connection = Connection(fd)
-    with suppress(EOFError, ConnectionError):
+    with suppress(EOFError, ConnectionError), open(fd, "rb", closefd=False) as requests:
         try:
             backend = open_backend(connection.recv())
             connection.send((dict(backend.library), backend.traits))
             while True:
-                function, args = connection.recv()
+                function, args = pickle.load(requests)
                 connection.send(function(backend, *args))
         except Error as error:
             connection.send(error)

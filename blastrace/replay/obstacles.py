@@ -6,9 +6,11 @@ from blastrace.formats import Record
 from blastrace.operands.memory import compacted, overlap
 from blastrace.routines import Call, validate
 from blastrace.routines.errors import Error
+from blastrace.verify.expressions import BLOCK_ELEMENTS
 
-# Replay holds each buffer three times, and the reference takes several fp64 copies of each element.
-_BUFFER_COPIES, _REFERENCE_BYTES = 3, 48
+# Replay holds each buffer up to three times, and the reference takes several fp64 copies of each element that it has
+# in hand: all of LAPACK's, and a few blocks of BLAS's.
+_BUFFER_COPIES, _REFERENCE_BYTES, _BLOCKS_IN_HAND = 3, 48, 4
 
 
 def obstacle(call: Call, max_gflop: float | None = None, *, verify: bool = True) -> str | None:
@@ -37,4 +39,6 @@ def refusal(record: Record) -> str | None:
 def memory_needed(call: Call, verify: bool) -> int:
     """In bytes, for a valid call."""
     elements = call.batch_count * sum(call.layout(name).stored for name in call.routine.operands)
+    if not call.routine.lapack:
+        elements = min(elements, _BLOCKS_IN_HAND * BLOCK_ELEMENTS)
     return _BUFFER_COPIES * sum(compacted(call)[1]) + elements * (_REFERENCE_BYTES if verify else 8)

@@ -14,6 +14,7 @@ from blastrace.formats import Record, UnknownCall, bench_line
 from blastrace.layers.observer import Ending, Origin
 from blastrace.layers.session import Session
 from blastrace.operands import Snapshot
+from blastrace.operands.deferred import Deferred
 from blastrace.operands.stack import kind_of, positions_by
 from blastrace.replay.calls import LoggedCall, Warn, can_judge_output, left_out
 from blastrace.replay.context import circumstances, summary_of
@@ -45,13 +46,20 @@ class _Kind:
     memory: int = 0
 
 
-class _Ready(NamedTuple):
+@dataclass(slots=True)
+class _Ready:
     record: Record
     kind: _Kind
     case: Case
     recorded_outputs: Snapshot | None
     group: Hashable  # equal for calls that can be stacked
     is_guarded: bool  # whether it runs again against guard pages
+
+    def let_go_of_data(self) -> None:
+        """Its inputs are then read from the capture again for each run."""
+        self.recorded_outputs = None
+        if self.case.inputs:
+            self.case = self.case._replace(inputs=Deferred(self.case.inputs, lambda: self.record.inputs() or {}))
 
 
 class _Run(NamedTuple):
@@ -152,14 +160,9 @@ class Replayer:
         return _Ready(logged, kind, case, outputs, (kind, logged.interface, *alignments, *(inputs or ())), is_guarded)
 
     def _replayed(self, window: list[_Ready]) -> Iterator[CallResult]:
-        recorded: dict[int, Outcome] = {}
-        with_outputs = [ready.group if ready.recorded_outputs else None for ready in window]
-        for group, positions in positions_by(with_outputs).items():
-            if group:
-                members = [window[position] for position in positions]
-                outputs = [ready.recorded_outputs or {} for ready in members]
-                verdicts = recorded_verdicts([ready.case for ready in members], outputs)
-                recorded.update(zip(positions, verdicts, strict=True))
+        recorded = _recorded_outcomes(window)
+        if len(window) == 1 and window[0].kind.memory > _WINDOW_BYTES:
+            window[0].let_go_of_data()
         runs = [self._run(dispatcher, window) for dispatcher in self._dispatchers]
         for position, (ready, *its_runs) in enumerate(zip(window, *runs, strict=True)):
             yield self._result(ready, recorded.get(position), its_runs)
@@ -236,6 +239,19 @@ class Replayer:
             weak=status == "passed" and (here.weak or bool(recorded and recorded.weak)),
             condition=(recorded and recorded.condition) or runs[0].outcome.condition,
         )
+
+
+def _recorded_outcomes(window: list[_Ready]) -> dict[int, Outcome]:
+    """By position, for the calls whose outputs were captured."""
+    recorded: dict[int, Outcome] = {}
+    with_outputs = [ready.group if ready.recorded_outputs else None for ready in window]
+    for group, positions in positions_by(with_outputs).items():
+        if group:
+            members = [window[position] for position in positions]
+            outputs = [ready.recorded_outputs or {} for ready in members]
+            verdicts = recorded_verdicts([ready.case for ready in members], outputs)
+            recorded.update(zip(positions, verdicts, strict=True))
+    return recorded
 
 
 def _logged_run(worker: Worker, case: Case, session: Session) -> Outcome:

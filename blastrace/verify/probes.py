@@ -4,7 +4,8 @@ In the first kind every term is 1 or -1, so that any order of summation is exact
 few terms are not zero, so that rounding stays small beside the loss of the factors' low bits.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ _AT_EACH_END, _BETWEEN = 8, 16  # the terms that a sparse probe keeps
 
 class Probe(NamedTuple):
     call: Call
-    inputs: Snapshot
+    make_inputs: Callable[[], Snapshot]
 
 
 def has_long_sums(call: Call) -> bool:
@@ -33,9 +34,12 @@ def has_long_sums(call: Call) -> bool:
 def probes(call: Call, *, lenient: bool = False) -> Iterator[Probe]:
     """None unless its sums are long. `lenient` is as for `seeded`."""
     for claim in _long_claims(call):
-        yield _sparse(call, claim, lenient)
+        yield Probe(call, partial(_sparse, call, claim, lenient))
+        # The scalars become powers of two, since a library may apply them to each term.
+        scalars = {name: cast(call.precision.of[name], _round(call.args[name])) for name in call.routine.scalars}
+        exact = call.changed(**scalars)
         for part in (0, 1) if claim.equation else (0,):
-            yield _exact(call, claim, lenient, part)
+            yield Probe(exact, partial(_exact, exact, claim, lenient, part))
 
 
 def _long_claims(call: Call) -> list[Claim]:
@@ -46,7 +50,7 @@ def _long_claims(call: Call) -> list[Claim]:
     return [claim for claim in found if is_blunt(permitted(call, claim.name), claim.term_count)]
 
 
-def _sparse(call: Call, claim: Claim, lenient: bool) -> Probe:
+def _sparse(call: Call, claim: Claim, lenient: bool) -> Snapshot:
     """One factor of each product keeps only the first terms, the last, and a few between."""
     inputs, random = dict(seeded(call, lenient=lenient)), generator_for(call)
     for product in claim.expression.products():
@@ -62,14 +66,11 @@ def _sparse(call: Call, claim: Claim, lenient: bool) -> Probe:
         else:
             _keep_square_free(call, name, elements, kept, axis)
             elements[:, np.not_equal(*coordinates(layout))] *= max(layout.below, layout.above) / _BETWEEN
-    return Probe(call, inputs)
+    return inputs
 
 
-def _exact(call: Call, claim: Claim, lenient: bool, part: int) -> Probe:
-    """The scalars become powers of two, since a library may apply them to each term."""
-    call = call.changed(
-        **{name: cast(call.precision.of[name], _round(call.args[name])) for name in call.routine.scalars}
-    )
+def _exact(call: Call, claim: Claim, lenient: bool, part: int) -> Snapshot:
+    """A solve has two parts, each with half of the unknowns in the others' equations."""
     inputs, random = dict(seeded(call, lenient=lenient)), generator_for(call)
     for elements in inputs.values():
         parts = elements.view(elements.real.dtype).reshape(-1)
@@ -85,7 +86,7 @@ def _exact(call: Call, claim: Claim, lenient: bool, part: int) -> Probe:
             inputs[name] = in_use(call, name, inputs[name], np.nan)
         elif call.routine.result and len(set(names)) == 2 and not is_complex(call.precision.compute):
             _balance(inputs[names[0]], inputs[names[1]], random)
-    return Probe(call, inputs)
+    return inputs
 
 
 def _keep_square_free(call: Call, name: str, elements: Array, kept: Array, axis: int) -> None:
