@@ -80,3 +80,8 @@ programs: test-tools device
 .PHONY: bugs
 bugs: .venv/installed
 	$(BIN)/python tests/real_bugs.py build/bugs
+
+# Planted faults at every size, and honest libraries on hard data. This downloads about 300 MB.
+.PHONY: verdicts
+verdicts: test-tools device
+	$(BIN)/python tests/verdict_trials.py build/verdicts

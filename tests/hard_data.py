@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from blastrace.backends.case import Case
-from blastrace.operands.elements import coordinates
+from blastrace.operands.elements import diagonal
 from blastrace.operands.seeding import seeded
 from blastrace.routines import ROUTINES, Role
 from blastrace.routines.types import TYPES, cast, is_integer
@@ -45,8 +45,13 @@ def inputs_for(call, kinds, draw):
         parts[:] = values.reshape(parts.shape)
         if layout.structure == "triangular":
             elements /= 4 * layout.rows * max(abs(values).max(initial=0), 1)
-            elements[:, np.equal(*coordinates(layout))] = 1.1
+            elements[:, diagonal(layout)] = 1.1
     return inputs
+
+
+def is_openblas_bug(call):
+    """It multiplies in fp32 in the first two, and in the others starts x at half its offset."""
+    return call.name in ("dsdot", "sdsdot") or (call.name in ("cspr", "zspr") and call.args["incx"] < 0)
 
 
 def _precisions():
@@ -76,14 +81,15 @@ def _with_sums_of(length, routine, precision, draw, scalars):
     return None
 
 
-def long_cases(longest, seed):
+def long_cases(longest, seed, kinds=tuple(KINDS)):
     """Each routine that has long sums, on each kind of data, which is also mixed with constant data."""
     draw, numbers = random.Random(seed), np.random.default_rng(seed)
     for routine, precision in _precisions():
         length = draw.choice([longest, longest // 4 + 3])
         if call := _with_sums_of(length, routine, precision, draw, _scalars(routine, draw)):
-            for kind in KINDS:
+            for kind in kinds:
                 yield kind, Case(call, inputs_for(call, [kind, kind, "constant"], numbers))
+            yield "seeded", Case(call)
 
 
 def short_cases(seed):

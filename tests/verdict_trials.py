@@ -1,4 +1,4 @@
-"""The long trials of the verdicts: `python tests/verdict_trials.py FOLDER`, into which MKL and SciPy are fetched.
+"""The long trials of the verdicts: `python tests/verdict_trials.py FOLDER`, into which libraries are fetched.
 
 Planted faults must get their causes, and honest libraries no alarm, on hard data or in SciPy's own tests.
 """
@@ -6,51 +6,61 @@ Planted faults must get their causes, and honest libraries no alarm, on hard dat
 import json
 import subprocess
 import sys
+from itertools import chain, product
 from pathlib import Path
 
-from hard_data import hard_cases
-from mistakes import DATA, PLANTED, planted_verdict
-from real_libraries import fetched, intels_mkl, openblas
+from hard_data import is_openblas_bug, long_cases, short_cases
+from planted_faults import DATA, FAULTS, Cell, Planted, replayed, verdicts_in
+from real_libraries import fetched, intels_mkl
 from support import REFERENCE_BLAS, cli
 
-from blastrace.backends.cpu_library import CpuLibrary
 from blastrace.backends.registry import Setup
 from blastrace.backends.worker import Worker
 
-LENGTHS = (64, 1024, 4096, 16384, 65536)
+LENGTHS = (1024, 4096, 16384, 65536)
 SUITES = ("test_blas", "test_fblas", "test_matfuncs")
-TRULY_WRONG = {"dsdot", "sdsdot"}  # OpenBLAS multiplies in fp32
 
 
-def planted_faults_are_caught():
-    """Only captured data of one sign, or badly scaled, may hide one."""
-    backend, fine = CpuLibrary(str(REFERENCE_BLAS)), True
-    for cause in PLANTED:
-        for data in DATA:
-            verdicts = [planted_verdict(backend, cause, data, k) for k in LENGTHS]
-            fine &= set(verdicts) <= ({cause} if data in DATA[:2] else {cause, "weak"})
-            print(f"{cause:14}{data:14}", *(f"{verdict!s:14}" for verdict in verdicts), flush=True)
+def planted_faults_are_caught(folder):
+    """A capture replayed on the faulty library must give each cause, if need be from a rerun on chosen data."""
+    planted, fine = Planted(folder), True
+    print(row("k =", LENGTHS))
+    for fault in FAULTS:
+        seeded = verdicts_in(replayed(planted.text_log([fault], LENGTHS), planted.library))
+        fine &= set(seeded) == {fault}
+        print(row(f"{fault}, a text log", seeded))
+    for fault, data in product(FAULTS, DATA):
+        cells = [Cell(fault, data, k) for k in LENGTHS]
+        checked = [planted.check(cell) for cell in cells]
+        again = verdicts_in(replayed(planted.capture(cells), planted.library))
+        fine &= all(map(Cell.accepts, cells, checked))
+        fine &= set(again) <= ({"passed", "weak"} if fault == "passed" else {fault})
+        print(row(f"{fault}, {data}: check", checked), row("    its capture", again), sep="\n", flush=True)
     return fine
 
 
-def hard_data_passes(backend, seeds=range(3)):
-    failures = count = 0
+def row(title, cells):
+    return f"{title:36}" + "".join(f"{cell:<15}" for cell in cells)
+
+
+def hard_data_passes(backend, lengths=LENGTHS, short_seeds=range(10)):
+    failed = passed = 0
+    cases = chain(*map(short_cases, short_seeds), *(long_cases(length, seed) for seed, length in enumerate(lengths)))
     with Worker(Setup(str(backend))) as worker:
-        for seed in seeds:
-            for kind, case in hard_cases({"f32_r", "f32_c", "f16_r", "bf16_r"}, LENGTHS[-1 - seed % 4], seed):
-                outcome = worker.run(case)
-                count += outcome.status != "skipped"
-                if outcome.status == "failed" and case.call.name not in TRULY_WRONG:
-                    failures += 1
-                    print(f"FAILED: {case.call.shape} on {kind} data, seed {seed}: {outcome.reason}", flush=True)
-    print(f"{backend}: {failures} of {count} calls on hard data failed", flush=True)
-    return count and not failures
+        for kind, case in cases:
+            outcome = worker.run(case)
+            passed += outcome.status == "passed"
+            if outcome.status == "failed" and not ("openblas" in str(backend) and is_openblas_bug(case.call)):
+                failed += 1
+                print(f"FAILED: {case.call.name} {case.call.args} on {kind} data: {outcome.reason}")
+    print(f"{backend} on hard data: {passed} passed, {failed} failed", flush=True)
+    return passed and not failed
 
 
 def suite_passes(folder, suite, backends):
     capture = folder / f"{suite}.btrace"
     tests = [sys.executable, "-m", "pytest", "-q", "--pyargs", f"scipy.linalg.tests.{suite}", "-m", "not slow"]
-    cli("run", "-o", capture, "--", *tests, cwd=folder / "for-its-tests").check_returncode()
+    cli("run", "-o", capture, "--", *tests, cwd=folder).check_returncode()
     options = [word for backend in backends for word in ("--backend", backend)]
     command = [sys.executable, "-m", "blastrace", "replay", "--verify", "--json", *options, capture]
     report = json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)
@@ -58,12 +68,16 @@ def suite_passes(folder, suite, backends):
     return report["passed"] and not report["failed"]
 
 
+def newest_openblas(folder):
+    fetched("scipy-openblas32", "--upgrade", "--target", folder / "openblas")
+    return next(folder.glob("openblas/*/lib/libscipy_openblas*.so"))
+
+
 def main(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    backends = [REFERENCE_BLAS, openblas(folder, "scipy"), intels_mkl(folder), "opencl"]
-    fetched("scipy", "--no-deps", "--upgrade", "--target", folder / "for-its-tests")
+    backends = [REFERENCE_BLAS, newest_openblas(folder), intels_mkl(folder), "opencl"]
     results = [
-        planted_faults_are_caught(),
+        planted_faults_are_caught(folder),
         *map(hard_data_passes, backends),
         *(suite_passes(folder, suite, ["recorded", *backends]) for suite in SUITES),
     ]

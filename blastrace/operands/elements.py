@@ -13,31 +13,63 @@ Array = NDArray[Any]
 Memory = Mapping[int, Array]  # the bytes of each buffer that a call's Refs name; in a stack, a row for each call
 Snapshot = Mapping[str, Array]  # for each operand, a row for each member of the batch: its stored elements, by column
 
+_PIECE = 2**20  # elements, so that their indices take little memory
 
-def coordinates(layout: Layout) -> tuple[Array, Array]:
+
+def coordinates(layout: Layout, columns: slice = slice(None)) -> tuple[Array, Array]:
     """The row and the column of each stored element."""
-    columns = np.arange(0 if layout.empty else layout.cols)
-    first = np.maximum(columns - layout.above, 0)
-    heights = np.maximum(np.minimum(columns + layout.below + 1, layout.rows) - first, 0)
+    cols, first, heights = _columns(layout, columns)
     rows = np.arange(heights.sum()) + np.repeat(first - (np.cumsum(heights) - heights), heights)
-    return rows, np.repeat(columns, heights)
+    return rows, np.repeat(cols, heights)
+
+
+def pieces(layout: Layout) -> Iterator[tuple[slice, Array, Array]]:
+    """The stored elements, some columns at a time: their indices, and their rows and columns."""
+    done, step = 0, _PIECE // max(min(layout.rows, layout.below + layout.above + 1), 1) + 1
+    for start in range(0, layout.cols, step):
+        rows, cols = coordinates(layout, slice(start, start + step))
+        yield slice(done, done + len(rows)), rows, cols
+        done += len(rows)
+
+
+def column_starts(layout: Layout) -> Array:
+    """Where row 0 of each column would lie among the stored elements."""
+    _, first, heights = _columns(layout, slice(None))
+    return np.asarray(np.cumsum(heights) - heights - first)
+
+
+def diagonal(layout: Layout) -> Array:
+    """Where it lies among the stored elements."""
+    starts = column_starts(layout)[: layout.rows]
+    return starts + np.arange(len(starts))
+
+
+def _columns(layout: Layout, columns: slice) -> tuple[Array, Array, Array]:
+    """Their numbers, the first row that each stores, and how many."""
+    cols = np.arange(*columns.indices(0 if layout.empty else layout.cols))
+    first = np.maximum(cols - layout.above, 0)
+    return cols, first, np.maximum(np.minimum(cols + layout.below + 1, layout.rows) - first, 0)
 
 
 def gather(call: Call, name: str, memory: Memory) -> Array:
     """The operand's part of a snapshot, which may share memory with the buffer. A stack's calls follow one another."""
     stored = call.layout(name).stored
-    parts = [view[key] for view, key in _views(call, name, memory)]
+    parts = [_picked(view, call.layout(name)) for view in _views(call, name, memory)]
     if not parts:
         return np.empty((call.batch_count, stored), DTYPES[call.precision.of[name]])
     return (parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)).reshape(-1, stored)
 
 
 def scatter(call: Call, name: str, memory: Memory, elements: Array) -> None:
-    done = 0
-    for view, key in _views(call, name, memory):
+    done, layout = 0, call.layout(name)
+    for view in _views(call, name, memory):
         members = view.shape[1]
         part = elements.reshape(-1, call.batch_count, elements.shape[-1])[:, done : done + members]
-        view[key] = part.reshape(-1, *view.shape[1:]) if key is ... else part
+        if _is_grid(layout):
+            view[...] = part.reshape(-1, *view.shape[1:])
+        else:
+            for piece, positions in _positions(layout):
+                view[..., positions] = part[..., piece]
         done += members
 
 
@@ -45,18 +77,33 @@ def snapshot(call: Call, memory: Memory, names: Iterable[str] | None = None) -> 
     return {name: gather(call, name, memory) for name in (call.routine.operands if names is None else names)}
 
 
-def _views(call: Call, name: str, memory: Memory) -> Iterator[tuple[Array, Any]]:
-    """Views of runs of members, by call and then member, each with the index that picks the stored elements."""
+def _is_grid(layout: Layout) -> bool:
+    return layout.full and not layout.col_growth
+
+
+def _positions(layout: Layout) -> Iterator[tuple[slice, Any]]:
+    return ((piece, layout.position(rows, cols)) for piece, rows, cols in pieces(layout))  # type: ignore[arg-type]
+
+
+def _picked(view: Array, layout: Layout) -> Array:
+    if _is_grid(layout):
+        return view
+    elements = np.empty((*view.shape[:-1], layout.stored), view.dtype)
+    for piece, positions in _positions(layout):
+        elements[..., piece] = view[..., positions]
+    return elements
+
+
+def _views(call: Call, name: str, memory: Memory) -> Iterator[Array]:
+    """Of runs of members: by call, by member, and then by column and row for a grid, or else by position."""
     layout, place = call.layout(name), call.args[name]
     if layout.empty or call.batch_count == 0:
         return
     dtype = DTYPES[call.precision.of[name]]
-    if layout.full and not layout.col_growth:
+    if _is_grid(layout):
         start, shape, steps = layout.start, [layout.cols, layout.rows], [layout.col_stride, layout.row_stride]
-        key: Any = ...
     else:
         start, shape, steps = 0, [layout.extent], [1]
-        key = (..., layout.position(*coordinates(layout)))  # type: ignore[arg-type]
     runs = [(place, call.batch_count)] if isinstance(place, Ref) else [(ref, 1) for ref in place[: call.batch_count]]
     for ref, members in runs:
         lengths = (members, *shape)
@@ -67,7 +114,7 @@ def _views(call: Call, name: str, memory: Memory) -> Iterator[tuple[Array, Any]]
         ]
         buffer, offset = memory[ref.buffer], (ref.offset + start) * dtype.itemsize
         calls, row_bytes = buffer.shape if buffer.ndim == 2 else (1, 0)
-        yield np.ndarray((calls, *lengths), dtype, buffer, offset, (row_bytes, *strides)), key
+        yield np.ndarray((calls, *lengths), dtype, buffer, offset, (row_bytes, *strides))
 
 
 def in_use(call: Call, name: str, elements: Array, filler: float = 0.0, *, written: bool = False) -> Array:
@@ -83,7 +130,7 @@ def in_use(call: Call, name: str, elements: Array, filler: float = 0.0, *, writt
         return np.where(implied & (np.arange(5) > 0), elements.dtype.type(filler), elements)
     if layout.unit_diagonal or (layout.structure == "hermitian" and not written and np.iscomplexobj(elements)):
         elements = elements.copy()
-        (elements if layout.unit_diagonal else elements.imag)[:, np.equal(*coordinates(layout))] = filler
+        (elements if layout.unit_diagonal else elements.imag)[:, diagonal(layout)] = filler
     return elements
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import xxhash
 
 from blastrace.operands import Array, Snapshot
-from blastrace.operands.elements import coordinates, in_use
+from blastrace.operands.elements import diagonal, in_use
 from blastrace.operands.lapack_seeding import RECIPES
 from blastrace.routines import Call
 from blastrace.routines.dtypes import DTYPES
@@ -59,9 +59,9 @@ def _elements(call: Call, name: str, random: np.random.Generator) -> Array:
     values = values.view(DTYPES[type_name]) if parts == 2 else values
     if layout.structure == "triangular" and not call.routine.lapack:
         # A dominant diagonal, unit or not, keeps the condition number small at any size.
-        diagonal = np.equal(*coordinates(layout))
-        values[:, ~diagonal] /= 2 * max(layout.below, layout.above, 1)
-        values[:, diagonal] += np.copysign(1, values[:, diagonal].real)
+        drawn = values[:, diagonal(layout)]
+        values /= 2 * max(layout.below, layout.above, 1)
+        values[:, diagonal(layout)] = drawn + np.copysign(1, drawn.real)
     elif layout.structure == "givens":
         values[:, :1] = random.integers(-2, 2, values[:, :1].shape)
     return values.astype(DTYPES[type_name], copy=False)

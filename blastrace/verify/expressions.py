@@ -140,12 +140,17 @@ class Known(Expression):
 
 
 @dataclass
-class _Negative(Expression):
+class _Single(Expression):
     inner: Expression
 
     def __post_init__(self) -> None:
         self.shape = self.inner.shape
 
+    def products(self) -> Iterator["Product"]:
+        return self.inner.products()
+
+
+class _Negative(_Single):
     def block(self, block: Block) -> Bounded:
         bounded = self.inner.block(block)
         return bounded._replace(value=-bounded.value)
@@ -153,8 +158,20 @@ class _Negative(Expression):
     def sums(self, places: Places) -> list[Sum]:
         return [each._replace(scale=-each.scale) for each in self.inner.sums(places)]
 
-    def products(self) -> Iterator["Product"]:
-        return self.inner.products()
+
+class RealDiagonal(_Single):
+    """Of square matrices, less the imaginary parts of their diagonal."""
+
+    def block(self, block: Block) -> Bounded:
+        bounded, indices = self.inner.block(block), np.arange(self.shape[1])
+        on_diagonal = indices[block.rows, None] == indices[block.cols]
+        return bounded._replace(value=np.where(on_diagonal, bounded.value.real, bounded.value))
+
+    def sums(self, places: Places) -> list[Sum]:
+        sums = [
+            each if each.is_long else Sum(each.value, np.ones((len(each.scale), 1))) for each in self.inner.sums(places)
+        ]
+        return [each._replace(scale=np.where(places.rows == places.cols, each.scale.real, each.scale)) for each in sums]
 
 
 @dataclass

@@ -51,7 +51,8 @@ class OuterLimit:
             vague &= magnitude > 0
         total = error.size
         if observed and (held := observed.holds(block)) is not None:
-            wrong, vague, error = wrong & held, vague & held, np.where(held, error, 0)
+            wrong, vague = wrong & held, vague & held
+            error, magnitude = np.where(held, error, 0), np.where(held, magnitude, 0)
             total = len(error) * int(held.sum())
         if with_excuses and wrong.any():
             excused = wrong & self._excused(block, got, exact)

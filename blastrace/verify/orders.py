@@ -43,7 +43,7 @@ def allowance(sums: Sequence[Sum], arithmetic: Arithmetic, lane_counts: Sequence
         limit = np.maximum(limit, steps * spread)
         usual = np.maximum(usual, _DEVIATIONS * roundoff * np.sqrt(steps / lanes) * spread)
         if lanes == 1 and len(lane_counts) > 1 and not arithmetic.is_double:
-            usual = np.maximum(usual, 2 * _simulated(sums, spread))
+            usual = np.maximum(usual, 2 * _simulated(sums, np.asarray(spread)))
     limit = roundoff * limit + few * magnitude
     is_exact = _is_exact(sums, magnitude, roundoff)
     return Allowance(finishing + ~is_exact * limit, finishing + ~is_exact * np.minimum(usual, limit), is_exact)

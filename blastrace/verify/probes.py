@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blastrace.operands.elements import Array, Snapshot, coordinates, in_use
+from blastrace.operands.elements import Array, Snapshot, diagonal, in_use, pieces
 from blastrace.operands.seeding import generator_for, seeded
 from blastrace.routines import Call
 from blastrace.routines.types import Number, cast, is_complex, is_integer
@@ -18,6 +18,7 @@ from blastrace.verify.arithmetic import permitted
 from blastrace.verify.evaluate import Claim, Evidence, claims, zeros_for
 from blastrace.verify.expressions import BLOCK_ELEMENTS
 from blastrace.verify.sample import is_blunt
+from blastrace.verify.stored import is_plain
 
 _AT_EACH_END, _BETWEEN = 8, 16  # the terms that a sparse probe keeps
 
@@ -58,14 +59,16 @@ def _sparse(call: Call, claim: Claim, lenient: bool) -> Snapshot:
         kept = np.zeros(count, bool)
         kept[:_AT_EACH_END] = kept[-_AT_EACH_END:] = kept[random.integers(0, count, _BETWEEN)] = True
         choices = [(name, axis) for name, axis in product.summed_axes() if name in inputs]
-        name, axis = min(choices, key=lambda choice: call.layout(choice[0]).structure != "general")
+        name, axis = min(choices, key=lambda choice: not is_plain(call.layout(choice[0])))
         layout, elements = call.layout(name), inputs[name]
-        if layout.structure == "general":
+        if is_plain(layout):
             matrices = elements.reshape(len(elements), -1, layout.rows).mT
             np.copyto(matrices, 0, where=~(kept[:, None] if axis == 0 else kept), casting="unsafe")
         else:
             _keep_square_free(call, name, elements, kept, axis)
-            elements[:, np.not_equal(*coordinates(layout))] *= max(layout.below, layout.above) / _BETWEEN
+            on_diagonal = elements[:, diagonal(layout)]
+            elements *= max(layout.below, layout.above) / _BETWEEN
+            elements[:, diagonal(layout)] = on_diagonal
     return inputs
 
 
@@ -82,7 +85,7 @@ def _exact(call: Call, claim: Claim, lenient: bool, part: int) -> Snapshot:
         if claim.equation:
             ((name, axis),) = product.summed_axes()
             _keep_square_free(call, name, inputs[name], random.integers(0, 2, product.left.shape[2]) == part, axis)
-            inputs[name][:, np.equal(*coordinates(call.layout(name)))] = 1
+            inputs[name][:, diagonal(call.layout(name))] = 1
             inputs[name] = in_use(call, name, inputs[name], np.nan)
         elif call.routine.result and len(set(names)) == 2 and not is_complex(call.precision.compute):
             _balance(inputs[names[0]], inputs[names[1]], random)
@@ -94,9 +97,9 @@ def _keep_square_free(call: Call, name: str, elements: Array, kept: Array, axis:
 
     That part of the matrix has a square of zero, so the inverse of any diagonal block is as tame as the block.
     """
-    indices = coordinates(call.layout(name))
-    summed, other = indices[axis], indices[1 - axis]
-    elements[:, (summed != other) & ~(kept[summed] & ~kept[other])] = 0
+    for piece, rows, cols in pieces(call.layout(name)):
+        summed, other = (rows, cols) if axis == 0 else (cols, rows)
+        elements[:, piece][:, (summed != other) & ~(kept[summed] & ~kept[other])] = 0
 
 
 def _balance(x: Array, y: Array, random: np.random.Generator) -> None:

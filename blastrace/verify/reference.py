@@ -12,7 +12,7 @@ import numpy as np
 
 from blastrace.operands.elements import Array
 from blastrace.verify.bounded import Bounded
-from blastrace.verify.expressions import Expression, Known, Places, Root, blocks_of
+from blastrace.verify.expressions import Expression, Known, Places, RealDiagonal, Root, blocks_of
 from blastrace.verify.stored import Stored
 
 
@@ -177,7 +177,7 @@ _FORMULAS: dict[str, Formula] = {
     "syrk": lambda v: {"c": v.alpha * _rank_k(v, v.a, v.a, "T") + v.beta * v.c},
     "herk": lambda v: {"c": v.alpha * _rank_k(v, v.a, v.a, "C") + v.beta * v.c},
     "syrkx": lambda v: {"c": v.alpha * _rank_k(v, v.a, v.b, "T") + v.beta * v.c},
-    "herkx": lambda v: {"c": v.alpha * _rank_k(v, v.a, v.b, "C") + v.beta * v.c},
+    "herkx": lambda v: {"c": RealDiagonal(v.alpha * _rank_k(v, v.a, v.b, "C") + v.beta * v.c)},
     "syr2k": lambda v: {"c": _rank_2k(v, "T", v.alpha)},
     "her2k": lambda v: {"c": _rank_2k(v, "C", v.alpha.conj())},
     "trmm": lambda v: {"c": _sided(v, v.a.op(v.transa))},

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from blastrace.operands.elements import Array, in_use
+from blastrace.operands.elements import Array, column_starts, in_use
 from blastrace.routines import Call, Layout
 from blastrace.routines.types import is_complex
 from blastrace.verify.bounded import Bounded
@@ -15,6 +15,11 @@ from blastrace.verify.expressions import Block, Expression, Places
 
 def widened(call: Call, name: str, elements: Array) -> Array:
     return elements.astype(np.complex128 if is_complex(call.precision.of[name]) else np.float64)
+
+
+def is_plain(layout: Layout) -> bool:
+    """Whether the stored elements are the whole matrix, just as it is."""
+    return layout.empty or (layout.full and layout.structure == "general")
 
 
 @dataclass
@@ -78,7 +83,7 @@ class Stored(Expression):
 
     def values(self, block: Block) -> Array:
         block = self.narrowed(block)
-        if not self._is_plain:
+        if not is_plain(self.layout):
             return self.at(self._grid(block)).mT
         matrices = self.elements.reshape(len(self.elements), self.layout.cols, self.layout.rows)
         return self._changed(self._widened((matrices if self.transposed else matrices.mT)[block]))
@@ -94,7 +99,7 @@ class Stored(Expression):
         members, rows, cols = self.clipped(places)
         if self.transposed:
             rows, cols = cols, rows
-        if self._is_plain:
+        if is_plain(self.layout):
             return self._changed(self._widened(self.elements[members, cols * self.layout.rows + rows]))
         outside = beyond = self._outside(rows, cols)
         if self._is_mirrored:
@@ -115,21 +120,12 @@ class Stored(Expression):
         return self._changed(values)
 
     @property
-    def _is_plain(self) -> bool:
-        return self.layout.empty or (self.layout.full and self.layout.structure == "general")
-
-    @property
     def _is_mirrored(self) -> bool:
         return self.layout.structure in ("symmetric", "hermitian")
 
     @cached_property
     def _column_starts(self) -> Array:
-        """Where row 0 of each column would lie among the elements."""
-        columns = np.arange(self.layout.cols)
-        first = np.maximum(columns - self.layout.above, 0)
-        heights = np.maximum(np.minimum(columns + self.layout.below + 1, self.layout.rows) - first, 0)
-        starts: Array = np.cumsum(heights) - heights - first
-        return starts
+        return column_starts(self.layout)
 
     def _grid(self, block: Block) -> Places:
         """By member, column and row, as the elements lie."""
