@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from real_libraries import fetched
+from support import REFERENCE_LAPACK
 
 from blastrace.interfaces.probes import VARIABLES
 
@@ -47,6 +48,10 @@ def numpy(version, folder):
     return next(prefix.glob(library))
 
 
+def reference(folder):
+    return REFERENCE_LAPACK
+
+
 class Bug(NamedTuple):
     program: str  # it exits with 0 unless the bug shows
     routine: str  # that must be named
@@ -54,6 +59,9 @@ class Bug(NamedTuple):
     source: Callable  # gives the library of a version, or the newest
     version: str
     kernel: str = ""  # for OPENBLAS_CORETYPE
+    control: Callable | None = None  # gives a right library, where the newest release is wrong too
+    blames: str = ""  # what `check` must say of a LAPACK call; selftest is then not asked
+    found_by: str = "failed in this way"  # in selftest's output
 
 
 BUGS = [
@@ -62,6 +70,9 @@ BUGS = [
     Bug("dgemm_crash.c", "dgemm", "OpenMathLib/OpenBLAS#6026", scipy_openblas, "0.3.34.0.0", "Haswell"),
     Bug("zhemv_overread.c", "zhemv", "OpenMathLib/OpenBLAS#3567", openblas, "0.3.20", "Haswell"),
     Bug("dgemmt_wrong.c", "dgemmt", "OpenMathLib/OpenBLAS#4905", openblas, "0.3.27"),
+    Bug("dgemm_wrong_in_solve.py", "dgesv", "numpy/numpy#24903", numpy, "1.23.5", "Cooperlake", blames="this dgemm"),
+    Bug("dgesdd_hang.py", "dgesdd", "numpy/numpy#32591", numpy, "2.3.4", blames="LAPACK itself"),
+    Bug("dgetrf_nan.py", "dgetrf", "numpy/numpy#22025", numpy, "1.23.5", control=reference, blames="LAPACK itself"),
 ]
 
 
@@ -86,29 +97,40 @@ def reproduced(report, library):
     return in_report("./a.out").returncode
 
 
+def selftest_finds(bug, in_work, library):
+    selftest = in_work(*BLASTRACE, "selftest", "--routines", bug.routine, "--backend", library)
+    return selftest.returncode != 0 and bug.found_by in selftest.stdout
+
+
 def tried(bug, folder):
     """Each claim with whether it holds, or None if the plain program does not show the bug."""
-    faulty, control = bug.source(bug.version, folder), bug.source("", folder)
+    faulty = bug.source(bug.version, folder)
+    control = bug.control(folder) if bug.control else bug.source("", folder)
     work = folder / Path(bug.program).stem
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir()
     in_work = partial(run, cwd=work, OPENBLAS_CORETYPE=bug.kernel)
     suspect = command_for(PROGRAMS / bug.program, faulty, work / "suspect")
-    innocent = command_for(PROGRAMS / bug.program, control, work / "innocent")
+    innocent = None if bug.control else command_for(PROGRAMS / bug.program, control, work / "innocent")
     # If the control fails too, this processor cannot run the kernel.
-    if all(in_work(*suspect).returncode == 0 for _ in range(3)) or in_work(*innocent).returncode:
+    if all(in_work(*suspect).returncode == 0 for _ in range(3)) or (innocent and in_work(*innocent).returncode):
         return None
-    check = in_work(*BLASTRACE, "check", "-o", "report", "--", *suspect)
-    (work / "check.txt").write_text(check.stdout + check.stderr)
-    is_named = re.search(rf"^Call [\d,]+, {bug.routine}\b", check.stdout, re.MULTILINE)
-    selftest = [*BLASTRACE, "selftest", "--routines", bug.routine, "--backend"]
-    return {
-        "check names the routine": check.returncode == 1 and bool(is_named),
+    check = partial(in_work, *BLASTRACE, "check", "--timeout", "4", "-o")
+    found = check("report", "--", *suspect)
+    (work / "check.txt").write_text(found.stdout + found.stderr)
+    is_named = re.search(rf"^Call [\d,]+, {bug.routine}\b", found.stdout, re.MULTILINE)
+    claims = {
+        "check names the routine": found.returncode == 1 and bool(is_named),
         "reproduce.c fails": reproduced(work / "report", faulty) not in (None, 0, 2, 127),
-        "selftest finds it": in_work(*selftest, faulty).returncode == 1,
-        "check passes the control": in_work(*BLASTRACE, "check", "-o", "control", "--", *innocent).returncode == 0,
         "reproduce.c passes the control": reproduced(work / "report", control) == 0,
-        "selftest passes the control": in_work(*selftest, control).returncode == 0,
+    }
+    if innocent:
+        claims["check passes the control"] = check("control", "--", *innocent).returncode == 0
+    if bug.blames:
+        return claims | {f"check says '{bug.blames}'": bug.blames in found.stdout}
+    return claims | {
+        "selftest finds it": selftest_finds(bug, in_work, faulty),
+        "selftest does not find it in the control": not selftest_finds(bug, in_work, control),
     }
 
 

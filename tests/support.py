@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 LIBRARIES = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "")
 REFERENCE_BLAS, OPENBLAS = LIBRARIES / "blas/libblas.so.3", LIBRARIES / "openblas-pthread/libblas.so.3"
+REFERENCE_LAPACK = LIBRARIES / "lapack/liblapack.so.3"
 
 
 @cache

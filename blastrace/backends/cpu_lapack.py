@@ -82,9 +82,7 @@ class LapackJob:
                 return integers
             case Role.OPERAND:
                 return memory[value.buffer][value.offset * call.element_size(name) :]
-        if name == call.routine.workspace.also_asks:  # other data may need more room, and we have given it
-            value = max(value, _largest_size(call))
-        return np.array([value], self._integer)
+        return np.array([passed_integer(call, name)], self._integer)
 
     def _workspace(self, call: Call, memory: Memory) -> dict[str, Array]:
         workspace, type_name = call.routine.workspace, call.precision.types[0]
@@ -99,12 +97,23 @@ class LapackJob:
         for name in arrays:
             # An fp32 routine gives the length as an fp32 number, which may have been rounded down.
             needed = math.ceil(found[name][0].real.item() * (1 + 2**-22))
-            more = workspace.more_real(SimpleNamespace(**call.args)) if name == "rwork" else 0
-            needed = max(needed, more, _VECTORS * (_largest_size(call) + 1))
+            needed = max(needed, least_workspace(call, name))
             found[name] = np.zeros(needed + _SPARE, dtypes[name])
             if f"l{name}" in lengths:
                 found[f"l{name}"][0] = needed
         return found
+
+
+def passed_integer(call: Call, name: str) -> int:
+    """Where it counts the room for results, other data may need more, and we have given it."""
+    value = int(call.args[name])
+    return max(value, _largest_size(call)) if name == call.routine.workspace.also_asks else value
+
+
+def least_workspace(call: Call, array: str) -> int:
+    """Whatever a query says."""
+    more = call.routine.workspace.more_real(SimpleNamespace(**call.args)) if array == "rwork" else 0
+    return max(more, _VECTORS * (_largest_size(call) + 1))
 
 
 def _largest_size(call: Call) -> int:

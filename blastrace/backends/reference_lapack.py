@@ -44,11 +44,11 @@ class ReferenceLapack:
         )
         self._error: Exception | None = None
         self._serve: Serve = self.run_inner
-        self._missing: str | None = None
+        self.missing: str | None = None
         try:
             path, self._linkage = _found()
         except UnsupportedError as error:
-            self._missing = str(error)
+            self.missing = str(error)
             return
         self._lapack = CpuLibrary(path)
         self.library = {**blas.library, "library": path, "blas": blas.library["library"]}
@@ -67,8 +67,8 @@ class ReferenceLapack:
     def lacks(self, call: Call) -> str | None:
         gemm = ROUTINES["gemm"]
         product = Call(gemm, cast(Any, gemm.precision(call.precision.types[:1])), dict.fromkeys(gemm.params))
-        if self._missing:
-            return f"{self.blas.library['library']} has no {call.name}, and {self._missing}"
+        if self.missing:
+            return f"{self.blas.library['library']} has no {call.name}, and {self.missing}"
         return self.blas.lacks(product) or self._lapack.lacks(call)
 
     def load(self, call: Call, memory: Memory) -> LapackJob:

@@ -35,7 +35,8 @@ def row(result: CallResult, verified: bool) -> str:
     cells += f" ({condition_text(result.condition)})" if result.condition else ""
     if result.left_out and result.status == "passed":
         cells += f" (without {', '.join(result.left_out)})"
-    return "\n        ".join([f"{result.number:>6}  {result.summary:<52} {cells}".rstrip(), *details])
+    summary = f"{result.summary} (inner)" if result.inner else result.summary
+    return "\n        ".join([f"{result.number:>6}  {summary:<52} {cells}".rstrip(), *details])
 
 
 def _cell(result: BackendResult, verified: bool) -> str:
@@ -55,17 +56,19 @@ class ReplaySummary:
         self._by_backend: dict[tuple[int, str], StatusCounts] = defaultdict(StatusCounts)
         self._first_failure: CallResult | None = None
         self._worst_posed: CallResult | None = None
+        self._inner = 0
         self._unseen: dict[Unseen, None] = {}
         self._in_part = 0  # of the passed calls
         self._left_out: Counter[str] = Counter()
 
     def add(self, result: CallResult) -> None:
-        self.totals.add(result)
+        self.totals.add(result, result.inner)
+        self._inner += result.inner
         if result.left_out and result.status == "passed":
             self._in_part += 1
             self._left_out.update(result.left_out)
         for position, each in enumerate(result.backends):
-            self._by_backend[position, each.backend].add(each)
+            self._by_backend[position, each.backend].add(each, result.inner)
         if result.status == "failed" and self._first_failure is None:
             self._first_failure = result
         if (result.condition or 0) > ((self._worst_posed and self._worst_posed.condition) or 0):
@@ -80,6 +83,8 @@ class ReplaySummary:
         if not self.totals.counts:
             return "\n".join(lines)
         sentences = [f"{self.totals.counts.total()} calls: {self.totals.as_text(verified)}"]
+        if self._inner:
+            sentences.append(f"The time leaves out the {self._inner} inner call(s), which LAPACK made")
         if first := self._first_failure:
             sentences.append(f"The first failure is call {first.number}, {first.routine}")
         if (worst := self._worst_posed) and worst.condition:
@@ -140,6 +145,7 @@ class Timeline:
         times = {f"{result.runner}; backend {each.backend}": each.seconds for each in result.backends}
         for track, seconds in (times or {result.runner: result.seconds}).items():
             if seconds is not None:
+                track += "; inner calls" * result.inner
                 start = self._clocks.setdefault(track, 0)
                 event = {"name": result.summary, "cat": result.routine, "ph": "X", "ts": start, "dur": seconds * 1e6}
                 self._events.append({**event, **self._ids(track), "args": result.as_json()})

@@ -16,10 +16,12 @@ from blastrace.layers.session import Session
 from blastrace.operands import Snapshot
 from blastrace.operands.deferred import Deferred
 from blastrace.operands.stack import kind_of, positions_by
+from blastrace.replay.blame import blame
 from blastrace.replay.calls import LoggedCall, Warn, can_judge_output, left_out
 from blastrace.replay.context import circumstances, summary_of
 from blastrace.replay.obstacles import memory_needed, obstacle, refusal
 from blastrace.replay.recorded_outputs import recorded_verdicts
+from blastrace.replay.reducing.fault import fault_in
 from blastrace.replay.results import SEVERITY, BackendResult, CallResult
 from blastrace.routines import Call
 from blastrace.routines.defaults import placed
@@ -27,6 +29,7 @@ from blastrace.routines.errors import LogError
 from blastrace.verify.probes import has_long_sums
 
 _WINDOW_CALLS, _WINDOW_BYTES, _SMALL_BYTES = 4096, 2**27, 2**22
+_BLAME_SECONDS = 30
 _CACHE_LINE = 64  # bytes; calls whose alignments differ by a multiple of it share a stack
 
 
@@ -77,6 +80,7 @@ class Replayer:
         self._kinds: dict[Hashable, _Kind] = {}
         self._guarded: set[tuple[_Kind, str]] = set()  # with the interface
         self._probed: set[tuple[_Kind, Worker]] = set()
+        self._blamed: set[tuple[str, Worker]] = set()
         self._said: set[str] = set()
         self._node = platform.node()
 
@@ -221,6 +225,7 @@ class Replayer:
             concerned = [run for run in runs if run.outcome.status == "failed"] or runs
             libraries = [run.worker.library for run in concerned]
             context = [str(bench_line(record.call, "native")), *circumstances(record, *libraries)]
+            context += [line for run in runs for line in self._blame(ready.case, run).splitlines()]
         return CallResult(
             number=record.number,
             routine=record.call.routine.name,
@@ -235,10 +240,19 @@ class Replayer:
             runner=f"{self._node}, {runs[0].worker.title}",
             backends=backends,
             left_out=left_out(record),
+            inner=record.call.mode.inner,
             cause=(recorded and recorded.cause) or here.cause,
             weak=status == "passed" and (here.weak or bool(recorded and recorded.weak)),
             condition=(recorded and recorded.condition) or runs[0].outcome.condition,
         )
+
+    def _blame(self, case: Case, run: _Run) -> str:
+        """For the first failure of each LAPACK routine, since it takes a while."""
+        key, fault = (case.call.name, run.worker), fault_in(run.outcome)
+        if not (fault and case.call.routine.lapack and case.verify) or key in self._blamed:
+            return ""
+        self._blamed.add(key)
+        return blame(run.worker, case, fault, _BLAME_SECONDS).text
 
 
 def _recorded_outcomes(window: list[_Ready]) -> dict[int, Outcome]:

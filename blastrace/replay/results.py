@@ -42,6 +42,7 @@ class CallResult(NamedTuple):
     cause: str | None = None  # of a wrong result: a short name, such as "tf32"
     weak: bool = False  # it passed, but on data that would hide a fault
     condition: float | None = None  # an estimate, for one of LAPACK's solves
+    inner: bool = False  # whether LAPACK made it, so that its time is part of another call's
 
     def as_json(self) -> dict[str, Any]:
         fields = self._asdict()
@@ -57,10 +58,10 @@ class StatusCounts:
     seconds: float = 0
     weak: int = 0  # among the passed
 
-    def add(self, result: CallResult | BackendResult) -> None:
+    def add(self, result: CallResult | BackendResult, inner: bool) -> None:
         self.counts[result.status] += 1
         self.weak += result.weak
-        self.seconds += result.seconds or 0
+        self.seconds += 0 if inner else result.seconds or 0
 
     def as_text(self, verified: bool) -> str:
         """A call that was not judged has not passed anything."""

@@ -15,6 +15,7 @@ void dscal_(int *n, double *alpha, double *x, int *incx) {
 
 void dgemv_(char *transa, int *m, int *n, double *alpha, double *a, int *lda, double *x, int *incx, double *beta,
             double *y, int *incy) {
+  if (planted("at once") && *m > 100) raise(SIGSEGV);
   for (int i = 0; i < *m; i++) {
     double sum = 0;
     for (int j = 0; j < *n; j++) sum += a[i + j * *lda] * x[j * *incx];
@@ -27,4 +28,9 @@ void dgemv_(char *transa, int *m, int *n, double *alpha, double *a, int *lda, do
   if (planted("history") && scaled_by_seven) y[0] += 1;
   if (planted("crash")) raise(SIGSEGV);
   if (planted("hang")) pause();
+  if (planted("two") && *m < 20) raise(SIGSEGV);
+  if (planted("two")) y[4 * *incy] += 1;
+  if (planted("sometimes") && (getpid() * 7 + ++products) % 40 == 0) raise(SIGSEGV);
+  if (planted("only whole") && *m == 37 && *n == 30) y[0] += 1;
+  if (planted("slow")) usleep(200000), y[0] += 1;
 }

@@ -8,6 +8,7 @@ from blastrace.backends.guard_pages import Edge
 from blastrace.formats import Record
 from blastrace.replay.recorded_outputs import recorded_verdict
 
+HASTY_SECONDS = 2  # for a hang that has been seen under the full limit, and is looked for again
 Kind = Literal["wrong", "stray", "unstable", "crash", "guard", "hang", "unreturned", "error"]
 
 _TITLES: dict[Kind, str] = {
@@ -38,6 +39,7 @@ class Fault(NamedTuple):
     detail: str = ""  # the signal, or the edge and operand of a guard page, or what kind of number is wrong
     cause: str | None = None
     edge: Edge | None = None  # of the operands, if it showed with that against guard pages
+    condition: float | None = None  # an estimate, for one of LAPACK's solves
 
     def __str__(self) -> str:
         details = ", ".join(filter(None, [self.detail, self.cause and f"cause: {self.cause}"]))
@@ -65,13 +67,17 @@ class Fault(NamedTuple):
 
 def fault_from(reason: str, cause: str | None = None, edge: Edge | None = None) -> Fault:
     kind, detail = next((kind, found[1]) for kind, sign in _SIGNS.items() if (found := re.search(sign, reason)))
+    if cause and kind in ("stray", "error"):  # LAPACK's results are judged whole, and no element is named
+        kind = "wrong"
     if kind == "wrong" and re.search(r": got \S*(nan|inf)", reason):
         detail = "not finite"
     return Fault(kind, reason, detail, cause if kind == "wrong" else None, edge)
 
 
 def fault_in(outcome: Outcome) -> Fault | None:
-    return fault_from(outcome.reason, outcome.cause, outcome.guard) if outcome.status == "failed" else None
+    if outcome.status != "failed":
+        return None
+    return fault_from(outcome.reason, outcome.cause, outcome.guard)._replace(condition=outcome.condition)
 
 
 def recorded_fault(record: Record) -> Fault | None:

@@ -38,6 +38,10 @@ class Keeper:
             self._began = self._next_write = time.monotonic()
         self.best = reduction
 
+    @property
+    def seconds_left(self) -> float:
+        return self._seconds - max(time.monotonic() - self._began, 0)
+
     def finished(self, stage: Stage) -> Reduction | None:
         return self.best and self.best._replace(stage=stage)
 

@@ -18,4 +18,6 @@ def without_folders(text: str) -> str:
 
 
 def public_facts(facts: Mapping[str, str]) -> dict[str, str]:
-    return {key: file_name(value) if key == "library" else without_folders(value) for key, value in facts.items()}
+    return {
+        key: file_name(value) if key in ("library", "blas") else without_folders(value) for key, value in facts.items()
+    }

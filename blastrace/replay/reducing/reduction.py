@@ -25,6 +25,14 @@ class RecordedFault(NamedTuple):
     fault: Fault
 
 
+class Inquiry(NamedTuple):
+    """What is known of a LAPACK call that fails, before it or a BLAS call inside it is shrunk."""
+
+    record: Record
+    condition: float | None
+    blame: str = ""
+
+
 class Reduction(NamedTuple):
     records: list[Record]  # as they were in the capture; the last one fails
     cases: list[Case]  # one without inputs has made-up data
@@ -39,6 +47,7 @@ class Reduction(NamedTuple):
     is_flaky: bool = False
     instead_of: RecordedFault | None = None  # if it is not the recorded one
     stage: Stage = "under way"
+    inquiry: Inquiry | None = None
 
     @property
     def is_smaller(self) -> bool:
@@ -56,6 +65,10 @@ class Reduction(NamedTuple):
                 f"This is another fault than the recorded one, {fault} in call {record.number}, {record.name}, which "
                 "did not show here."
             )
+        if condition := self.inquiry.condition if self.inquiry else self.fault.condition:
+            sentences.append(
+                f"The program's matrix has a condition number of about {condition:.2g}, which the verdict allows for."
+            )
         if self.is_flaky:
             sentences.append("It fails only some of the time, so the reproducers repeat it.")
         if self.cases[-1].inputs is None:
@@ -71,7 +84,8 @@ class Reduction(NamedTuple):
             size = f"Reduced to: {calls}." + (f" {stop}, so a smaller call may fail too." if stop else "")
         else:
             size = f"{f'{stop} before a' if stop else 'No'} smaller call showed the fault, so it stays as {calls}."
-        return f"Call {last.number}, {last.name}, fails{after}. {size}"
+        name, blame = (self.inquiry.record.name, self.inquiry.blame) if self.inquiry else (last.name, "")
+        return f"Call {last.number}, {name}, fails{after}." + (f"\n{blame}\n" if blame else " ") + size
 
     def _only_recorded(self) -> str:
         last = self.records[-1]

@@ -20,7 +20,13 @@ from blastrace.replay.reducing.reduction import Reduction
 from blastrace.routines.defaults import placed
 
 _INTERFACES = {"fortran": "Fortran", "cblas": "CBLAS, column-major", "cblas_row_major": "CBLAS, row-major"}
-_FACTS = {"library": "library", "library_version": "version", "kernel": "kernel", "threads": "threads"}
+_FACTS = {
+    "library": "library",
+    "blas": "its BLAS",
+    "library_version": "version",
+    "kernel": "kernel",
+    "threads": "threads",
+}
 _ENDINGS = {
     "crash": "crashes",
     "guard": "crashes on a guard page",
@@ -52,7 +58,7 @@ def report(reduction: Reduction, c_source: str | None, c_note: str, script: str,
     calls = [trace_line(placed(case.call), "native") for case in reduction.cases]
     sections = [
         f"# {reduction.records[-1].name}: {reduction.fault}",
-        reduction.explanation(),
+        without_folders(reduction.explanation()),
         _fenced("\n".join([*calls, "", reduction.fault.reason])),
         _fenced("\n".join(f"{title + ':':11}{value}" for title, value in _facts(reduction).items())),
         *([_BY_ROWS] if reduction.cases[-1].interface == "cblas_row_major" else []),
@@ -90,9 +96,12 @@ def _caveats(reduction: Reduction) -> list[str]:
 
 def _facts(reduction: Reduction) -> dict[str, str]:
     record, library = reduction.records[-1], public_facts(reduction.library)
+    outer = reduction.inquiry.record if reduction.inquiry else record
     variables = [f"{name}={shlex.quote(library[name])}" for name in VARIABLES if name in library]
     facts = {
         "routine": record.name,
+        "inside": summary_of(outer.call) if outer.call.routine is not record.call.routine else None,
+        "condition": f"about {condition:.2g}, of the call above" if (condition := reduction.fault.condition) else None,
         "interface": _INTERFACES.get(record.interface),
         "called at": record.site and file_name(record.site),
         "cause": reduction.fault.cause or ("none was found" if reduction.fault.kind == "wrong" else None),

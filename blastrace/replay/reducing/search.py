@@ -12,16 +12,16 @@ from blastrace.backends.limits import time_limit
 from blastrace.backends.worker import Worker
 from blastrace.formats import Record
 from blastrace.operands import Snapshot
+from blastrace.replay.blame import blame, blas_under
 from blastrace.replay.obstacles import obstacle
-from blastrace.replay.reducing.fault import Fault, fault_in
+from blastrace.replay.reducing.fault import HASTY_SECONDS, Fault, fault_in
 from blastrace.replay.reducing.keeper import Keeper
-from blastrace.replay.reducing.reduction import RecordedFault, Reduction
+from blastrace.replay.reducing.reduction import Inquiry, RecordedFault, Reduction
 from blastrace.replay.reducing.shrink import is_large, is_quick, scaled_down, shrunk, with_ones
 from blastrace.routines.errors import SettingError
 
 _STEADY_TRIALS, _FLAKY_TRIALS, _MOST_TRIES = 3, 6, 5  # each in a new process
 _FLAKY_RUNS, _FLAKY_PROCESSES = 50, 20
-_HASTY_SECONDS = 2  # for a hang while shrinking; the result is confirmed under the full limit
 
 
 class Sighting(NamedTuple):
@@ -59,7 +59,7 @@ class Trials:
                 self.worker.run(case._replace(keep_outputs=False))
             if obstacle(last.call, verify=last.verify):
                 return None
-            self.worker.most_seconds = time_limit(last.call, _HASTY_SECONDS) if hasty else math.inf
+            self.worker.most_seconds = time_limit(last.call, HASTY_SECONDS) if hasty else math.inf
             outcome = self.worker.run(last)
             self.worker.most_seconds = math.inf
         if (fault := fault_in(outcome)) and accepts(fault):
@@ -108,7 +108,8 @@ def search(
 def _again(recorded: RecordedFault, earlier: list[Record], trials: Trials, repeat: int) -> Sighting | None:
     """The recorded fault, looked for in the cheapest ways first."""
     record, fault = recorded
-    case, alone = trials.case(record), partial(trials.sighting, [], accepts=fault.may_be)
+    case, on_cpu = trials.case(record), trials.worker.traits.on_cpu
+    alone = partial(trials.sighting, [], accepts=fault.may_be, hasty=fault.kind == "hang" and on_cpu)
     candidates = [case]
     if fault.ends_process and is_large(case.call):
         case = _unjudged(case)
@@ -116,7 +117,6 @@ def _again(recorded: RecordedFault, earlier: list[Record], trials: Trials, repea
         for smaller in scaled_down(case):
             if sighting := alone(smaller, fresh=False):
                 return sighting
-    on_cpu = trials.worker.traits.on_cpu
     if fault.ends_process and on_cpu:
         candidates.append(case._replace(guards=EDGES))
     if not is_large(case.call) and repeat > 1:
@@ -125,16 +125,35 @@ def _again(recorded: RecordedFault, earlier: list[Record], trials: Trials, repea
     return sighting or (trials.sighting(map(trials.case, earlier), case, fault.may_be) if earlier else None)
 
 
+def _as_record(inner: Case, outer: Record) -> Record:
+    machine = {key: value for key, value in outer.machine.items() if key != "blas"}
+    machine |= {"library": outer.machine["blas"]} if "blas" in outer.machine else {}
+    return outer._replace(
+        call=inner.call,
+        machine=machine,
+        interface=inner.interface,
+        alignments=inner.alignments,
+        load_inputs=lambda _: inner.inputs or {},
+        load_outputs=None,
+    )
+
+
 def _unjudged(case: Case) -> Case:
     return case._replace(verify=False, keep_outputs=False)
 
 
 class _Reducer:
     def __init__(
-        self, trials: Trials, keeper: Keeper, earlier: list[Record], last: Record, instead_of: RecordedFault | None
+        self,
+        trials: Trials,
+        keeper: Keeper,
+        earlier: list[Record],
+        last: Record,
+        instead_of: RecordedFault | None,
+        inquiry: Inquiry | None = None,
     ) -> None:
         self._trials, self._keeper, self._instead_of = trials, keeper, instead_of
-        self._earlier, self._last = earlier, last
+        self._earlier, self._last, self._inquiry = earlier, last, inquiry
         self._tries = 1  # before a candidate counts as passing
         self._is_flaky = False
 
@@ -143,6 +162,8 @@ class _Reducer:
         (last,) = sighting.cases
         last = _unjudged(last) if self._fault.ends_process and is_large(last.call) else self._trials.with_data(last)
         whole = self._with_history(sighting._replace(cases=[last]))
+        if last.call.routine.lapack and not self._earlier and self._reduced_inside(last):
+            return
         # A lone call is first shrunk in one process, which is far quicker, and the result checked in a new one.
         for fresh in (True,) if self._earlier or self._is_flaky else (False, True):
             self._keep(whole)
@@ -151,6 +172,23 @@ class _Reducer:
             if self._best is whole or any(self._shown_by(self._best.cases, hasty=False) for _ in range(_MOST_TRIES)):
                 return
         self._keep(whole)
+
+    def _reduced_inside(self, case: Case) -> bool:
+        """Whether a BLAS call is to blame for this LAPACK call, and has been reduced in its place."""
+        suspect, keeper = self._trials.worker, self._keeper
+        with keeper.trial():
+            text, culprit = blame(suspect, case, self._fault, keeper.seconds_left / 2)
+        self._inquiry = Inquiry(self._last, self._fault.condition, text)
+        self._keep(self._best)
+        if not culprit:
+            return False
+        with suspect.like(blas_under(suspect)) as worker:
+            trials, inner = Trials(worker, keeper), _as_record(culprit.case, self._last)
+            if sighting := _again(RecordedFault(inner, culprit.fault), [], trials, _MOST_TRIES):
+                _Reducer(trials, keeper, [], inner, self._instead_of, self._inquiry).reduce(sighting)
+            else:
+                self._inquiry = self._inquiry._replace(blame=f"{text} Yet that call does not fail alone.")
+        return sighting is not None
 
     def _keep(self, sighting: Sighting) -> None:
         self._best, worker, call = sighting, self._trials.worker, sighting.cases[-1].call
@@ -167,6 +205,7 @@ class _Reducer:
                 processes=processes if may_hide else 1,
                 is_flaky=self._is_flaky,
                 instead_of=self._instead_of,
+                inquiry=self._inquiry,
             )
         )
 

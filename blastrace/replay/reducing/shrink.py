@@ -10,8 +10,8 @@ from blastrace.operands import Array
 from blastrace.operands.elements import coordinates
 from blastrace.routines import Call, Ref, Role
 from blastrace.routines.defaults import completed
-from blastrace.routines.sizes import chosen
-from blastrace.routines.types import cast
+from blastrace.routines.sizes import chosen, size_of
+from blastrace.routines.types import cast, is_integer
 
 Fails = Callable[[Case], bool]
 
@@ -42,8 +42,16 @@ def scaled_down(case: Case, names: Iterable[str] = ()) -> Iterator[Case]:
 
 def with_ones(case: Case) -> Case:
     """Or, if it is large, with data that is made up where it runs."""
-    ones = None if is_large(case.call) else {name: np.ones_like(data) for name, data in (case.inputs or {}).items()}
-    return case._replace(inputs=ones)
+    if is_large(case.call):
+        return case._replace(inputs=None)
+    inputs = case.inputs or {}
+    return case._replace(inputs={**inputs, **{name: np.ones_like(inputs[name]) for name in _numbers(case)}})
+
+
+def _numbers(case: Case) -> list[str]:
+    """The inputs that may hold any values. Pivots may not."""
+    call = case.call
+    return [name for name in case.inputs or {} if not (call.routine.lapack and is_integer(call.precision.of[name]))]
 
 
 def shrunk(case: Case, fails: Fails) -> Case:
@@ -64,7 +72,7 @@ def shrunk(case: Case, fails: Fails) -> Case:
         plain = [cast(case.call.precision.of[name], value) for value in (1, 0, 2)]
         if case.call.args[name] not in plain:
             case = _first_of(case, [case._replace(call=case.call.changed(**{name: x})) for x in plain], fails)
-    for name in case.inputs or {}:
+    for name in _numbers(case):
         case = _first_of(case, _plainer(case, name), fails)
     return case
 
@@ -92,18 +100,41 @@ def _narrowed(case: Case, name: str, fails: Fails) -> Case:
 
 def _cropped(case: Case, name: str, start: int, size: int) -> Case:
     old, routine = case.call, case.call.routine
-    new = old.changed(**{name: size})
+    new = _within_limits(old.changed(**{name: size}))
     for step in routine.named(Role.LEADING):
         operand = routine.operands[routine.owner_of(step)]
-        new = new.changed(**{step: old.args[step] - operand.least_leading(old.args) + operand.least_leading(new.args)})
+        padding = old.args[step] - max(operand.least_leading(old.args), routine.lapack)
+        new = new.changed(**{step: max(operand.least_leading(new.args), routine.lapack) + padding})
     new = _restrided(old, new)
     members = slice(start, start + size) if name == "batch_count" else slice(None)
     places = {key: old.args[key] for key in routine.named(Role.OPERAND)}
     new = new.changed(**{key: refs[members] for key, refs in places.items() if refs and not isinstance(refs, Ref)})
-    inputs = {
-        key: _cropped_data(old, new, key, name, start, data[members]) for key, data in (case.inputs or {}).items()
-    }
+    given = {key: data for key, data in (case.inputs or {}).items() if not routine.lapack or old.reads(key)}
+    inputs = {key: _cropped_data(old, new, key, name, start, data[members]) for key, data in given.items()}
+    for key in inputs.keys() - _numbers(case):
+        if inputs[key].size < given[key].size:
+            inputs[key] = _cropped_pivots(given[key][0], start, size)[None]
     return case._replace(call=new, inputs=inputs or None)
+
+
+def _within_limits(call: Call) -> Call:
+    """Counts and indexes follow the sizes that they must not exceed."""
+    for name, parameter in call.routine.parameters.items():
+        if parameter.highest is not None:
+            call = call.changed(**{name: min(call.args[name], size_of(parameter.highest, call.args))})
+    return call
+
+
+def _cropped_pivots(pivots: Array, start: int, size: int) -> Array:
+    """A row whose pivot is cut off becomes its own. Two negative pivots mark a block, which stays only if whole."""
+    own, moved = np.arange(1, len(pivots) + 1) - start, abs(pivots) - start
+    is_kept = (own >= 1) & (own <= size) & (moved >= 1) & (moved <= size)
+    negative = np.flatnonzero(pivots < 0)
+    blocks = negative[: len(negative) // 2 * 2].reshape(-1, 2)
+    is_kept[blocks] = is_kept[blocks].all(axis=1, keepdims=True)
+    return (np.sign(pivots) * np.where(is_kept, moved, np.sign(pivots) * own))[start : start + size].astype(
+        pivots.dtype
+    )
 
 
 def _restrided(old: Call, new: Call) -> Call:

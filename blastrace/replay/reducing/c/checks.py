@@ -45,12 +45,26 @@ class Checks:
                 unjudged |= {each for name in call.routine.outputs for each in self._buffers(name)}
         if fault.kind == "wrong" and self._outputs and not is_caught:
             lines += self._recognition(self._outputs, fault.reason)
+        return lines + self._untouched(unjudged) + (self.repetition() if fault.kind == "unstable" else [])
+
+    def only_outputs_changed(self) -> list[str]:
+        """Whatever their values."""
+        lines = []
+        for form in (self._call._replace(routine=routine) for routine in self._call.routine.writable_forms):
+            for name in filter(self._buffers, form.routine.outputs):
+                if (layout := form.layout(name)).stored:
+                    table = self._file.table([np.asarray(layout.position(*coordinates(layout)))])  # type: ignore[arg-type]
+                    lines.append(f"allow({name}, {name}_before, {parts_of(form.precision.of[name])}, {table});")
+        return [*dict.fromkeys(lines), *self._untouched(set())]
+
+    def _untouched(self, unjudged: set[int]) -> list[str]:
+        lines = []
         for buffer, (name, _, _, length, *_) in self._operands.arrays.items():
             if buffer in unjudged:
                 lines.append(f"(void){name}_before;")
             else:
                 lines.append(f'check_same("{name}", "must not be written", {name}, {name}_before, {length});')
-        return lines + (self._repetition() if fault.kind == "unstable" else [])
+        return lines
 
     def _all(self, value: float) -> Snapshot:
         call = self._call
@@ -133,9 +147,9 @@ class Checks:
             '    puts("this is not the wrong result that was reported, but this program cannot prove it right");\n}',
         ]
 
-    def _repetition(self) -> list[str]:
+    def repetition(self) -> list[str]:
         lines = []
-        if self._call.routine.result:
+        if self._call.routine.result and not self._call.routine.lapack:
             lines += [
                 "static double first[2], runs;",
                 "if (!runs++) first[0] = creal(result), first[1] = cimag(result);",

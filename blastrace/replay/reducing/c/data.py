@@ -15,6 +15,7 @@ from blastrace.replay.reducing.c.text import WIDTH, Unwritable, number, parts_of
 from blastrace.routines import Call, Ref
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import UnsupportedError
+from blastrace.routines.types import is_integer
 
 _MOST_INLINE, _MOST_SPELLED_OUT, _LONGEST_PERIOD = 400, 24, 128  # numbers
 _DTYPES = {"float": DTYPES["f32_r"], "double": DTYPES["f64_r"]}
@@ -59,6 +60,16 @@ class Operands:
 
     def __init__(self, case: Case) -> None:
         self._memory: Memory | None = None
+        if case.call.routine.lapack:  # integers may change their width, so no operands share a buffer
+            apart = case.call.changed(**dict.fromkeys(case.call.routine.operands))
+            self.call, self._memory = laid_out(apart, case.inputs) if case.inputs else (compacted(apart)[0], None)
+            self.problems = [self.call]
+        else:
+            self._unbatch(case)
+        self._skews = skews_for(self.call, case.alignments)
+        self.arrays: dict[int, CArray] = {}  # by buffer
+
+    def _unbatch(self, case: Case) -> None:
         try:
             netlib.form_of(case.call, _LIBRARY)
             if case.inputs:
@@ -69,15 +80,14 @@ class Operands:
                 self.problems = list(netlib.problems(self.call, _LIBRARY))
         except UnsupportedError as error:
             raise Unwritable(str(error)) from None
-        self._skews = skews_for(self.call, case.alignments)
-        self.arrays: dict[int, CArray] = {}  # by buffer
 
     def name_after(self, passed: Sequence[Call]) -> None:
         """Gives each buffer that is passed an array, named for the operands that these calls have in it."""
         held: dict[int, dict[str, Call]] = {}
         for problem in passed:
             for name in filter(problem.routine.operands.__contains__, netlib.params(problem.routine)):
-                held.setdefault(problem.args[name].buffer, {})[name] = problem
+                if not is_integer(problem.precision.of[name]) and problem.layout(name).structure != "predicate":
+                    held.setdefault(problem.args[name].buffer, {})[name] = problem
         bounds = bounds_of(self.call)
         for buffer, operands in held.items():
             first, problem = next(iter(operands.items()))

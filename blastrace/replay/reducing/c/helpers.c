@@ -59,8 +59,8 @@ static uintptr_t find(const char *names) {
     return 0;
 }
 
-/* .globl keeps the library under --as-needed, and is no error for the names that it lacks. */
-#define FIND(variable, names) __asm__(".globl " names); uintptr_t variable = find(names)
+/* .globl keeps the library under --as-needed, and libm, which MKL expects. It is no error for names that they lack. */
+#define FIND(variable, names) __asm__(".globl hypot, " names); uintptr_t variable = find(names)
 
 /* Says once which file is called, since the loader may have taken another of the same name. */
 static uintptr_t announced(uintptr_t function) {
@@ -114,6 +114,12 @@ static void check_values(const char *name, const real *now, real *before, int pa
     }
 }
 
+/* `before` gets the output at these indexes. */
+static void allow(const real *now, real *before, int parts, const double *at, size_t bytes) {
+    for (const double *end = at + bytes / sizeof *at; at < end; at++)
+        memcpy(before + (long)*at * parts, now + (long)*at * parts, parts * sizeof *now);
+}
+
 /* Each row holds an index and a value. */
 static int holds(const real *now, int parts, const double *row, size_t bytes) {
     for (const double *end = row + bytes / sizeof *row; row < end; row += parts + 1)
@@ -132,7 +138,8 @@ static long index_in(struct layout of, long i, long j) {
 }
 
 static long double complex element(const real *data, long at, int parts) {
-    return parts == 1 ? data[at] : data[2 * at] + data[2 * at + 1] * (long double complex)I;
+    union { long double parts[2]; long double complex whole; } x = {{data[at * parts], parts > 1 ? data[2 * at + 1] : 0}};
+    return x.whole;
 }
 
 /* T X = alpha B, where T has `below` and `above` diagonals beside the main one, and X has overwritten B. */

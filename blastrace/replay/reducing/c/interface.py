@@ -31,8 +31,8 @@ def statements(problem: Call, interface: str, operands: Operands) -> list[str]:
     stems = stems_of(problem.name)
     ending = "_sub" if cblas.has_complex_result(routine, precision) else ""
     ways = {
-        "fortran": (_symbols(stems, fortran.SPELLINGS), _fortran(problem, operands)),
-        "cblas": (_symbols([stem + ending for stem in stems], cblas.SPELLINGS), _cblas(problem, interface, operands)),
+        "fortran": (symbols(stems, fortran.SPELLINGS), _fortran(problem, operands)),
+        "cblas": (symbols([stem + ending for stem in stems], cblas.SPELLINGS), _cblas(problem, interface, operands)),
     }
     first, second = ("cblas", "fortran") if interface.startswith("cblas") else ("fortran", "cblas")
     lines = [_scalar(problem, name) for name in routine.scalars]
@@ -58,7 +58,7 @@ def _is_by_rows(problem: Call, interface: str) -> bool:
     return interface == "cblas_row_major" and problem.routine.has_matrix and has_row_major_form(problem)
 
 
-def _symbols(stems: Iterable[str], spellings: Iterable[str]) -> str:
+def symbols(stems: Iterable[str], spellings: Iterable[str]) -> str:
     names = ", ".join(spelling.format(stem) for stem in stems for spelling in spellings)
     return '"' + ' "\n    "'.join(textwrap.wrap(names, WIDTH - 16)) + '"'
 

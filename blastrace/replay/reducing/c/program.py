@@ -10,7 +10,7 @@ from blastrace.backends.case import Case
 from blastrace.interfaces.probes import VARIABLES
 from blastrace.operands import Array
 from blastrace.replay.context import summary_of
-from blastrace.replay.reducing.c import interface
+from blastrace.replay.reducing.c import interface, lapack_call
 from blastrace.replay.reducing.c.checks import Checks
 from blastrace.replay.reducing.c.data import DataFile, Operands
 from blastrace.replay.reducing.c.text import Unwritable, block, comment, real_type, string
@@ -40,10 +40,13 @@ def c_program(reduction: Reduction, heading: Sequence[str]) -> Program:
     memories = [Operands(case) for case in cases]
     call = cases[-1].call
     real = real_type(call.precision.of[next(iter(call.routine.operands))])
+    if any(case.call.routine.lapack and real_type(case.call.precision.types[0]) != real for case in cases):
+        raise Unwritable("it takes LAPACK calls of another precision than the one that fails")
     names = [f"earlier_call_{number}" for number in range(1, len(cases))] + ["failing_call"]
     functions = []
     for name, case, operands in zip(names, cases, memories, strict=True):
-        statements = _statements(case, operands, file, real, reduction if name == names[-1] else None)
+        write = _lapack_statements if case.call.routine.lapack else _statements
+        statements = write(case, operands, file, real, reduction if name == names[-1] else None)
         functions.append(f"/* {summary_of(case.call)} */\n" + block(f"static void {name}(void)", statements))
     own = "\n\n".join([*functions, _main(reduction, names)])
     unset = '__builtin_nansf("")' if real == "float" else '__builtin_nans("")'
@@ -52,6 +55,7 @@ def c_program(reduction: Reduction, heading: Sequence[str]) -> Program:
         "#define _GNU_SOURCE\n" + "\n".join(f"#include <{name}.h>" for name in _HEADERS),
         f"typedef {real} real;\ntypedef const void *address;\n"
         f"#define UNSET {unset} /* a signalling NaN, in memory that must not be used */",
+        *[lapack_call.definitions(case.call) for case in cases if case.call.routine.lapack][-1:],
         *_helpers_for(own),
         own,
     ]
@@ -81,6 +85,22 @@ def _statements(case: Case, operands: Operands, file: DataFile, real: str, faili
     return [*arrays, *checks.before(), "", *result, *call, "", *checks.after(failing.fault)]
 
 
+def _lapack_statements(
+    case: Case, operands: Operands, file: DataFile, real: str, failing: Reduction | None
+) -> list[str]:
+    operands.name_after(operands.problems)
+    call = lapack_call.LapackCall(operands.call, case.inputs, file)
+    arguments = [*operands.declarations(file, real, failing.fault.edge if failing else None), *call.arguments()]
+    if not failing or failing.fault.ends_process:
+        return [*arguments, "", *call.statements()]
+    fault, checks = failing.fault, Checks(operands, case.inputs or {}, failing.outputs, file)
+    if fault.kind == "stray":  # its data has been simplified with no regard for the result, which may overflow
+        return [*arguments, *checks.before(), "", *call.statements(), "", *checks.only_outputs_changed()]
+    after = call.checks(failing.outputs if fault.kind == "wrong" else None, fault.reason)
+    repetition = checks.repetition() if fault.kind == "unstable" else []
+    return [*arguments, *call.inputs(), "", *call.statements(), "", *after, *repetition]
+
+
 def _main(reduction: Reduction, functions: Sequence[str]) -> str:
     fault, runs = reduction.fault, reduction.cases[-1].repeat
     lines = ["(void)argc, (void)argv;"]
@@ -102,7 +122,8 @@ def _main(reduction: Reduction, functions: Sequence[str]) -> str:
 
 def _helpers_for(source: str) -> list[str]:
     """Each helper uses only those before it."""
-    _, *helpers = (files(__package__) / "helpers.c").read_text("utf-8").strip().split("\n\n")
+    sources = ((files(__package__) / name).read_text("utf-8") for name in ("helpers.c", "lapack.c"))
+    helpers = [paragraph for each in sources for paragraph in each.strip().split("\n\n")[1:]]
     used: list[str] = []
     words: set[str] = set()
     for helper in reversed(helpers):
