@@ -103,15 +103,7 @@ def main(path, rounds="12", *names):
     library, counts = open_backend(Setup(path)), Counter()
     for name in names or NAMES:
         for call, kind, verdict in verdicts(library, name, (1, 2, 3, 5, 9, 20, 45, 130), int(rounds)):
-            counts[
-                "wrong"
-                if verdict.mismatch
-                else "not judged"
-                if verdict.unjudged
-                else "weak"
-                if verdict.weak
-                else "right"
-            ] += 1
+            counts[word_for(verdict)] += 1
             if verdict.mismatch:
                 print(f"{call.shape}, {kind}: {verdict.mismatch}", flush=True)
     print(f"{path}: {dict(counts)}")
