@@ -19,6 +19,7 @@ from blastrace.verify.evaluate import Claim, Evidence, claims, zeros_for
 from blastrace.verify.expressions import BLOCK_ELEMENTS
 from blastrace.verify.sample import is_blunt
 from blastrace.verify.stored import is_plain
+from blastrace.verify.verdict import adds_nothing
 
 _AT_EACH_END, _BETWEEN = 8, 16  # the terms that a sparse probe keeps
 
@@ -44,7 +45,7 @@ def probes(call: Call, *, lenient: bool = False) -> Iterator[Probe]:
 
 
 def _long_claims(call: Call) -> list[Claim]:
-    if call.does_nothing or is_integer(call.precision.compute) or len(call.routine.outputs) > 1:
+    if call.does_nothing or adds_nothing(call) or is_integer(call.precision.compute) or len(call.routine.outputs) > 1:
         return []
     zeros = {name: zeros_for(call, name) for name in call.routine.operands}
     found = claims(Evidence(call, zeros, zeros)).values()

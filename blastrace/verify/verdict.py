@@ -99,10 +99,14 @@ def doubtful(calls: Sequence[Call], before: Snapshot, after: Snapshot) -> Array:
 def leaves_output_alone(call: Call) -> bool:
     """Netlib's quick return, when nothing is added to an output and it is not scaled."""
     written = [call.routine.operands[name] for name in call.routine.outputs]
-    factors = [name for name, operand in call.routine.operands.items() if operand.factor == "alpha"]
-    nothing_added = factors and not any(call.reads(name) and call.layout(name).stored for name in factors)
     unscaled = all(operand.reads and (operand.factor is None or call.args[operand.factor] == 1) for operand in written)
-    return bool(nothing_added and unscaled)
+    return adds_nothing(call) and unscaled
+
+
+def adds_nothing(call: Call) -> bool:
+    """As when alpha is 0, so that it has no term to lose."""
+    factors = [name for name, operand in call.routine.operands.items() if operand.factor == "alpha"]
+    return bool(factors) and not any(call.reads(name) and call.layout(name).stored for name in factors)
 
 
 def _verdict(outer: OuterLimit) -> Verdict:
@@ -112,7 +116,9 @@ def _verdict(outer: OuterLimit) -> Verdict:
     is_vague = 2 * tally.vague > tally.total
     if blunt and can_take_apart and len((sample := tally.sample()).bound):
         mismatch = _beyond_bound(sample) if tally.wrong else _within_bound(sample)
-        return Verdict(mismatch) if mismatch else Verdict(weak=is_vague or sample.hides_faults())
+        if mismatch:
+            return Verdict(mismatch)
+        return Verdict(weak=is_vague or (not adds_nothing(outer.evidence.call) and sample.hides_faults()))
     if tally.wrong:
         sample = tally.sample()
         cause = cause_of(sample, sample.bound, sample.bound) if can_take_apart else None

@@ -66,3 +66,10 @@ def test_underflow_and_overflow_on_the_way(title):
 @pytest.mark.parametrize("name", ["cherkx", "sgemmt"])
 def test_a_small_triangle_of_a_product_that_is_not_symmetric(name):
     check(make_call(name, n=3, k=2048, alpha=0.7 - 0.3j, beta=1.3))
+
+
+@pytest.mark.parametrize("beta", [0, 2])
+def test_a_long_product_that_alpha_leaves_out_has_nothing_to_hide(beta):
+    call = make_call("sgemm", m=2, n=2, k=4000, alpha=0, beta=beta)
+    outcome = run_case(CpuLibrary(str(REFERENCE_BLAS)), Case(call))
+    assert (outcome.status, outcome.weak) == ("passed", False)
