@@ -9,8 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-# OpenBLAS sums dsdot in fp32, and some of its versions drop elements of scasum under AVX-512.
-OPENBLAS_FAULTS = {"dsdot f32_r", "asum f32_c"}
+# OpenBLAS works in fp32 in dsdot and sdsdot, and some of its versions drop elements of scasum under AVX-512.
+OPENBLAS_FAULTS = {"dsdot f32_r", "sdsdot f32_r", "asum f32_c"}
 FEWEST_PASSED = 3500
 
 

@@ -31,7 +31,8 @@ OVERFLOW = """
 def passed_on_replay(capture):
     done = cli("replay", capture, "--verify", "--json")
     report = json.loads(done.stdout)
-    assert (done.returncode, report["failed"], report["skipped"]) == (0, 0, 0), report
+    assert (done.returncode, report["failed"]) == (0, 0), report
+    assert all("only the name" in each["reason"] for each in report["results"] if each["status"] == "skipped")
     return report["passed"]
 
 

@@ -19,17 +19,20 @@ int main(int argc, char **argv) {
 #else
 static int planted(const char *name) { return getenv("FAULT") && !strcmp(getenv("FAULT"), name); }
 
-static void subtract_product(int m, int n, int k, double *a, int lda, double *b, int ldb, double *c, int ldc) {
+static void add_product(int m, int n, int k, double alpha, double *a, int lda, double *b, int ldb, double *c, int ldc) {
   if (m > 4 && planted("product crashes")) raise(SIGSEGV);
   for (int j = 0; j < n; j++)
     for (int i = 0; i < m; i++)
-      for (int l = i == 4 && planted("product wrong"); l < k; l++) c[i + j * ldc] -= a[i + l * lda] * b[l + j * ldb];
+      for (int l = i == 4 && planted("product wrong"); l < k; l++)
+        c[i + j * ldc] += alpha * a[i + l * lda] * b[l + j * ldb];
 }
 
-// Only as LU factorization calls it.
+// Without transposes, as LU factorization calls it.
 void dgemm_(char *transa, char *transb, int *m, int *n, int *k, double *alpha, double *a, int *lda, double *b, int *ldb,
             double *beta, double *c, int *ldc) {
-  subtract_product(*m, *n, *k, a, *lda, b, *ldb, c, *ldc);
+  for (int j = 0; j < *n; j++)
+    for (int i = 0; i < *m; i++) c[i + j * *ldc] = *beta ? *beta * c[i + j * *ldc] : 0;
+  add_product(*m, *n, *k, *alpha, a, *lda, b, *ldb, c, *ldc);
 }
 
 static void swap_rows(double *x, int ld, int cols, int first, int second) {
@@ -56,7 +59,7 @@ void dgesv_(int *order, int *nrhs, double *a, int *lda, int *ipiv, double *b, in
     double *pivot = a + k + k * ld;
     if (*pivot == 0 && !*info) *info = k + 1;
     for (int i = 1; i < n - k && *pivot; i++) pivot[i] /= *pivot;
-    subtract_product(n - k - 1, n - k - 1, 1, pivot + 1, ld, pivot + ld, ld, pivot + ld + 1, ld);
+    add_product(n - k - 1, n - k - 1, 1, -1, pivot + 1, ld, pivot + ld, ld, pivot + ld + 1, ld);
   }
   for (int k = 0; k < n && !*info; k++) swap_rows(b, *ldb, *nrhs, k, ipiv[k] - 1);
   for (double *x = b; x < b + *nrhs * *ldb && !*info; x += *ldb) {

@@ -79,10 +79,10 @@ def test_there_may_be_nothing_to_reduce(capture, faulty, tmp_path):
 def test_a_wrong_recorded_output_is_a_finding_and_is_cut_out_unshrunk(capture, tmp_path):
     call = placed(next(iter(read_log(capture))).call.changed(n=100))
     with (tmp_path / "c").open("wb") as file:
-        writer = CaptureWriter(FileRecords(file.fileno()), {"host": "far\x1b[2J```away"})
+        writer = CaptureWriter(FileRecords(file.fileno()), {"host": "far\x1b[2Jaway"})
         writer.start()
         for number, factor in ((1, 2), (2, 2.001)):
-            writer.write_call(number, call, {"x": np.arange(100.0)}, "app.py:3", {"device": "Hainan"})
+            writer.write_call(number, call, {"x": np.arange(100.0)}, "app.py:3", {"device": "Hainan```"})
             writer.write_return(number, {"x": np.arange(100.0) * factor}, "ok", None)
     run = cli("replay", tmp_path / "c", "--verify", "--backend", REFERENCE_BLAS)
     assert run.returncode == 1
@@ -128,13 +128,13 @@ def test_selftest_raises_no_false_alarm_on_openblas():
     run = cli("selftest", "--quick", "--backend", OPENBLAS)
     rows = [line.split() for line in run.stdout.splitlines()[2:-1] if not line.startswith(" ")]
     assert sum(int(row[1]) for row in rows) > 3000
-    # Its dsdot sums in fp32, and scasum in version 0.3.21 drops elements under AVX-512.
+    # Its dsdot and sdsdot work in fp32, and scasum in version 0.3.21 drops elements under AVX-512.
     failing = {
         line.split()[3].partition("_")[0] + " " + line.split()[5]
         for line in run.stdout.splitlines()
         if "bench -f" in line
     }
-    assert failing <= {"dsdot f32_r", "asum f32_c"}
+    assert failing <= {"dsdot f32_r", "sdsdot f32_r", "asum f32_c"}
 
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]

@@ -237,10 +237,10 @@ class _Reducer:
         is_slow = is_large(last.call) or self._fault.kind == "hang"
         trials = (1 if self._earlier else 0) if is_slow else _STEADY_TRIALS
         is_whole = last.call.shape == self._last.call.shape
+        repeated = last._replace(repeat=max(last.repeat, _FLAKY_RUNS)) if is_quick(last.call) else last
         if not is_whole or all(self._sighting([], last) for _ in range(trials)):
             self._earlier, self._is_flaky = [], last.repeat > 1 and self._fault.kind != "unstable"
-            return sighting
-        repeated = last._replace(repeat=max(last.repeat, _FLAKY_RUNS)) if is_quick(last.call) else last
+            return sighting._replace(cases=[repeated]) if self._is_flaky else sighting
         hits = 0 if is_slow else sum(bool(self._sighting([], repeated)) for _ in range(_FLAKY_TRIALS))
         if hits or not self._earlier:
             self._earlier, self._is_flaky = [], True
