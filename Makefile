@@ -7,7 +7,9 @@ LOWEST := build/lowest
 OLDEST_PYTHON ?= $(shell python$$(sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml) \
 	-c 'import ensurepip, sys; print(sys.executable)' 2> /dev/null || echo $(PYTHON))
 # Between them, these use every dependency.
-LOWEST_TESTS := tests/release tests/compare tests/layers tests/report tests/routines tests/verify/test_bounds.py
+LOWEST_TESTS := tests/release/test_files.py tests/compare/test_diff.py tests/compare/test_plugin_beside_others.py \
+	tests/layers/test_logging.py tests/report tests/routines tests/verify/test_bounds.py
+IN_PARALLEL := -n auto --maxprocesses 8 --dist worksteal
 
 apt-install = dpkg-query -W -f '$${db:Status-Status}\n' $(1) 2>&1 | grep -qvx installed || exit 0; \
 	echo "Installing Debian's $(1)"; \
@@ -28,10 +30,10 @@ demo: device
 	$(BIN)/blastrace diff golden/solver.csv build/demo/solver.csv
 
 test: lint test-tools device test-lowest
-	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+	$(BIN)/pytest $(IN_PARALLEL)
 
 test-lowest: test-tools device $(LOWEST)/installed
-	$(LOWEST)/bin/pytest -q -p no:cacheprovider $(LOWEST_TESTS)
+	$(LOWEST)/bin/pytest -q -p no:cacheprovider $(IN_PARALLEL) $(LOWEST_TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -85,3 +87,8 @@ bugs: .venv/installed
 .PHONY: verdicts
 verdicts: test-tools device
 	$(BIN)/python tests/verdict_trials.py build/verdicts
+
+# NumPy's and SciPy's tests of LAPACK, judged on three libraries. This needs micromamba, and downloads about 600 MB.
+.PHONY: lapack
+lapack: test-tools .venv/installed
+	$(BIN)/python tests/lapack_trials.py build/lapack

@@ -66,7 +66,7 @@ def main() -> None:
                 captured = products(handle, a, MATRICES, fresh=True)
             rounds.append((plain, alone, captured - products(handle, a, MATRICES, fresh=True)))
         speeds = [MATRICES * a.nbytes / statistics.median(times) / 1e9 for times in zip(*rounds, strict=True)]
-        titles = ("a plain write", "the capture layer (target: at least 0.5)", "all that capture adds to gemv calls")
+        titles = ("a plain write", "the capture layer", "all that capture adds to gemv calls")
         for title, speed in zip(titles, speeds, strict=True):
             print(f"{title:42} {speed:.2f} GB/s, {speed / speeds[0]:.2f} of the plain write")
 

@@ -55,7 +55,6 @@ CASES: dict[str, Callable[[int], tuple[Iterator[str], Iterator[str]]]] = {
 
 
 def main() -> None:
-    print(f"target: under 20 s and 1,000 MB for {CALLS:,} calls; ten times the calls cost about ten times the time")
     with tempfile.TemporaryDirectory() as folder:
         paths = Path(folder, "a.csv"), Path(folder, "b.csv")
         for title, logs in CASES.items():

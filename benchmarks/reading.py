@@ -39,18 +39,16 @@ def main(lines: int) -> None:
         small, tenth, large = (write_log(Path(folder, str(n)), n, native=False) for n in (20, lines // 10, lines))
         native = write_log(Path(folder, "native"), lines // 10, native=True)
         rows = [
-            ("stats, rocBLAS trace", STATS, large, lines, "target: 300,000 lines/s, 200 MB"),
-            ("csv.reader, the same", CSV, large, lines, "the peer"),
-            ("stats, a tenth of it", STATS, tenth, lines // 10, "target: as much memory as the whole"),
-            ("stats, 20 lines", STATS, small, 20, "target: 0.5 s"),
-            ("read_log, rocBLAS trace", CALLS, tenth, lines // 10, ""),
-            ("read_log, native, new scalars", CALLS, native, lines // 10, ""),
+            ("stats, rocBLAS trace", STATS, large, lines),
+            ("csv.reader, the same", CSV, large, lines),
+            ("stats, a tenth of it", STATS, tenth, lines // 10),
+            ("stats, 20 lines", STATS, small, 20),
+            ("read_log, rocBLAS trace", CALLS, tenth, lines // 10),
+            ("read_log, native, new scalars", CALLS, native, lines // 10),
         ]
-        for name, arguments, log, count, remark in rows:
+        for name, arguments, log, count in rows:
             seconds, megabytes = measured(*arguments, log)
-            print(
-                f"{name:30} {count:9,} lines {seconds:6.2f} s {count / seconds:9,.0f}/s {megabytes:4.0f} MB  {remark}"
-            )
+            print(f"{name:30} {count:9,} lines {seconds:6.2f} s {count / seconds:9,.0f}/s {megabytes:4.0f} MB")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from blastrace.backends.registry import Setup
 from blastrace.backends.worker import Worker
 
 LENGTHS = (1024, 4096, 16384, 65536)
-SUITES = ("test_blas", "test_fblas", "test_matfuncs")
+SUITES = [f"scipy.linalg.tests.{name}" for name in ("test_blas", "test_fblas", "test_matfuncs")]
 
 
 def planted_faults_are_caught(folder):
@@ -59,7 +59,7 @@ def hard_data_passes(backend, lengths=LENGTHS, short_seeds=range(10)):
 
 def suite_passes(folder, suite, backends):
     capture = folder / f"{suite}.btrace"
-    tests = [sys.executable, "-m", "pytest", "-q", "--pyargs", f"scipy.linalg.tests.{suite}", "-m", "not slow"]
+    tests = [sys.executable, "-m", "pytest", "-q", "--pyargs", suite, "-m", "not slow"]
     cli("run", "-o", capture, "--", *tests, cwd=folder).check_returncode()
     options = [word for backend in backends for word in ("--backend", backend)]
     command = [sys.executable, "-m", "blastrace", "replay", "--verify", "--json", *options, capture]

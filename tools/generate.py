@@ -7,6 +7,7 @@ import command_reference
 
 from blastrace.blas.signature import signature_of
 from blastrace.routines import ROUTINES, Routine
+from blastrace.routines.catalog.lapack import LAPACK
 from blastrace.routines.operand import Operand
 
 ROOT = Path(__file__).parents[1]
@@ -39,6 +40,14 @@ otherwise, each has two batched forms, such as `gemm_batched` and `gemm_strided_
 Matrix shapes are as stored. A precision is given by its name in logs, or for `_ex` routines by its type arguments.
 """
 
+LAPACK_HEAD = """\
+## LAPACK
+
+These are [recorded and judged](lapack.md), but are no functions of `blastrace.blas`.
+
+| Names | Arguments, as logged | Does |
+|---|---|---|"""
+
 
 def stub() -> str:
     return STUB_HEAD + "".join(f"def {name}{signature_of(routine)}: ...\n" for name, routine in ROUTINES.items())
@@ -51,7 +60,13 @@ def page() -> str:
         for routine in ROUTINES.values():
             if routine.family == family and routine.batching == "single":
                 lines += _section(routine)
-    return "\n".join(lines)
+    return "\n".join([*lines, LAPACK_HEAD, *map(_lapack_row, LAPACK), ""])
+
+
+def _lapack_row(routine: Routine) -> str:
+    names = ", ".join(precision.name for precision in routine.precisions)
+    summary = routine.summary.replace("|", "\\|")
+    return f"| {names} | `{', '.join(routine.params)}` | {summary}. |"
 
 
 def _section(routine: Routine) -> Iterator[str]:
