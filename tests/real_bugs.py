@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from real_libraries import fetched
+from real_libraries import fetched, intels_mkl
 from support import REFERENCE_LAPACK
 
 from blastrace.interfaces.probes import VARIABLES
@@ -61,17 +61,17 @@ class Bug(NamedTuple):
     kernel: str = ""  # for OPENBLAS_CORETYPE
     control: Callable | None = None  # gives a right library, where the newest release is wrong too
     blames: str = ""  # what `check` must say of a LAPACK call; selftest is then not asked
-    found_by: str = "failed in this way"  # in selftest's output
+    lingering: str = ""  # what selftest says of another bug of this routine, which the newest release still has
 
 
 BUGS = [
     Bug("dgemm_wrong.py", "dgemm", "numpy/numpy#24903", numpy, "1.23.5", "Cooperlake"),
     Bug("sgemv_wrong.c", "sgemv", "OpenMathLib/OpenBLAS#3260", openblas, "0.3.16", "SkylakeX"),
     Bug("dgemm_crash.c", "dgemm", "OpenMathLib/OpenBLAS#6026", scipy_openblas, "0.3.34.0.0", "Haswell"),
-    Bug("zhemv_overread.c", "zhemv", "OpenMathLib/OpenBLAS#3567", openblas, "0.3.20", "Haswell"),
+    Bug("zhemv_overread.c", "zhemv", "OpenMathLib/OpenBLAS#3567", openblas, "0.3.20", "Haswell", lingering="uplo = U"),
     Bug("dgemmt_wrong.c", "dgemmt", "OpenMathLib/OpenBLAS#4905", openblas, "0.3.27"),
     Bug("dgemm_wrong_in_solve.py", "dgesv", "numpy/numpy#24903", numpy, "1.23.5", "Cooperlake", blames="this dgemm"),
-    Bug("dgesdd_hang.py", "dgesdd", "numpy/numpy#32591", numpy, "2.3.4", blames="LAPACK itself"),
+    Bug("dgesdd_hang.py", "dgesdd", "numpy/numpy#32591", numpy, "2.3.4", control=intels_mkl, blames="LAPACK itself"),
     Bug("dgetrf_nan.py", "dgetrf", "numpy/numpy#22025", numpy, "1.23.5", control=reference, blames="LAPACK itself"),
 ]
 
@@ -99,7 +99,8 @@ def reproduced(report, library):
 
 def selftest_finds(bug, in_work, library):
     selftest = in_work(*BLASTRACE, "selftest", "--routines", bug.routine, "--backend", library)
-    return selftest.returncode != 0 and bug.found_by in selftest.stdout
+    kinds = [line for line in selftest.stdout.splitlines() if "failed in this way" in line]
+    return selftest.returncode == 1 and any(not bug.lingering or bug.lingering not in kind for kind in kinds)
 
 
 def tried(bug, folder):
