@@ -3,10 +3,12 @@
 Right libraries must raise no alarm, in NumPy's and SciPy's own tests or on awkward matrices, and must share a golden.
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+from conformance import REFERENCE
 from lapack import awkward
 from real_bugs import conda
 from real_libraries import intels_mkl
@@ -26,7 +28,7 @@ linalg.solve(a, a[0]), linalg.eigh(a @ a.T), linalg.svd(a), linalg.lstsq(a[:, :4
 def awkward_matrices_pass(library):
     """In a process of its own, since MKL puts its LAPACK in the others' way."""
     command = [sys.executable, "-m", awkward.__name__, library, "4"]
-    return subprocess.run(command, cwd=Path(__file__).parent).returncode == 0
+    return subprocess.run(command, cwd=Path(__file__).parent, env=os.environ | REFERENCE).returncode == 0
 
 
 def golden_is_shared(folder):

@@ -4,6 +4,7 @@ Planted faults must get their causes, and honest libraries no alarm, on hard dat
 """
 
 import json
+import os
 import subprocess
 import sys
 from itertools import chain, product
@@ -17,6 +18,7 @@ from support import REFERENCE_BLAS, cli
 from blastrace.backends.registry import Setup
 from blastrace.backends.worker import Worker
 
+_FAILURES_SHOWN = 30
 LENGTHS = (1024, 4096, 16384, 65536)
 SUITES = [f"scipy.linalg.tests.{name}" for name in ("test_blas", "test_fblas", "test_matfuncs")]
 
@@ -59,12 +61,17 @@ def hard_data_passes(backend, lengths=LENGTHS, short_seeds=range(10)):
 
 def suite_passes(folder, suite, backends):
     capture = folder / f"{suite}.btrace"
-    tests = [sys.executable, "-m", "pytest", "-q", "--pyargs", suite, "-m", "not slow"]
-    cli("run", "-o", capture, "--", *tests, cwd=folder).check_returncode()
+    capture.unlink(missing_ok=True)
+    tests = [sys.executable, "-m", "pytest", "-q", "-c", os.devnull, "-p", "no:cacheprovider", "-m", "not slow"]
+    cli("run", "-o", capture, "--", *tests, "--rootdir", folder, "--pyargs", suite, cwd=folder).check_returncode()
     options = [word for backend in backends for word in ("--backend", backend)]
     command = [sys.executable, "-m", "blastrace", "replay", "--verify", "--json", *options, capture]
-    report = json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)
-    print(suite, {key: report[key] for key in ("passed", "weak", "failed", "skipped", "first_failure")}, flush=True)
+    # Debian's reference LAPACK would otherwise get whichever BLAS is the system's.
+    environment = os.environ | {"LD_LIBRARY_PATH": str(REFERENCE_BLAS.parent)}
+    report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, env=environment).stdout)
+    for failure in [each for each in report["results"] if each["status"] == "failed"][:_FAILURES_SHOWN]:
+        print(f"FAILED: call {failure['index']}, {failure['call']}: {failure['reason']}")
+    print(suite, {key: report[key] for key in ("passed", "weak", "failed", "skipped")}, flush=True)
     return report["passed"] and not report["failed"]
 
 

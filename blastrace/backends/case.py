@@ -10,7 +10,7 @@ from blastrace.backends.guard_pages import Edge
 from blastrace.operands import Memory, Snapshot, snapshot
 from blastrace.operands.deferred import once
 from blastrace.operands.memory import copy_of, laid_out, stray_write
-from blastrace.operands.seeding import seeded
+from blastrace.operands.seeding import harmless_stand_ins, seeded
 from blastrace.routines import Call
 from blastrace.routines.errors import DeviceError, ResourceError, UnsupportedError
 from blastrace.verify import Verdict, assess
@@ -66,7 +66,10 @@ def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Out
 
 
 def inputs_of(case: Case, traits: Traits) -> Snapshot:
-    return case.inputs or seeded(case.call, lenient=traits.multiplies_unread)
+    if not case.inputs:
+        return seeded(case.call, lenient=traits.multiplies_unread)
+    stand_ins = harmless_stand_ins(case.call, case.inputs) if traits.multiplies_unread else {}
+    return dict([*stand_ins.items(), *case.inputs.items()]) if stand_ins else case.inputs
 
 
 def needs_probes(case: Case, outcome: Outcome) -> bool:

@@ -82,7 +82,7 @@ class _Window:
         for placement, stack in zip(self._placements, self._stacks, strict=True):
             members = [cases[position] for position in placement.positions]
             given = [case.inputs for case in members if case.inputs]
-            fill(stack.call, stack.memory, joined(given) if given else inputs_of(members[0], worker.traits))
+            fill(stack.call, stack.memory, {**inputs_of(members[0], worker.traits), **(joined(given) if given else {})})
             stack.seconds.fill(np.nan)
         self._before = [copy_of(stack.memory) for stack in self._stacks] if cases[0].verify else None
 

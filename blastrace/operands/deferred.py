@@ -18,6 +18,9 @@ class Deferred(Mapping[str, Array]):
     def __len__(self) -> int:
         return len(self._names)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
     def __getitem__(self, name: str) -> Array:
         return self._load()[name]
 

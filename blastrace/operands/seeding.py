@@ -30,6 +30,12 @@ def seeded(call: Call, *, lenient: bool = False) -> Snapshot:
     return inputs
 
 
+def harmless_stand_ins(call: Call, recorded: Snapshot) -> Snapshot:
+    """For the operands that a capture lacks since they need not be read, but that a library may multiply by 0."""
+    missing = [name for name in call.routine.operands if name not in recorded and _may_be_multiplied(call, name)]
+    return {name: _elements(call, name, generator_for(call)) for name in missing}
+
+
 def generator_for(call: Call) -> np.random.Generator:
     sizes = [
         value for name, value in call.args.items() if isinstance(value, int | str) and name not in call.routine.scalars

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from support import REFERENCE_BLAS, cli, make_call
 
-from blastrace.backends.case import Case
+from blastrace.backends import Traits
+from blastrace.backends.case import Case, inputs_of
 from blastrace.backends.registry import Setup
 from blastrace.backends.window import run_window
 from blastrace.backends.worker import Worker
@@ -140,3 +141,13 @@ def test_screening_a_stack_misses_no_wrong_output():
             assert verdicts == list(map(recorded_verdict, cases, outputs)), call.name
             wrong += sum(verdict.status == "failed" for verdict in verdicts)
     assert wrong > 100
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_factors_that_a_capture_lacks_since_alpha_is_0_are_no_poison(count):
+    """OpenBLAS's kernels for small matrices multiply them by 0, where it has those."""
+    call = make_call("sgemm", m=4, n=4, k=4, alpha=0, beta=2)
+    case = Case(call, {"c": np.ones((1, 16), np.float32)})
+    assert np.isfinite(inputs_of(case, Traits())["a"]).all()
+    with Worker(Setup("host")) as worker:
+        assert [each.status for each in run_window(worker, [case] * count, [0] * count)] == ["passed"] * count
