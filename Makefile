@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-TEST_PACKAGES := chromium clang g++ gfortran libblas-test libblas3 libclblast1 liblapack-test liblapack3 liblapacke libopenblas0 oclgrind openmpi-bin
+TEST_PACKAGES := chromium clang g++ gfortran libblas-test libblas3 libclblast1 liblapack-test liblapack3 liblapacke libopenblas0 oclgrind openmpi-bin \
+	libclblast-dev ocl-icd-opencl-dev pocl-opencl-icd
 LOWEST := build/lowest
 # The lowest versions have no wheels for the newest Pythons, so take the oldest that we allow if it is installed.
 OLDEST_PYTHON ?= $(shell python$$(sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml) \

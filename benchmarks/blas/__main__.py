@@ -11,12 +11,12 @@ import numpy as np
 import pyopencl as cl
 
 from benchmarks.blas import report
-from benchmarks.blas.cublas import CuBLAS
 from benchmarks.blas.measure import CLBLAST, OURS, PEER, measure
 from benchmarks.blas.rows import Row, call, label, log_row, standard_rows
 from blastrace.backends import Backend
 from blastrace.backends.clblast import CLBlast
 from blastrace.backends.cpu_library import CpuLibrary
+from blastrace.backends.cublas import CuBLAS
 from blastrace.backends.host import numpys_library
 from blastrace.backends.opencl import OpenCL
 from blastrace.kernels.runtime.engine import Engine
@@ -65,7 +65,7 @@ def run(pattern: str, logs: list[Path], clblast_seconds: float) -> report.Result
         # OpenBLAS's threads spin, so two that the scheduler leaves on one core run at a fraction of their speed.
         for thread, core in zip(sorted(numpys_threads), cycle(sorted(os.sched_getaffinity(0)))):
             os.sched_setaffinity(thread, {core})
-    backends: dict[str, Backend] = {OURS: OpenCL(engine), PEER: CuBLAS() if device.is_gpu else numpys_openblas()}
+    backends: dict[str, Backend] = {OURS: OpenCL(engine), PEER: cublas() if device.is_gpu else numpys_openblas()}
     if clblast_seconds:
         backends[CLBLAST] = CLBlast(engine)
     rows = [*standard_rows(device.is_gpu), *(log_row(path, device.is_gpu) for path in logs)]
@@ -79,6 +79,12 @@ def run(pattern: str, logs: list[Path], clblast_seconds: float) -> report.Result
         "clblast": clblast and f"CLBlast {clblast[1]}",
         "rows": [run_row(row, backends, clblast_seconds) for row in rows if row.calls and re.search(pattern, row.name)],
     }
+
+
+def cublas() -> CuBLAS:
+    backend = CuBLAS()
+    backend.library = {"library": f"cuBLAS {backend.library['library_version']}"}
+    return backend
 
 
 def numpys_openblas() -> Backend:

@@ -28,8 +28,8 @@ class Case(NamedTuple):
     verify: bool = True
     repeat: int = 1
     keep_outputs: bool = False
-    # Only a library on the CPU heeds the rest.
-    interface: str = ""  # one of INTERFACES; by default Fortran's, where there is one
+    # Our own kernels heed none of the rest.
+    interface: str = ""  # through which it came; on the CPU by default Fortran's, where there is one
     alignments: Mapping[str, int] = {}  # each operand's address, modulo 256
     guards: tuple[Edge, ...] = ()  # if it passes, it runs again with each of these edges against a guard page
 
@@ -47,9 +47,11 @@ class Outcome(NamedTuple):
 
 
 def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Outcome:
-    backend = through(backend, case.interface)
+    backend, case = through(backend, case.interface), as_run(case, backend.traits)
+    if reason := unknown_precision(case.call):
+        return Outcome("skipped", reason)
     try:
-        alignments = case.alignments if backend.traits.on_cpu else {}
+        alignments = case.alignments if backend.traits.on_cpu or backend.traits.heeds_placement else {}
         call, memory = laid_out(case.call, inputs_of(case, backend.traits), alignments)
         if case.verify or case.repeat > 1 or case.keep_outputs:
             outcome = _inspected(backend, case._replace(call=call), memory, at_work)
@@ -63,6 +65,20 @@ def run_case(backend: Backend, case: Case, at_work: AtWork = nullcontext) -> Out
         return Outcome("skipped", "it does not fit in this machine's memory")
     except DeviceError as error:
         return Outcome("failed", str(error))
+
+
+def as_run(case: Case, traits: Traits) -> Case:
+    """Most libraries know no terms, and run the bare product at full precision."""
+    call = traits.as_run(case.call)
+    if case.inputs and call.routine is not case.call.routine:
+        case = case._replace(inputs={name: data for name, data in case.inputs.items() if name in call.routine.operands})
+    return case._replace(call=call)
+
+
+def unknown_precision(call: Call) -> str | None:
+    """Of a call that has lost the terms which made its types valid."""
+    is_known = call.precision in call.routine.precisions
+    return None if is_known else f"only cuBLASLt has a {call.name} for {', '.join(call.precision.types)}"
 
 
 def inputs_of(case: Case, traits: Traits) -> Snapshot:

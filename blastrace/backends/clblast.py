@@ -1,14 +1,17 @@
 """CLBlast, on the device that our kernels would use."""
 
+import copy
 import ctypes
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 
 from blastrace.backends import Traits
+from blastrace.backends.limits import COMPILER_SECONDS
 from blastrace.backends.netlib import problems
-from blastrace.backends.opencl import COMPILER_SECONDS, DeviceJob
-from blastrace.backends.registry import Setup
+from blastrace.backends.opencl import DeviceJob
+from blastrace.backends.registry import Setup, is_path
 from blastrace.blas.handle import new_queue
 from blastrace.blas.invocation import library_of
 from blastrace.interfaces import clblast, netlib
@@ -22,15 +25,20 @@ from blastrace.routines.types import is_integer
 
 
 class CLBlast:
-    traits = Traits(start_seconds=COMPILER_SECONDS)
+    traits = Traits(start_seconds=COMPILER_SECONDS, heeds_placement=True, as_run=clblast.as_run)
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, path: str | None = None) -> None:
         try:
-            self._shared_object = ctypes.CDLL("libclblast.so.1")
+            self._shared_object = ctypes.CDLL(path or clblast.FILE)
         except OSError as error:
             raise SettingError(f"--backend clblast needs CLBlast (Debian's libclblast1): {error}") from None
-        self._engine = engine
-        self.library = {**library_of(engine), "library": "CLBlast"}
+        self._engine, self._interface = engine, ""
+        self.library = {**library_of(engine), "library": path or "CLBlast"}
+
+    def through(self, interface: str) -> "CLBlast":
+        other = copy.copy(self)
+        other._interface = interface
+        return other
 
     def lacks(self, call: Call) -> str | None:
         try:
@@ -48,10 +56,8 @@ class CLBlast:
             raise UnsupportedError("CLBlast takes no empty matrices, and only positive increments")
         if reason := self.lacks(call):
             raise UnsupportedError(reason)
-        # It has one strided batched routine; other batches are loops.
-        whole = call.routine.batching == "strided_batched" and hasattr(self._shared_object, clblast.symbol(call))
-        calls = [call] if whole else problems(call, memory, "CLBlast")
-        job = _Job(self._engine, call, memory)
+        calls = [call] if clblast.takes_whole(call) else problems(call, memory, "CLBlast")
+        job = _Job(self._engine, call, memory, self._interface)
         queue = self._engine.queue.int_ptr
         argument_lists = [clblast.arguments(each, job.places(each, member), queue) for member, each in enumerate(calls)]
         symbol = clblast.symbol(calls[0])
@@ -73,12 +79,14 @@ class CLBlast:
 class _Job(DeviceJob):
     """CLBlast may write a complex number for a real result, so each result gets room of its own."""
 
-    def __init__(self, engine: Engine, call: Call, memory: Memory) -> None:
+    def __init__(self, engine: Engine, call: Call, memory: Memory, interface: str) -> None:
         result = call.routine.result
         self._returns_index = result is not None and is_integer(call.precision.of[result])
-        # Version 1.5.3 adds the offset to an index, so the guard zone, which is no part of the call, must not be one.
-        self._dropped = GUARD if self._returns_index else 0
-        super().__init__(engine, call, {number: data[self._dropped :] for number, data in memory.items()})
+        self._dropped = {
+            number: GUARD - clblast.room_before(call, interface, data.ctypes.data % GUARD)
+            for number, data in memory.items()
+        }
+        super().__init__(engine, call, {number: data[self._dropped[number] :] for number, data in memory.items()})
         self._call, self._whole_memory = call, memory
         self._results = [engine.allocate(16, "a result") for _ in range(call.batch_count if result else 0)]
 
@@ -86,7 +94,7 @@ class _Job(DeviceJob):
         places = {}
         for name in problem.routine.named(Role.OPERAND):
             buffer, offset = problem.args[name]
-            places[name] = (self.buffers[buffer].int_ptr, offset - self._dropped // problem.element_size(name))
+            places[name] = (self.buffers[buffer].int_ptr, offset - self._dropped[buffer] // problem.element_size(name))
         if problem.routine.result:
             places[problem.routine.result] = (self._results[member].int_ptr, 0)
         return places
@@ -102,4 +110,4 @@ class _Job(DeviceJob):
 
 
 def open_backend(setup: Setup) -> CLBlast:
-    return CLBlast(Engine(new_queue(setup.device)))
+    return CLBlast(Engine(new_queue(setup.device)), str(Path(setup.name).absolute()) if is_path(setup.name) else None)

@@ -24,10 +24,11 @@ class Dispatcher:
     ) -> None:
         self._lapack_on = lapack_on or setup.name or "host"
         self._setup, self._timeout, self._tell = setup, timeout, tell
+        self.is_default = setup.name == DEFAULT
         self._workers: dict[Hashable, Worker] = {}
         self._told: set[str] = set()
         self._usual: Worker | None = None
-        if setup.name == DEFAULT:
+        if self.is_default:
             self._usual = self._device_or_host()
         elif setup.name != RECORDED:
             self._usual = self._named(setup.name)
@@ -54,7 +55,7 @@ class Dispatcher:
             return self._started(key, lambda: recorded_worker(machine, self._setup, self._timeout, self._tell))
         if call.routine.lapack:
             return self._for_lapack(call)
-        may_fall_back = self._setup.name == DEFAULT and self.name != "host"
+        may_fall_back = self.is_default and self.name != "host"
         if may_fall_back and (reason := self._usual.lacks(call)) and not self._named("host").lacks(call):
             self._tell_once(f"{reason}, so it runs on {_HOST}")
             return self._named("host")

@@ -3,6 +3,7 @@
 from blastrace.backends import Traits
 from blastrace.routines import Call
 
+COMPILER_SECONDS = 180  # the start of a library that builds its kernels for a device
 _SLOWEST_RATE, _LEAST_WORK = 2e7, 2e4  # flops and bytes a second; those that the smallest call counts as
 _USUAL_START = Traits().start_seconds
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pyopencl as cl
 
 from blastrace.backends import Traits
+from blastrace.backends.limits import COMPILER_SECONDS
 from blastrace.backends.registry import Setup
 from blastrace.blas.handle import new_queue
 from blastrace.blas.invocation import library_of, seconds_of
@@ -17,8 +18,6 @@ from blastrace.layers.settings import read_settings
 from blastrace.operands import Memory
 from blastrace.operands.stack import Stack
 from blastrace.routines import Call
-
-COMPILER_SECONDS = 180
 
 
 class DeviceJob:

@@ -10,7 +10,7 @@ from typing import Any
 from blastrace.backends import Backend
 from blastrace.backends.case import Case
 from blastrace.backends.loading import load_library
-from blastrace.backends.registry import Setup
+from blastrace.backends.registry import Setup, device_library
 from blastrace.backends.worker import LoadingCrashed, Worker
 from blastrace.interfaces.probes import VARIABLES
 from blastrace.routines import logged_names
@@ -40,7 +40,11 @@ def recorded_worker(machine: Mapping[str, str], setup: Setup, timeout: float | N
     if any("\0" in value for value in recorded.values()):
         raise SettingError("--backend recorded: the capture's facts about its library hold a NUL character")
     blas = recorded.get("blas")
-    if (ours := blas or name) in _ON_DEVICES:
+    if "/" in name and device_library(name):
+        tell(f"loading {name}, which made the capture")
+        _require_files(name)
+        worker = _on_device(setup._replace(name=name), recorded.get("device"), timeout)
+    elif (ours := blas or name) in _ON_DEVICES:
         tell(f"the capture was made with {ours}")
         setup = setup._replace(name=_ON_DEVICES[ours], under_lapack=bool(blas))
         worker = _on_device(setup, recorded.get("device"), timeout)
@@ -68,10 +72,14 @@ def _threads(recorded: Mapping[str, str]) -> int | None:
     return min(int(text), _MOST_THREADS) if text.isdecimal() and len(text) < 10 else None
 
 
-def _on_cpu(setup: Setup, recorded: Mapping[str, str], timeout: float | None) -> Worker:
-    for path in (setup.name, setup.blas or ""):
+def _require_files(*paths: str) -> None:
+    for path in paths:
         if "/" in path and not Path(path).exists():
             raise SettingError(f"--backend recorded: the capture was made with {path}, which is not on this machine")
+
+
+def _on_cpu(setup: Setup, recorded: Mapping[str, str], timeout: float | None) -> Worker:
+    _require_files(setup.name, setup.blas or "")
     if recorded.keys() == {"library"}:
         return Worker(setup, timeout=timeout)
     variables = {name: value for name, value in recorded.items() if name in VARIABLES}

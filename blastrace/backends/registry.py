@@ -1,5 +1,6 @@
 """Opens a backend by name. Its module is imported only then, so that the others work without OpenCL."""
 
+import re
 from importlib import import_module
 from typing import NamedTuple
 
@@ -24,8 +25,10 @@ class _Entry(NamedTuple):
 _NAMED = {
     "opencl": _Entry("opencl", needs_opencl=True),
     "clblast": _Entry("clblast", needs_opencl=True),
+    "cublas": _Entry("cublas"),
     "host": _Entry("host"),
 }
+_ON_A_DEVICE = re.compile(r"(?:lib)?(clblast|cublas)", re.IGNORECASE)
 _BY_PATH = _Entry("cpu_library")
 RECORDED = "recorded"  # stands for one of the others, which a capture names
 
@@ -33,13 +36,19 @@ RECORDED = "recorded"  # stands for one of the others, which a capture names
 def open_backend(setup: Setup) -> Backend:
     if setup.name == RECORDED:
         raise SettingError("--backend recorded needs a capture, so only replay and reduce take it")
-    entry = _NAMED.get(setup.name, _BY_PATH)
+    entry = _NAMED.get(device_library(setup.name) or setup.name, _BY_PATH)
     if entry.needs_opencl:
         require_pyopencl()
     backend: Backend = import_module(f"{__package__}.{entry.module}").open_backend(setup)
     if setup.under_lapack:
         backend = import_module(f"{__package__}.reference_lapack").ReferenceLapack(backend)
     return backend
+
+
+def device_library(name: str) -> str | None:
+    """The backend, clblast or cublas, if this is the name or the path of one of them."""
+    found = _ON_A_DEVICE.match(name.rpartition("/")[2])
+    return found[1].lower() if found else None
 
 
 def is_path(name: str) -> bool:

@@ -58,7 +58,7 @@ def run_window(worker: Worker, cases: Sequence[Case], kinds: Sequence[Hashable])
 
     They all get the interface and the alignments of the first. No case may ask for guard pages.
     """
-    if len(cases) == 1 or worker.traits.stack_alignment is None:
+    if len(cases) == 1 or worker.traits.stack_alignment is None or any(case.call.mode.terms for case in cases):
         return [worker.run(case) for case in cases]
     outcomes: list[Outcome] = []
     while (done := len(outcomes)) < len(cases):

@@ -17,7 +17,7 @@ from typing import Any, Self, TypeVar
 
 from blastrace.backends import Backend, Traits, through
 from blastrace.backends.arena import IDLE, Arena, new_arena
-from blastrace.backends.case import Case, Outcome, inputs_of, run_case
+from blastrace.backends.case import Case, Outcome, as_run, inputs_of, run_case, unknown_precision
 from blastrace.backends.guard_pages import GuardedMemory
 from blastrace.backends.limits import time_limit
 from blastrace.backends.registry import Setup, open_backend
@@ -213,6 +213,7 @@ def _ending(status: int) -> str:
 
 def _guard_fault(backend: Backend, case: Case, arena: Arena) -> str | None:
     """What a call that has run already touches beyond its operands, if anything. Each edge is a stage."""
+    case = as_run(case, backend.traits)
     call, memory = laid_out(case.call, inputs_of(case, backend.traits))
     for stage, edge in enumerate(case.guards):
         arena.progress[1] = stage
@@ -228,7 +229,8 @@ def _guard_fault(backend: Backend, case: Case, arena: Arena) -> str | None:
 
 
 def _lacks(backend: Backend, call: Call) -> str | None:
-    return backend.lacks(call)
+    call = backend.traits.as_run(call)
+    return unknown_precision(call) or backend.lacks(call)
 
 
 def serve(fd: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from functools import partial
 from typing import Literal, NamedTuple
 
-from blastrace.backends.limits import time_limit
+from blastrace.backends.limits import COMPILER_SECONDS, time_limit
 from blastrace.formats.entries import Operands
 from blastrace.layers.diagnostics import warn
 from blastrace.layers.observer import End, Ending, Need, Origin
@@ -37,7 +37,8 @@ class Judge:
         self.finding: Finding | None = None
         self.right = self.weak = 0
         self.worst_posed = (0.0, "")  # the greatest condition of a solve, and that call
-        self.why_weak: Counter[str] = Counter()  # for LAPACK's calls
+        self.why_weak: Counter[str] = Counter()
+        self.lowered: Counter[str] = Counter()  # by how they were allowed to run below their types' precision
         self.not_judged: Counter[str] = Counter()  # by reason
         self.inputs: dict[int | None, Operands | None] = {}  # of the calls that are under way, by number
         self._obstacles: dict[Hashable, str | None] = {}
@@ -59,6 +60,8 @@ class Judge:
 
     def _judge(self, call: Call, origin: Origin, outcome: str, outputs: Operands | None) -> None:
         before = self.inputs.pop(origin.number)
+        if call.mode.terms and call.mode.terms.lowered:
+            self.lowered[" and ".join(call.mode.terms.lowered)] += 1
         if before is None or outputs is None:
             self.not_judged[outcome.removeprefix("not judged: ")] += 1
         elif reason := self._obstacle(call):
@@ -88,12 +91,12 @@ class Judge:
             if call.routine.opaque and not self._timeout:  # we do not know its size, so no time is too long
                 if seconds - tick <= _WORTH_A_NOTE < seconds:
                     warn(f"{each} has run for {_WORTH_A_NOTE} s; with --timeout, such a call counts as hung")
-            elif seconds > (limit := self._timeout or time_limit(call)):
+            elif seconds > (limit := self._timeout or _usual_limit(call, origin)):
                 reason = f"it did not return in {limit:.3g} s"
                 self._stop(Finding("hung", call, origin, reason, self.inputs.get(origin.number)))
 
     def _obstacle(self, call: Call) -> str | None:
-        key = (call.shape, *[(call.args.get(name), call.reads(name)) for name in call.routine.operands])
+        key = (call.shape, call.routine, *[(call.args.get(name), call.reads(name)) for name in call.routine.operands])
         if key not in self._obstacles:
             if len(self._obstacles) == _OBSTACLES_KEPT:
                 self._obstacles.clear()
@@ -103,3 +106,7 @@ class Judge:
     def _stop(self, finding: Finding) -> None:
         self.finding = finding
         raise Stop
+
+
+def _usual_limit(call: Call, origin: Origin) -> float:
+    return time_limit(call, COMPILER_SECONDS) if "device" in origin.library else time_limit(call)

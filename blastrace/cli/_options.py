@@ -7,7 +7,7 @@ import click
 
 from blastrace.routines.filters import names_matching
 
-_BACKENDS = "opencl (ours), clblast, host (NumPy's), {}or the path of a BLAS or LAPACK library."
+_BACKENDS = "opencl (ours), clblast, cublas, host (NumPy's), {}or the path of a BLAS or LAPACK library."
 _FOR_CAPTURES = _BACKENDS.format("recorded (the capture's own), ") + " By default opencl where it can, else host."
 backend = click.option("--backend", default="opencl", metavar="NAME", help=_BACKENDS.format(""))
 backend_for_log = click.option("--backend", metavar="NAME", help=_FOR_CAPTURES)

@@ -11,6 +11,7 @@ from blastrace.cli import _options
 from blastrace.cli._output import say, warn
 from blastrace.interfaces.probes import VARIABLES as LIBRARY_VARIABLES
 from blastrace.routines.errors import Error, SettingError
+from blastrace.routines.terms import lowered_text
 
 if TYPE_CHECKING:
     from blastrace.check.judge import Finding, Judge
@@ -107,6 +108,8 @@ def _tally(judge: "Judge", recording: "Recording") -> str:
     weak = f", {judge.weak:,} of them only under a bound too wide to mean much" if judge.weak else ""
     lines = [f"{judge.right:,} of {recording.calls:,} calls were judged, and were right{weak}."]
     lines += [f"{count:,} weak: {reason}" for reason, count in judge.why_weak.most_common(_REASONS_SHOWN)]
+    if judge.lowered:
+        lines.append(f"{lowered_text(judge.lowered)}.")
     condition, solve = judge.worst_posed
     if condition:
         lines.append(f"The worst-conditioned solve was {solve} ({condition_text(condition)}).")

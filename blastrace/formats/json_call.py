@@ -62,8 +62,8 @@ def call_from_json(data: Mapping[str, Any]) -> Call:
         args = {name: _argument(routine, name, given) for name in routine.params}
         switches: dict[str, Any] = {key: bool(value) for key, value in data.get("mode", {}).items()}
         terms = Terms.of(data["terms"]) if "terms" in data else None
-        mode = Mode(**switches)._replace(inner=data.get("inner") is True, terms=terms)
-        call = values.make_call(routine, precision, args, mode)
+        mode = Mode(**switches)._replace(inner=data.get("inner") is True)
+        call = values.make_call(routine, precision, args, mode).on_terms(terms)
         if routine.result and routine.result in given:
             return call.changed(**{routine.result: given[routine.result] and values.ref(given[routine.result])})
         return call

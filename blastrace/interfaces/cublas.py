@@ -38,20 +38,29 @@ def permitted(call: Call, *names: str) -> str:
 
 
 def output_sums(call: Call) -> str:
-    """The format of partial sums that are kept in the output's type, if that is narrower than the compute type."""
+    """The format of partial sums that are kept in the output's type, if that is narrower than fp32."""
     output = call.precision.of[call.routine.outputs[0]]
-    return below(output.rpartition("_")[0], call.precision.types[-1]) if output in ("f16_r", "bf16_r") else FULL
+    return output.removesuffix("_r") if output in ("f16_r", "bf16_r") else FULL
 
 
-def handle_terms(call: Call, math_mode: str | None, compute: str = "", algorithm: str = "") -> Terms | None:
+def sums(call: Call, *, may_be_reduced: bool) -> str:
+    """With half precision as its compute type, it has no choice."""
+    return output_sums(call) if may_be_reduced or call.precision.types[-1] == "f16_r" else FULL
+
+
+def handle_terms(
+    call: Call, math_mode: str | None, compute: str = "", algorithm: str = "", *, algorithm_is_heeded: bool = True
+) -> Terms | None:
     """Of a call on a cuBLAS handle, from the names of the enums. None if they are unknown, or do not concern it."""
     if not call.routine.compute_bound or (math_mode is None and permitted(call, compute) == FULL):
         return None
     math_mode = math_mode or ""
     pedantic = "PEDANTIC" in compute + math_mode
     return Terms(
-        precision=permitted(call, compute) if pedantic else permitted(call, compute, math_mode, algorithm),
-        sums=FULL if pedantic or "DISALLOW_REDUCED" in math_mode else output_sums(call),
+        precision=permitted(call, compute)
+        if pedantic
+        else permitted(call, compute, math_mode, algorithm * algorithm_is_heeded),
+        sums=sums(call, may_be_reduced=not pedantic and "DISALLOW_REDUCED" not in math_mode),
         algorithm=word(algorithm.partition("(")[0].removeprefix("CUBLAS_GEMM_")) or None,
     )
 

@@ -9,6 +9,7 @@ from functools import partial
 from blastrace.formats import Unseen
 from blastrace.formats.capture.writer import CaptureWriter, FileRecords
 from blastrace.formats.entries import Operands
+from blastrace.layers.capturing import capture_call
 from blastrace.layers.diagnostics import report
 from blastrace.layers.machine import this_machine
 from blastrace.layers.observer import End, Ending, Need, Origin
@@ -19,11 +20,6 @@ from blastrace.routines.errors import NumericsError
 from blastrace.verify.numerics import Scan, scan_inputs, scan_outputs
 
 NONFINITE_CALLS_KEPT = 10
-
-
-def capture_call(writer: CaptureWriter, call: Call, origin: Origin, before: Operands | None) -> None:
-    details = (origin.site, origin.library, origin.novelty, origin.interface, origin.alignments)
-    writer.write_call(origin.number or 0, call, before, *details)
 
 
 class Inspector:

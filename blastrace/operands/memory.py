@@ -15,7 +15,7 @@ GUARD = 256  # bytes around each run of operands; moves are multiples of it, so 
 _SLACK = 2**17  # unused bytes beside the copy that a library works on, so that an overrun spares our own objects
 
 # Signalling NaNs: whatever reads one gives NaN, and even adding zero to one in place changes its bits.
-_POISON = {"f16_r": "55fd", "bf16_r": "a5ff", "f64_r": "a5a5a5a5a5a5f5ff"}
+_POISON = {"f8_r": "7f7f", "bf8_r": "7d7d", "f16_r": "55fd", "bf16_r": "a5ff", "f64_r": "a5a5a5a5a5a5f5ff"}
 _USUAL_POISON = "a5a5a5ff"
 
 

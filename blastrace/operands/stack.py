@@ -33,7 +33,7 @@ def stack_of_one(call: Call, memory: Memory) -> Stack:
 def kind_of(call: Call) -> Hashable:
     """Equal for calls that differ only in their data, and in scalars that are finite and neither 0 nor 1."""
     routine, args = call.routine, call.args
-    kind = [call.precision, _all_but_scalars(routine)(args), args.get(routine.result or "")]
+    kind = [call.precision, call.mode.terms, _all_but_scalars(routine)(args), args.get(routine.result or "")]
     for name in routine.scalars:
         value = args[name]
         kind.append(repr(value) if value in (0, 1) or not cmath.isfinite(value) else None)

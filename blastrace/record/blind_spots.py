@@ -15,10 +15,12 @@ class Tripwire(NamedTuple):
 
     patterns: tuple[str, ...]  # of names, undecorated
     unseen: Unseen
+    on_device: bool = False  # then the patterns are of whole symbols
 
 
-def _extension(what: str, *patterns: str) -> Tripwire:
-    return Tripwire(patterns, Unseen("extension", f"the program called {what}, which blastrace does not log"))
+def _extension(what: str, *patterns: str, on_device: bool = False) -> Tripwire:
+    unseen = Unseen("extension", f"the program called {what}, which blastrace does not log")
+    return Tripwire(patterns, unseen, on_device)
 
 
 _LAPACK = "[sdcz][gpshtoub][ebtgoypsrnd]"  # a precision, and a type of matrix
@@ -35,11 +37,28 @@ TRIPWIRES = (
         tuple(_LAPACK + "[a-z0-9]" * letters for letters in (2, 3, 4)),
         Unseen("lapack", "the program or its library called a LAPACK routine whose name blastrace does not know"),
     ),
+    _extension(
+        "cuBLAS's LAPACK, such as getrfBatched", "cublas?@(getr[fis]|geqrf|gels|matinv)Batched*", on_device=True
+    ),
+    _extension(
+        "a cuBLAS function such as GemmGroupedBatchedEx or CopyEx, or its legacy or Xt interface",
+        "cublas?(Xt)[SDCZI]!(reate*|estroy*|evice*|et*|hutdown|nit)",
+        "cublas*Ex?(_64)",
+        on_device=True,
+    ),
+    _extension(
+        "a CLBlast routine such as Had, Omatcopy or a half-precision Gemv",
+        "CLBlast[SDCZHi]!(lear*|*TempBufferSize)",
+        "_ZN7clblast[3-8][A-Z]*([a-z0-9])I*EENS_10StatusCode*",
+        on_device=True,
+    ),
 )
 HIDDEN_BY_LAPACKE = 0  # the recorder itself trips this one
 
-_ON_GPU = re.compile(r"lib(cublas|rocblas|hipblas|clblas|nvblas|magma|mkl_sycl)", re.IGNORECASE)
-_WITH_OWN_KERNELS = re.compile(r"(lib)?(onnxruntime[._]|tensorflow_cc|jax_common|xla_extension)")
+_ON_GPU = re.compile(r"lib(rocblas|hipblas|clblas\.|magma|mkl_sycl|cusolver\.|cudnn\.|cutensor\.)", re.IGNORECASE)
+_WITH_OWN_KERNELS = re.compile(
+    r"(lib)?(onnxruntime[._]|tensorflow_cc|jax_common|xla_extension|torch_cuda\.|_routines_linalg\.)"
+)
 _MAY_HOLD_ONEDNN = re.compile(r"torch_cpu|dnnl|mkldnn|tensorflow|jax|xla|openvino")
 # Libraries start these with an environment of their own, to ask about the system.
 _QUERY_TOOLS = {"ldconfig", "ld", "cc", "gcc", "objdump", "git", "uname", "lscpu", "file"}
@@ -74,7 +93,7 @@ def _look_into(name: str, file: Elf) -> Iterator[Unseen]:
         such_as = "such as bfloat16 products and convolutions"
         yield Unseen("onednn", f"the program loaded oneDNN, in {name}, whose calls cannot be seen, {such_as}")
     elif _WITH_OWN_KERNELS.match(name):
-        yield Unseen("kernels", f"the program loaded {name}, which multiplies matrices with kernels of its own")
+        yield Unseen("kernels", f"the program loaded {name}, which may multiply matrices with kernels of its own")
     elif _has_private_blas(file):
         yield Unseen("static", f"{name} has BLAS routines linked into it, and its calls to them cannot be seen")
 

@@ -11,6 +11,7 @@ from blastrace.formats import Unseen
 from blastrace.formats.capture.framing import HEAD_SIZE, MAGIC, PREAMBLE, VERSION, Kind, checksum, head_of
 from blastrace.formats.capture.writer import CaptureWriter
 from blastrace.formats.entries import Operands
+from blastrace.layers.capturing import capture_call
 from blastrace.layers.machine import this_machine
 from blastrace.layers.observer import End, Ending, Need, Origin
 from blastrace.layers.settings import Destination
@@ -87,7 +88,7 @@ class CaptureFile:
 
     def begin(self, call: Call, origin: Origin, before: Operands | None) -> End:
         number = origin.number or 0
-        self.writer.write_call(number, call, before, origin.site, origin.library)
+        capture_call(self.writer, call, origin, before)
 
         def end(ending: Ending) -> None:
             if ending.outcome is not None:

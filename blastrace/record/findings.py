@@ -16,7 +16,10 @@ class Findings:
         if not escaped:
             self._objects[path] = None
         elif unseen := blind_spots.of_escaped_child(path):
-            self._happened[unseen] = self._mark
+            self.note(unseen)
+
+    def note(self, unseen: Unseen) -> None:
+        self._happened[unseen] = self._mark
 
     def mark(self) -> int:
         """A moment, from which `unseen` can count what was called."""
@@ -29,10 +32,15 @@ class Findings:
         found = blind_spots.in_objects(self._objects) + [each for each, mark in self._happened.items() if mark >= since]
         if self._control.lost:
             found.append(Unseen("incomplete", f"{self._control.lost:,} calls or functions could not be recorded"))
+        if self._control.unsettled and not since:
+            text = (
+                f"the program ended before the operands of {self._control.unsettled:,} calls had come from the device"
+            )
+            found.append(Unseen("incomplete", text))
         return list(dict.fromkeys(found))
 
     def _collect(self) -> None:
         for number, tripwire in enumerate(blind_spots.TRIPWIRES):
             if self._control.tripped[number]:
                 self._control.tripped[number] = False
-                self._happened[tripwire.unseen] = self._mark
+                self.note(tripwire.unseen)

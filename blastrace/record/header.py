@@ -10,10 +10,10 @@ from types import ModuleType
 from typing import Any
 
 from blastrace.formats.capture import framing, native
-from blastrace.interfaces import cblas, fortran, passed, probes
+from blastrace.interfaces import cblas, clblast, cublas_functions, device, fortran, passed, probes
 from blastrace.layers.link import RUN_VARIABLE
 from blastrace.layers.sites import LIBRARY_MARKS
-from blastrace.record import schema, size_table, tables
+from blastrace.record import device_schema, device_table, schema, size_table, tables
 from blastrace.record.blind_spots import HIDDEN_BY_LAPACKE, TRIPWIRES
 
 _C_TYPES: dict[Any, str] = {c_bool: "bool", c_char_p: "const char *", c_double: "double"}
@@ -58,15 +58,20 @@ _CONSTANTS = {
     "RECORD_HEAD_SIZE": framing.HEAD_SIZE,
     "TEXT_BYTES": probes.TEXT_BYTES,
     "MKL_PROCESSOR_OFFSET": probes.MKL_PROCESSOR_OFFSET,
+    "MOST_DEVICE_WORDS": device_table.most_words(),
+    "SCALAR_BYTES": device_schema.SCALAR_BYTES,
+    "ON_HOST": device.ON_HOST,
+    "END_OF_TEMPLATE": json.dumps(clblast.END_OF_TEMPLATE),
+    "TF32_VARIABLE": json.dumps(cublas_functions.TF32_VARIABLE),
     "RUN_VARIABLE": json.dumps(RUN_VARIABLE),
 }
 
 
 def files() -> dict[str, str]:
     """By name. Every enum and structure of the modules is written, under its name in C's style."""
-    modules = (native, schema, size_table, tables)
+    modules = (native, schema, size_table, tables, device_schema, device_table)
     kinds = [kind for module in modules for kind in vars(module).values() if _is_own(kind, module)]
-    kinds += [framing.Kind, probes.Answer, StemRow, SpellingRow, TripwireRow, ProbeRow, QueryRow]
+    kinds += [framing.Kind, probes.Answer, device.Runtime, StemRow, SpellingRow, TripwireRow, ProbeRow, QueryRow]
     header = [f"#define {name} {value}" for name, value in _CONSTANTS.items()]
     header += [_enum(kind) for kind in kinds if issubclass(kind, Enum)]
     header += [line for kind in kinds if issubclass(kind, Structure) for line in _structure(kind)]
@@ -98,9 +103,11 @@ def _tables() -> dict[str, Sequence[Any]]:
         "FORTRAN_STEMS": [StemRow(*stem) for stem in stems if not schema.ENTRIES[stem[1]].is_cblas],
         "CBLAS_STEMS": [StemRow(*stem) for stem in stems if schema.ENTRIES[stem[1]].is_cblas],
         "SPELLINGS": spellings,
-        "TRIPWIRES": [
-            TripwireRow(pattern.encode(), number) for number, wire in enumerate(TRIPWIRES) for pattern in wire.patterns
-        ],
+        "TRIPWIRES": _tripwires(on_device=False),
+        "DEVICE_TRIPWIRES": _tripwires(on_device=True),
+        "DEVICE_FUNCTIONS": device_table.function_rows(),
+        "DEVICE_QUERIES": device_table.query_rows(),
+        "GETTERS": [name.encode() for name in device_table.GETTERS],
         **{f"PROBE_{name}": [_probe(getattr(probes, name))] for name in ("WIDE", "RESULT_FIRST", "DOUBLE_RESULTS")},
         "QUERIES": [
             QueryRow(query.fact.encode(), query.function.encode(), query.answer, query.argument_from.encode())
@@ -109,6 +116,11 @@ def _tables() -> dict[str, Sequence[Any]]:
         "VARIABLES": [name.encode() for name in probes.VARIABLES],
         "LIBRARY_MARKS": [mark.encode() for mark in LIBRARY_MARKS],
     }
+
+
+def _tripwires(*, on_device: bool) -> list[TripwireRow]:
+    wires = [(number, wire) for number, wire in enumerate(TRIPWIRES) if wire.on_device == on_device]
+    return [TripwireRow(pattern.encode(), number) for number, wire in wires for pattern in wire.patterns]
 
 
 def _probe(probe: probes.Probe) -> ProbeRow:

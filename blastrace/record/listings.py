@@ -1,7 +1,9 @@
 """Reads the recorder's calls. A call's key is its entry point, whether it is inner, and its words."""
 
 import ctypes
+import re
 import struct
+from collections.abc import Iterator
 
 from blastrace.formats.capture.native import CallHead
 from blastrace.interfaces.passed import PassedShape, passed_shape_of
@@ -18,6 +20,20 @@ _BEFORE_KEY = schema.Listing.call.offset + _KEY_START - schema.Listing.device_na
 BRIEF_LISTING = struct.Struct(f"<2Q{_BEFORE_KEY}x{_KEY_SIZE}s")  # event, nanoseconds, key
 assert BRIEF_LISTING.size == ctypes.sizeof(schema.Listing)
 assert ctypes.sizeof(CallHead) == _KEY_START + _WORDS_START
+
+_OF_DEVICE = re.compile(b"[^%s]" % bytes(schema.Event))
+
+
+def split_by_device(block: bytes) -> Iterator[tuple[bytes, bool]]:
+    """Runs of the host's listings, and single ones of a device's."""
+    size, start = BRIEF_LISTING.size, 0
+    for found in _OF_DEVICE.finditer(block[::size]):
+        if found.start() > start:
+            yield block[start * size : found.start() * size], False
+        yield block[found.start() * size : found.end() * size], True
+        start = found.end()
+    if start * size < len(block):
+        yield block[start * size :], False
 
 
 def key_of(call: PassedCall) -> bytes:

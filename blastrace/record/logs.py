@@ -1,5 +1,6 @@
 """The observers of a run, and the cheapest route by which each call reaches them."""
 
+import random
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cache, partial
@@ -7,13 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blastrace.formats import Unseen
-from blastrace.layers.observer import Observer
+from blastrace.layers.observer import Observer, Origin
 from blastrace.layers.session import Session
 from blastrace.layers.settings import Layer, Numerics, Settings
 from blastrace.record.auditing import Auditor
 from blastrace.record.capture_file import CaptureFile
 from blastrace.record.channel import Channel
-from blastrace.record.schema import ENTRIES, Route
+from blastrace.record.schema import DEVICE_FUNCTIONS, ENTRIES, FIRST_UNLOGGED, Route
+from blastrace.routines import Call
 
 
 class Watch(NamedTuple):
@@ -35,6 +37,8 @@ class Logs:
     ) -> None:
         self._control, self.settings, self._offloads = channel.control, settings, offloads
         self._auditor = auditor
+        self._shapes_met: set[int] = set()
+        self._draw = random.Random(0).random
         self.watches: dict[int, Watch] = {}
         self.capture: CaptureFile | None = None
         captures = settings.layers & Layer.CAPTURE
@@ -74,6 +78,16 @@ class Logs:
         capture = [self.capture] if self.capture and self.settings.wants(name) else []
         return [*self.listed(process, name), *capture, *self.asked(process, name)]
 
+    def of_device_call(self, call: Call, origin: Origin) -> list[Observer]:
+        """Those that take it with its operands. The recorder cannot tell its shape, so the sample is drawn here."""
+        is_own = (origin.number or 0) < FIRST_UNLOGGED
+        capture = [self.capture] if is_own and self.capture and self.settings.wants(call.name) else []
+        observers = [*capture, *self.asked(origin.process or 0, call.name, is_own=is_own)]
+        if self._auditor and hash(call.shape) in self._shapes_met and self._draw() >= self._auditor.sample:
+            return [each for each in observers if each is not self._auditor]
+        self._shapes_met.add(hash(call.shape))
+        return observers
+
     def _watching(self, process: int, *, has_operands: bool) -> list[Session]:
         return [
             each.session
@@ -93,14 +107,18 @@ class Logs:
             own |= Route.BRIEF
         routes = cache(partial(self._routes, own, watched))  # for thousands of entry points, flags are slow
         pairs = [
-            routes(self.settings.wants(entry.precision.name), entry.routine.lapack, bool(entry.routine.opaque))
+            routes(self.settings.wants(entry.precision.name), not entry.routine.lapack, bool(entry.routine.opaque))
             for entry in ENTRIES
         ]
-        self._control.routes[:], self._control.unlogged_routes[:] = zip(*pairs, strict=True)
+        on_devices = [
+            routes(any(map(self.settings.wants, each.logged_names)), False, False) for each in DEVICE_FUNCTIONS
+        ]
+        self._control.routes[:] = [usual for usual, _ in pairs + on_devices]
+        self._control.unlogged_routes[:] = [unlogged for _, unlogged in pairs]
 
-    def _routes(self, own: Route, watched: Route, wanted: bool, lapack: bool, opaque: bool) -> tuple[int, int]:
+    def _routes(self, own: Route, watched: Route, wanted: bool, has_kernels: bool, opaque: bool) -> tuple[int, int]:
         """An entry point's usual route, and the one that it takes inside a call that is taken whole."""
-        unlogged = watched | Route.ASK if self._offloads and not lapack else watched
+        unlogged = watched | Route.ASK if self._offloads and has_kernels else watched
         usual = (own & ~Route.ASK if opaque else own) if wanted else Route(0)
         if self.settings.outermost or (self._auditor and wanted and not opaque):
             usual |= Route.WHOLE

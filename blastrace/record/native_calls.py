@@ -100,7 +100,7 @@ class NativeCalls:
 
     def library_at(self, site: Site) -> Mapping[str, str]:
         """That does the work."""
-        return self._offload.library if self._offload and not site.entry.routine.lapack else site.library
+        return self._offload.library if self._offload and site.entry and not site.entry.routine.lapack else site.library
 
     def _run_here(self, offload: "Offload", shape: PassedShape, call: Call, before: Operands, end: End) -> bytes:
         text = self._logs.text

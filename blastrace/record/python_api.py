@@ -3,7 +3,6 @@
 import io
 import itertools
 import json
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,23 +16,19 @@ from blastrace.record.channel import Channel
 from blastrace.record.findings import Findings
 from blastrace.record.logs import Logs, Watch
 from blastrace.record.schema import Decision, Reply
+from blastrace.record.tally import Batches
 from blastrace.routines import Call, Mode
 from blastrace.routines.errors import Error, LogError
-
-_MOST_UNCOUNTED = 10_000
 
 
 class PythonApi:
     """Each request is a method."""
 
-    def __init__(
-        self, channel: Channel, logs: Logs, findings: Findings, summarize: Callable[[list[Record]], None]
-    ) -> None:
-        self._channel, self._logs, self._findings, self._summarize = channel, logs, findings, summarize
+    def __init__(self, channel: Channel, logs: Logs, findings: Findings, counted: Batches) -> None:
+        self._channel, self._logs, self._findings, self._counted = channel, logs, findings, counted
         self._process = 0
         self._data: dict[str, bytes] | None = None  # the operands of the current request
         self._awaited: dict[int, tuple[Call, End]] = {}
-        self._uncounted: list[Record] = []
         self._tokens = itertools.count(1)
         requests = (self.need, self.begin, self.end, self.log_handle, self.note, self.watch, self.unwatch)
         self._methods: dict[str, Any] = {method.__name__: method for method in requests}
@@ -62,7 +57,7 @@ class PythonApi:
         is_logged, token = self._logs.settings.wants(made.name), next(self._tokens)
         origin |= {"process": self._process, "number": self._channel.next_number() if is_logged else -token}
         if is_logged and self._logs.summarizes:
-            self._count(made)
+            self._counted.add(Record(made))
         observed = [(observer, made) for observer in self._logs.everyone(self._process, made.name)]
         if end := begin_all(observed, Origin(**origin), self._operands(made)):
             self._awaited[token] = made, end
@@ -100,17 +95,6 @@ class PythonApi:
     def close(self) -> None:
         for _, end in self._awaited.values():
             end(Ending(outcome=None))
-        self._summarize_uncounted()
-
-    def _count(self, call: Call) -> None:
-        self._uncounted.append(Record(call))
-        if len(self._uncounted) == _MOST_UNCOUNTED:
-            self._summarize_uncounted()
-
-    def _summarize_uncounted(self) -> None:
-        if self._uncounted:
-            self._summarize(self._uncounted)
-            self._uncounted = []
 
     def _operands(self, call: Call) -> Operands | None:
         if self._data is None:

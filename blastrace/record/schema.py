@@ -4,14 +4,21 @@ from ctypes import Structure, c_bool, c_int64, c_uint16, c_uint32, c_uint64
 from enum import IntEnum, IntFlag
 
 from blastrace.formats.capture.native import CallHead
+from blastrace.interfaces import clblast, cublas_functions, cublaslt
+from blastrace.interfaces.device import DeviceFunction
 from blastrace.interfaces.entry_points import entry_points
 from blastrace.interfaces.passed import word_positions
 from blastrace.record.blind_spots import TRIPWIRES
 
 ENTRIES = list(entry_points().values())  # the recorder knows an entry point by its place here
+DEVICE_FUNCTIONS = [*clblast.functions(), *cublas_functions.functions(), cublaslt.MATMUL]  # their numbers follow
 MOST_WORDS = max(word_positions(entry)[""] for entry in ENTRIES if not entry.routine.opaque)
 FIRST_UNLOGGED = 2**62  # the number of the first call that is not among the run's own
 Lock = c_uint64 * 8  # room for a pthread_mutex_t
+
+
+def function_numbered(number: int) -> DeviceFunction:
+    return DEVICE_FUNCTIONS[number - len(ENTRIES)]
 
 
 class Route(IntFlag):
@@ -67,6 +74,7 @@ class Topic(IntEnum):
     PYTHON = 4  # a request from layers/link.py
     CHILD = 5  # the path of a program that is about to start
     ESCAPED_CHILD = 6  # the same, without the recorder's variables
+    DEVICE = 7  # a DeviceStep, and copies from the device
 
 
 class SiteQuestion(Structure):
@@ -84,6 +92,7 @@ class Decision(IntEnum):
     ABORT = 1
     REFUSE = 2  # by calling xerbla
     DONE = 3  # the outputs follow
+    FETCH = 4  # the areas that follow must be read first
 
 
 class Reply(Structure):
@@ -115,6 +124,7 @@ class Control(Structure):
         ("opaque_calls", c_uint64),  # those of them that are known only by name
         ("unlogged_calls", c_uint64),
         ("lost", c_uint64),  # calls and libraries that could not be recorded
+        ("unsettled", c_int64),  # calls on a device whose operands are on their way
         ("ring_written", c_uint64),
         ("ring_taken", c_uint64),
         ("message_length", c_uint64),  # at most
@@ -133,6 +143,6 @@ class Control(Structure):
         ("asks_libraries", c_bool),  # what they are; not if the server does their work
         ("closed", c_bool),
         ("tripped", c_bool * len(TRIPWIRES)),
-        ("routes", c_uint16 * len(ENTRIES)),
+        ("routes", c_uint16 * (len(ENTRIES) + len(DEVICE_FUNCTIONS))),
         ("unlogged_routes", c_uint16 * len(ENTRIES)),  # for the calls inside one that is taken whole
     )

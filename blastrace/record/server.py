@@ -12,14 +12,16 @@ from blastrace.formats.capture.framing import Kind
 from blastrace.layers.settings import Settings
 from blastrace.record.auditing import Auditor, RunningCall
 from blastrace.record.channel import Channel
+from blastrace.record.device_calls import DeviceCalls
+from blastrace.record.device_schema import DeviceListing
 from blastrace.record.findings import Findings
-from blastrace.record.listings import call_of, key_of, shape_for
+from blastrace.record.listings import call_of, key_of, shape_for, split_by_device
 from blastrace.record.logs import Logs
 from blastrace.record.native_calls import NativeCalls
 from blastrace.record.python_api import PythonApi
-from blastrace.record.schema import FIRST_UNLOGGED, Decision, Reply, Stage, Topic
+from blastrace.record.schema import ENTRIES, FIRST_UNLOGGED, Decision, Reply, Stage, Topic
 from blastrace.record.sites import Sites
-from blastrace.record.tally import Consumer
+from blastrace.record.tally import Batches, Consumer
 from blastrace.routines.errors import Error
 
 if TYPE_CHECKING:
@@ -51,7 +53,9 @@ class Server:
             self._resources = resources.pop_all()
         self._findings = Findings(self.channel.control)
         self._native = NativeCalls(self.logs, self._sites, offload, summarize)
-        self._python = PythonApi(self.channel, self.logs, self._findings, summarize)
+        self._counted = Batches(summarize)
+        self._device = DeviceCalls(self.logs, self._sites, self._counted, self._findings.note)
+        self._python = PythonApi(self.channel, self.logs, self._findings, self._counted)
 
     def serve(self, milliseconds: int) -> None:
         """Waits this long at most for something to do, and does it."""
@@ -65,12 +69,15 @@ class Server:
 
     def running_calls(self) -> list[RunningCall]:
         """Those of the run's own that are under way, or were when their process ended."""
+        slots = [slot for slot in self.channel.slots_in_use() if slot.call.head.number < FIRST_UNLOGGED]
+        self._catch_up()
         running = []
-        for slot in self.channel.slots_in_use():
-            key = key_of(slot.call)
-            if slot.call.head.number < FIRST_UNLOGGED:
-                origin = self._native.origin_of(slot.call, shape_for(key))
-                running.append(RunningCall(call_of(key), origin, slot.stage == Stage.LIBRARY))
+        for slot in slots:
+            key, head, in_library = key_of(slot.call), slot.call.head, slot.stage == Stage.LIBRARY
+            if head.entry < len(ENTRIES):
+                running.append(RunningCall(call_of(key), self._native.origin_of(slot.call, shape_for(key)), in_library))
+            elif on_device := self._device.running(head.number):
+                running.append(RunningCall(*on_device, in_library))
         return running
 
     def finish(self, also_unseen: list[Unseen]) -> list[Unseen]:
@@ -78,7 +85,9 @@ class Server:
         self.channel.close()
         self._catch_up()
         self._native.close()
+        self._device.close()
         self._python.close()
+        self._counted.flush()
         unseen = [*self._findings.unseen(), *also_unseen]
         self.logs.finish(unseen)
         return unseen
@@ -88,7 +97,11 @@ class Server:
 
     def _catch_up(self) -> None:
         for block in self.channel.take_listings():
-            self._native.take_listings(block)
+            for part, is_of_device in split_by_device(block):
+                if is_of_device:
+                    self._device.take_listing(DeviceListing.from_buffer_copy(part))
+                else:
+                    self._native.take_listings(part)
 
     def _reply_to(self, topic: Topic, message: memoryview) -> bytes:
         match topic:
@@ -102,6 +115,8 @@ class Server:
                     self._native.tally.flush()
                 return self._python.answer(message)
         try:
+            if topic is Topic.DEVICE:
+                return self._device.answer(message)
             return self._native.begin(message) if topic is Topic.BEGIN else self._native.end(message)
         except Error as error:
             self.failure = self.failure or error
@@ -113,7 +128,7 @@ class Server:
         if known := self._sites.find(message):
             return known.number
         site = self._sites.add(message)
-        if self.logs.capture:
+        if self.logs.capture and site.entry:
             library = self._native.library_at(site)
             fields = {"number": site.number, "site": site.name, "entry": site.entry.name, "novelty": int(site.novelty)}
             self.logs.capture.writer.write_fields(Kind.SITE, fields | {"library": dict(library)})

@@ -24,9 +24,10 @@ class Site:
         self.library: Mapping[str, str] = dict(zip(facts[::2], map(str.strip, facts[1::2]), strict=True))
 
     @property
-    def entry(self) -> EntryPoint:
-        entry: EntryPoint = ENTRIES[self._question.entry]
-        return entry
+    def entry(self) -> EntryPoint | None:
+        """None for a function that works on a device."""
+        number: int = self._question.entry
+        return ENTRIES[number] if number < len(ENTRIES) else None
 
     @cached_property
     def name(self) -> str:
@@ -36,7 +37,7 @@ class Site:
 
     @cached_property
     def novelty(self) -> Novelty:
-        if not self.entry.is_standard or self._symbol not in self.entry.spellings:
+        if not self.entry or not self.entry.is_standard or self._symbol not in self.entry.spellings:
             return Novelty.NEW
         is_linked = self._caller == self.library["library"] or not self._question.looked_up
         return Novelty.KNOWN if is_linked or self._binary().imports(self._symbol) else Novelty.LOOKED_UP

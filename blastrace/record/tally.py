@@ -7,9 +7,27 @@ from blastrace.formats import Record
 from blastrace.record.listings import BRIEF_LISTING, brief_call_of
 from blastrace.record.schema import Event
 
-_MOST_KEYS = 200_000
+_MOST_KEYS, _BATCH = 200_000, 10_000
 
 Consumer = Callable[[Iterable[Record]], None]
+
+
+class Batches:
+    """Hands on single calls many at a time."""
+
+    def __init__(self, deliver: Consumer) -> None:
+        self._deliver = deliver
+        self._records: list[Record] = []
+
+    def add(self, record: Record) -> None:
+        self._records.append(record)
+        if len(self._records) == _BATCH:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._records:
+            self._deliver(self._records)
+            self._records = []
 
 
 class Tally:

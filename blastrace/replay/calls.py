@@ -56,18 +56,12 @@ def _completed(record: Record) -> Record:
     return record._replace(call=call, notes=(*record.notes, *notes), assumed=tuple(assumed))
 
 
-def left_out(record: Record) -> list[str]:
+def left_out(record: Record, as_run: Call) -> list[str]:
     """What the logged call computed and a replay of it does not, so that a pass says nothing of it."""
-    terms = record.call.mode.terms
+    logged, kept = (call.mode.terms.fused if call.mode.terms else [] for call in (record.call, as_run))
     unknown = [f"the true {name}" for name in record.assumed if name in record.call.routine.scalars]
-    unjudged = ["the recorded output"] if record.load_outputs and not can_judge_output(record.call) else []
-    return [*(terms.fused if terms else ()), *unknown, *unjudged]
-
-
-def can_judge_output(call: Call) -> bool:
-    """The reference is the routine's formula at the full precision of its types."""
-    terms = call.mode.terms
-    return not (terms and (terms.fused or terms.lowered))
+    unjudged = ["the recorded output"] if record.load_outputs and record.call.unmodelled else []
+    return [*(step for step in logged if step not in kept), *unknown, *unjudged]
 
 
 def _assumption(call: Call, name: str) -> str:

@@ -12,7 +12,7 @@ from blastrace.backends.guard_pages import Edge
 from blastrace.backends.registry import Setup
 from blastrace.formats import call_from_json
 from blastrace.layers.diagnostics import report
-from blastrace.routines import logged_names, validate
+from blastrace.routines import Terms, logged_names, validate
 from blastrace.routines.dtypes import DTYPES
 from blastrace.routines.errors import ArgumentError
 from blastrace.verify import judge
@@ -53,12 +53,14 @@ class Checker:
         alignments: Mapping[str, int] | None = None,
         guards: tuple[Edge, ...] = (),
         processes: int = 1,
+        terms: Mapping[str, str] | None = None,
         **args: Any,
     ) -> None:
         """`name` is as logged, such as "cgemv". An operand is its stored elements, by column and then by member.
 
         `places` says where operands lie, as in {"x": "b0+1"}. `recorded` has outputs of another run to judge too.
         `interface`, `alignments` and `guards` are as in a Case. It is tried in up to `processes` processes.
+        `terms` are as a trace has them, such as {"precision": "tf32"}, and may add operands, such as `bias`.
         """
         if name not in logged_names():
             raise ArgumentError("check", "name", name, "it must be a routine's name as logged, such as 'sgemm'")
@@ -67,10 +69,11 @@ class Checker:
         plain = args | dict.fromkeys(routine.operands) | (places or {})
         plain |= {scalar: [args[scalar].real, args[scalar].imag] for scalar in routine.scalars if scalar in args}
         call = call_from_json({"routine": routine.name, "types": types, "args": plain})
+        call = call.on_terms(Terms.of(terms) if terms else None)
         validate(call)
 
         def operands(given: dict[str, Any]) -> dict[str, Any]:
-            shapes = {key: (call.batch_count, call.layout(key).stored) for key in routine.operands if key in given}
+            shapes = {key: (call.batch_count, call.layout(key).stored) for key in call.routine.operands if key in given}
             return {key: np.asarray(given[key], DTYPES[call.precision.of[key]]).reshape(shapes[key]) for key in shapes}
 
         if recorded:

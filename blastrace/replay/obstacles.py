@@ -2,6 +2,7 @@
 
 import os
 
+from blastrace.backends.registry import device_library
 from blastrace.formats import Record
 from blastrace.operands.memory import compacted, overlap
 from blastrace.routines import Call, validate
@@ -29,7 +30,8 @@ def obstacle(call: Call, max_gflop: float | None = None, *, verify: bool = True)
 
 
 def refusal(record: Record) -> str | None:
-    if record.outcome in ("ok", None) or record.load_inputs:
+    """Our own API takes a call's inputs only once it has accepted it. A device's library is asked afterwards."""
+    if record.outcome in ("ok", None) or (record.load_inputs and not device_library(record.interface)):
         return None
     if str(record.outcome).startswith("not judged"):
         return record.outcome

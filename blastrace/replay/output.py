@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from blastrace.formats import Unseen
 from blastrace.replay.results import BackendResult, CallResult, StatusCounts, condition_text
+from blastrace.routines.terms import lowered_text
 
 _WORDS = {"passed": "ok", "failed": "FAILED", "skipped": "skipped"}
 _COLUMN = 22
@@ -60,10 +61,13 @@ class ReplaySummary:
         self._unseen: dict[Unseen, None] = {}
         self._in_part = 0  # of the passed calls
         self._left_out: Counter[str] = Counter()
+        self._lowered: Counter[str] = Counter()
 
     def add(self, result: CallResult) -> None:
         self.totals.add(result, result.inner)
         self._inner += result.inner
+        if result.lowered:
+            self._lowered[result.lowered] += 1
         if result.left_out and result.status == "passed":
             self._in_part += 1
             self._left_out.update(result.left_out)
@@ -91,6 +95,8 @@ class ReplaySummary:
             sentences.append(f"The worst-conditioned solve is call {worst.number} ({condition_text(worst.condition)})")
         if self.totals.weak:
             sentences.append("A weak pass means little: the call's data would hide a lost term or lost precision")
+        if self._lowered:
+            sentences.append(lowered_text(self._lowered))
         if self._in_part:
             parts = ", ".join(f"{part} ({count})" for part, count in self._left_out.most_common(_MOST_PARTS))
             sentences.append(f"{self._in_part} {'passed' if verified else 'ran'} only in part. Left out: {parts}")
@@ -104,6 +110,8 @@ class ReplaySummary:
             **self.totals.as_json(),
             "in_part": self._in_part,
             "left_out": dict(self._left_out),
+            "lowered_calls": self._lowered.total(),
+            "lowered": dict(self._lowered.most_common()),
             "first_failure": self._first_failure and self._first_failure.as_json(),
             "unseen": [{"kind": unseen.kind, "text": unseen.text} for unseen in self._unseen],
             **({"backends": backends} if backends else {}),

@@ -17,7 +17,7 @@ from blastrace.operands import Snapshot
 from blastrace.operands.deferred import Deferred
 from blastrace.operands.stack import kind_of, positions_by
 from blastrace.replay.blame import blame
-from blastrace.replay.calls import LoggedCall, Warn, can_judge_output, left_out
+from blastrace.replay.calls import LoggedCall, Warn, left_out
 from blastrace.replay.context import circumstances, summary_of
 from blastrace.replay.obstacles import memory_needed, obstacle, refusal
 from blastrace.replay.recorded_outputs import recorded_verdicts
@@ -155,7 +155,7 @@ class Replayer:
                 self._said.add(note)
                 self._warn(note)
         inputs = logged.inputs()
-        outputs = logged.outputs() if inputs and self._options.verify and can_judge_output(logged.call) else None
+        outputs = logged.outputs() if inputs and self._options.verify and not logged.call.unmodelled else None
         verify, repeat = self._options.verify, self._options.repeat
         case = Case(logged.call, inputs, verify, repeat, interface=logged.interface, alignments=logged.alignments)
         alignments = [alignment % _CACHE_LINE for alignment in logged.alignments.values()]
@@ -217,6 +217,12 @@ class Replayer:
             ]
             here = _together(backends)
         status, reason = _both(recorded, here)
+        if recorded and recorded.status == "passed" and self._dispatchers[0].is_default:
+            # The recorded output has been judged whole, and no backend was asked about.
+            omissions = ["a run here"] if status == "skipped" else []
+            status = "passed" if status == "skipped" else status
+        else:
+            omissions = left_out(record, runs[0].worker.traits.as_run(record.call))
         if record.outcome is None:
             status, reason = _unreturned(record, here)
             recorded = None if record.interruption else Outcome("failed")
@@ -239,7 +245,8 @@ class Replayer:
             context=context,
             runner=f"{self._node}, {runs[0].worker.title}",
             backends=backends,
-            left_out=left_out(record),
+            left_out=omissions,
+            lowered=" and ".join(record.call.mode.terms.lowered) if record.call.mode.terms else "",
             inner=record.call.mode.inner,
             cause=(recorded and recorded.cause) or here.cause,
             weak=status == "passed" and (here.weak or bool(recorded and recorded.weak)),

@@ -43,6 +43,7 @@ class CallResult(NamedTuple):
     weak: bool = False  # it passed, but on data that would hide a fault
     condition: float | None = None  # an estimate, for one of LAPACK's solves
     inner: bool = False  # whether LAPACK made it, so that its time is part of another call's
+    lowered: str = ""  # how it was allowed to run below its types' precision, such as "tf32 inputs"
 
     def as_json(self) -> dict[str, Any]:
         fields = self._asdict()

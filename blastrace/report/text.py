@@ -9,6 +9,7 @@ from blastrace.formats import call_to_json
 from blastrace.formats.entries import others_title
 from blastrace.report.advice import advice
 from blastrace.report.summary import Summary, Totals
+from blastrace.routines.terms import lowered_text
 
 _PREFIXES = ("n", "µ", "m", "", "k", "M", "G", "T", "P", "E")
 
@@ -39,8 +40,7 @@ def remarks(summary: Summary) -> Iterator[str]:
         title = "Other" if others_title(others) == "other" else "LAPACK and FFT"
         yield f"{title} calls are counted apart from the BLAS: {_listed(others)}."
     if summary.lowered:
-        ways = ", ".join(f"{count:,} with {how}" for how, count in summary.lowered.most_common())
-        yield f"{summary.lowered.total():,} of the calls were allowed to run below their types' precision: {ways}."
+        yield f"{lowered_text(summary.lowered)}."
     if inner := summary.total().inner_calls:
         yield f"LAPACK made {inner:,} of the calls. Their time counts only as that of the calls around them."
     if summary.unknown:
@@ -84,7 +84,8 @@ def _table(summary: Summary, title: str, rows: Sequence[Totals]) -> list[str]:
 
 def brief(summary: Summary, top: int = 10) -> str:
     """The totals, and the costliest routines."""
-    return "\n".join([headline(summary), *_table(summary, "routine", summary.routines()[:top])])
+    lowered = [f"{lowered_text(summary.lowered)}."] if summary.lowered else []
+    return "\n".join([headline(summary), *_table(summary, "routine", summary.routines()[:top]), *lowered])
 
 
 def full(summary: Summary, top: int) -> str:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from blastrace.routines import fusing
 from blastrace.routines.layout import Layout
 from blastrace.routines.parameters import Role
 from blastrace.routines.precision import Precision
@@ -92,10 +93,21 @@ class Call(NamedTuple):
         return self._replace(args={**self.args, **args})
 
     def on_terms(self, terms: Terms | None) -> "Call":
-        return self._replace(mode=self.mode._replace(terms=terms))
+        """Fused steps add operands, and so give it another routine."""
+        call = self._replace(mode=self.mode._replace(terms=terms))
+        routine = fusing.on_terms(self.routine, self.precision.types, terms)
+        if routine is self.routine:
+            return call
+        args = {name: value for name, value in self.args.items() if name in (*routine.params, *routine.operands)}
+        return call._replace(routine=routine, precision=routine.precision(self.precision.types), args=args)  # type: ignore[arg-type]
+
+    @property
+    def unmodelled(self) -> str | None:
+        """A fused step that its routine leaves out, so that its true result is unknown."""
+        return fusing.unmodelled(self.routine, self.precision.types, self.mode.terms)
 
     def element_size(self, name: str) -> int:
-        # Types that only logs know, such as fp8, are a byte wide.
+        # Types that only logs know, such as fp4, count as a byte wide.
         known = TYPES.get(self.precision.of[name])
         return known.size if known else 1
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from blastrace.routines.types import TYPES
+from blastrace.routines.types import FP8, TYPES
 
 
 class _Dtypes(dict[str, np.dtype[Any]]):
     def __missing__(self, type_name: str) -> np.dtype[Any]:
-        if type_name == "bf16_r":
-            import_module("ml_dtypes")  # registers bfloat16 with NumPy, but takes half a second
+        if type_name in ("bf16_r", *FP8):
+            import_module("ml_dtypes")  # registers them with NumPy, but takes half a second
         return self.setdefault(type_name, np.dtype(TYPES[type_name].numpy_name))
 
 
@@ -22,4 +22,5 @@ DTYPES = _Dtypes()
 @cache
 def type_name_of(dtype: np.dtype[Any]) -> str:
     """Empty for a dtype that BLAS does not have."""
-    return next((name for name, kind in TYPES.items() if kind.numpy_name == dtype.name and dtype.isnative), "")
+    found = next((name for name, kind in TYPES.items() if kind.numpy_name == dtype.name), "")
+    return found if dtype.isnative and found not in FP8 else ""

@@ -48,6 +48,9 @@ class Routine:
     workspace: Workspace = Workspace()  # noqa: RUF009 (it is a tuple)
     rule: Callable[[Any], tuple[str, str] | None] | None = None  # gives an argument that is invalid, and why
     opaque: Opaque | None = None  # if only its name is known
+    takes_fused_steps: bool = False  # a call's terms may add a bias, an activation and scales
+    steps: tuple[str, ...] = ()  # of the epilogue, in a form that has those
+    unfused: "Routine | None" = None  # from which that form derives
 
     def __repr__(self) -> str:
         return f"<routine {self.name}>"

@@ -1,6 +1,7 @@
 """What a call asks of a library beyond its arguments: the precision that it permits, and steps fused to a product."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -41,6 +42,12 @@ class Terms(NamedTuple):
         """What is computed besides the routine's own formula, such as "epilogue bias"."""
         steps = {"epilogue": self.epilogue, "scales": self.scales}
         return [f"{what} {value}" for what, value in steps.items() if value != NONE]
+
+
+def lowered_text(counts: Counter[str]) -> str:
+    """From the calls that each way of lowering has, which is its `Terms.lowered`, joined by "and"."""
+    ways = ", ".join(f"{count:,} with {how}" for how, count in counts.most_common())
+    return f"{counts.total():,} of the calls were allowed to run below their types' precision: {ways}"
 
 
 def word(text: str) -> str:

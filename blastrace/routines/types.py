@@ -26,7 +26,11 @@ TYPES = {
     "i8_r": DataType("int8", 1, "i8_r", 0.0, 0.0, 2**7 - 1),
     "i32_r": DataType("int32", 4, "i32_r", 0.0, 0.0, 2**31 - 1),
     "i64_r": DataType("int64", 8, "i64_r", 0.0, 0.0, 2**63 - 1),
+    # Only cuBLASLt has these.
+    "f8_r": DataType("float8_e4m3fn", 1, "f8_r", 2.0**-4, 2.0**-6, 448.0),
+    "bf8_r": DataType("float8_e5m2", 1, "bf8_r", 2.0**-3, 2.0**-14, 57344.0),
 }
+FP8 = ("f8_r", "bf8_r")
 
 LETTERS = {"h": "f16_r", "bf": "bf16_r", "s": "f32_r", "d": "f64_r", "c": "f32_c", "z": "f64_c"}
 

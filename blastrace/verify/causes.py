@@ -20,6 +20,7 @@ from blastrace.verify.stored import Stored
 
 _MANY = 4  # elements; so many with different errors do not fit a guess by chance
 _LEFT_OF_MANY, _LEFT_OF_FEW, _NEXT_TO_NOTHING = 1 / 4, 1 / 32, 1 / 64  # the share of the error that may remain
+_TELLING, _LEFT_IF_CERTAIN = 12, 1 / 8
 _LONGEST_NARROW_SUM = 2**17
 _NEAR_END = (1, 8, 64)  # terms
 _MOST_CHANCE = 1 / 8
@@ -28,6 +29,7 @@ _MOST_CHANCE = 1 / 8
 class Cause(NamedTuple):
     name: str
     text: str
+    is_certain: bool = False  # no rounding at a lower precision could look like it
 
 
 Guess = tuple[Cause, Array]  # with what the sample's elements would be
@@ -40,10 +42,14 @@ def cause_of(sample: Sample, limit: Array, usual: Array) -> Cause | None:
     scale = np.maximum(sample.magnitude, sample.error)
     error = np.linalg.norm(sample.error / scale)
     are_many = len(np.unique(np.frexp(sample.error)[0])) >= _MANY
+    # Sums that are truncated, or that stall, all fall short, just as if terms were missing.
+    falls_short = abs(sample.observed) < abs(sample.wanted)
+    are_telling = len(falls_short) >= _TELLING and falls_short.any() and not falls_short.all()
     near_fits: list[tuple[float, Cause]] = []
-    for cause, values in _guesses(sample, usual):
+    for guessed, values in _guesses(sample, usual):
         remainder = abs(sample.observed - values)
         left, explained = float(np.linalg.norm(remainder / scale) / error), remainder <= usual
+        cause = guessed._replace(is_certain=bool(are_telling) and left <= _LEFT_IF_CERTAIN)
         if explained.all() and left <= (_LEFT_OF_MANY if are_many else _LEFT_OF_FEW):
             return cause
         is_near = explained.mean() > 1 / 2 or (remainder <= limit).all() or left <= _NEXT_TO_NOTHING
@@ -179,7 +185,8 @@ def _wrong_triangles(sample: Sample, filler: float) -> Iterator[Guess]:
 
 def _narrow_inputs(sample: Sample) -> Iterator[Guess]:
     """The factors alone, as on tensor cores, or all the inputs."""
-    operands, inputs = sample.outer.evidence.call.routine.operands, _inputs(sample)
+    routine = sample.outer.evidence.call.routine
+    operands, inputs = routine.operands, [name for name in _inputs(sample) if name in routine.parameters]
     factors = [name for name in inputs if not operands[name].writes and operands[name].factor != "beta"]
     for narrow in FORMATS:
         if narrow.roundoff > max(sample.outer.arithmetic.sums.roundoff, sample.outer.arithmetic.input_roundoff):
@@ -201,7 +208,7 @@ def _narrow_sums(sample: Sample) -> Iterator[Guess]:
         return
     for stride in (1, 16):
         for narrow in FORMATS:
-            if narrow.name != "tf32" and narrow.roundoff > sample.outer.arithmetic.sums.roundoff:
+            if narrow.name != "tf32" and narrow.roundoff > sample.outer.arithmetic.partial_roundoff:
                 totals = (each.finished(narrow_total(each.terms, narrow, stride))[:, 0] for each in sample.long_sums)
                 yield Cause(f"{narrow.name}-sums", f"the partial sums were {narrow}"), sample.rest + sum(totals)
 

@@ -24,6 +24,7 @@ class Evidence(NamedTuple):
     after: Snapshot
     scalars: Mapping[str, Array] = {}  # in place of the call's: a value for each member of the batch
     reading: Callable[[Stored], Stored] = lambda operand: operand
+    is_lenient: bool = False  # whether it is held only to the precision that its terms permit
 
     def scalar(self, name: str) -> Array:
         return np.array(self.scalars.get(name, self.call.args[name]), ndmin=1)
@@ -57,7 +58,7 @@ def claims(evidence: Evidence) -> dict[str, Claim]:
     call = evidence.call
     outputs = {name: Stored.of(call, name, evidence.after[name], is_output=True) for name in call.routine.outputs}
     new = SimpleNamespace(**{name: evidence.reading(output) for name, output in outputs.items()})
-    v = SimpleNamespace(**call.args, new=new, roundoff=TYPES[call.precision.compute].roundoff)
+    v = SimpleNamespace(**call.args, new=new, roundoff=TYPES[call.precision.compute].roundoff, steps=call.routine.steps)
     for name in call.routine.scalars:
         setattr(v, name, Known.of(evidence.scalar(name)[:, None, None]))
     for name, operand in call.routine.operands.items():

@@ -1,6 +1,6 @@
 """Formulas that are worked out only where they are asked: a block at a time, or term by term for a few elements."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -172,6 +172,22 @@ class RealDiagonal(_Single):
             each if each.is_long else Sum(each.value, np.ones((len(each.scale), 1))) for each in self.inner.sums(places)
         ]
         return [each._replace(scale=np.where(places.rows == places.cols, each.scale.real, each.scale)) for each in sums]
+
+
+@dataclass
+class Activated(_Single):
+    """Through a function whose slope is never much above 1, so that it does not magnify an error."""
+
+    function: Callable[[Array], Array]
+
+    def block(self, block: Block) -> Bounded:
+        bounded = self.inner.block(block)
+        return Bounded(self.function(bounded.value), bounded.magnitude, bounded.length + 1)
+
+    def sums(self, places: Places) -> list[Sum]:
+        sums = self.inner.sums(places)
+        before = np.asarray(sum(each.value for each in sums))
+        return [*sums, Sum(np.ones(len(before)), (self.function(before) - before)[:, None])]
 
 
 @dataclass

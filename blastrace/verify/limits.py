@@ -8,7 +8,7 @@ import numpy as np
 
 from blastrace.operands.elements import Array, in_use
 from blastrace.routines.types import is_integer
-from blastrace.verify.arithmetic import permitted
+from blastrace.verify.arithmetic import full, permitted
 from blastrace.verify.bounded import Bounded
 from blastrace.verify.evaluate import Claim, Evidence, claims
 from blastrace.verify.expressions import Block, Expression, blocks_of
@@ -32,7 +32,7 @@ class Comparison(NamedTuple):
 class OuterLimit:
     def __init__(self, evidence: Evidence, claim: Claim) -> None:
         self.evidence, self.claim = evidence, claim
-        self.arithmetic = permitted(evidence.call, claim.name)
+        self.arithmetic = (permitted if evidence.is_lenient else full)(evidence.call, claim.name)
 
     def comparisons(self, *, with_excuses: bool = True) -> Iterator[Comparison]:
         for block in blocks_of(self.claim.shape):
@@ -87,11 +87,11 @@ class OuterLimit:
 
     def may_overflow(self, exact: Bounded, reach: Array) -> Array:
         fits = abs(exact.value) + self.bound(exact) <= self.arithmetic.output.largest
-        return np.asarray(~fits | (reach > self.arithmetic.sums.largest / self.arithmetic.weight))
+        return np.asarray(~fits | (reach > self.arithmetic.largest / self.arithmetic.weight))
 
     def magnified_underflow(self, reach: Array) -> Array:
         """What a partial product loses as it underflows is then multiplied by the term's other factors."""
-        lost = 2 * self.arithmetic.weight * self.arithmetic.sums.smallest_normal
+        lost = 2 * self.arithmetic.weight * self.arithmetic.smallest
         if self.claim.equation:  # a solve may apply alpha last, to a solution that has underflowed
             for name in self.evidence.call.routine.scalars:
                 lost *= abs(_finite(self.evidence.scalar(name))).max(initial=1)

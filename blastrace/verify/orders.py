@@ -40,12 +40,17 @@ def allowance(sums: Sequence[Sum], arithmetic: Arithmetic, lane_counts: Sequence
     for lanes in lane_counts:
         spread = rest + sum(slope * _spread(terms, lanes) for slope, terms in long)
         steps = np.minimum(additions, len(long) * long[0][1].shape[1] / lanes + lanes)
-        limit = np.maximum(limit, steps * spread)
-        usual = np.maximum(usual, _DEVIATIONS * roundoff * np.sqrt(steps / lanes) * spread)
+        worst, walk = roundoff * steps, roundoff * np.sqrt(steps / lanes)
+        if arithmetic.partials:
+            narrow_steps = arithmetic.narrow_roundings(steps)
+            worst = worst + arithmetic.partials.roundoff * narrow_steps
+            walk = walk + arithmetic.partials.roundoff * np.sqrt(narrow_steps)
+        limit = np.maximum(limit, worst * spread)
+        usual = np.maximum(usual, _DEVIATIONS * walk * spread)
         if lanes == 1 and len(lane_counts) > 1 and not arithmetic.is_double:
             usual = np.maximum(usual, 2 * _simulated(sums, np.asarray(spread)))
-    limit = roundoff * limit + few * magnitude
-    is_exact = _is_exact(sums, magnitude, roundoff)
+    limit = limit + few * magnitude
+    is_exact = _is_exact(sums, magnitude, arithmetic.partial_roundoff)
     return Allowance(finishing + ~is_exact * limit, finishing + ~is_exact * np.minimum(usual, limit), is_exact)
 
 

@@ -14,7 +14,7 @@ from blastrace.operands.elements import Array, Snapshot, diagonal, in_use, piece
 from blastrace.operands.seeding import generator_for, seeded
 from blastrace.routines import Call
 from blastrace.routines.types import Number, cast, is_complex, is_integer
-from blastrace.verify.arithmetic import permitted
+from blastrace.verify.arithmetic import full
 from blastrace.verify.evaluate import Claim, Evidence, claims, zeros_for
 from blastrace.verify.expressions import BLOCK_ELEMENTS
 from blastrace.verify.sample import is_blunt
@@ -49,7 +49,7 @@ def _long_claims(call: Call) -> list[Claim]:
         return []
     zeros = {name: zeros_for(call, name) for name in call.routine.operands}
     found = claims(Evidence(call, zeros, zeros)).values()
-    return [claim for claim in found if is_blunt(permitted(call, claim.name), claim.term_count)]
+    return [claim for claim in found if is_blunt(full(call, claim.name), claim.term_count)]
 
 
 def _sparse(call: Call, claim: Claim, lenient: bool) -> Snapshot:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blastrace.operands.elements import Array
+from blastrace.routines.types import FP8, TYPES
 from blastrace.verify.bounded import Bounded
-from blastrace.verify.expressions import Expression, Known, Places, RealDiagonal, Root, blocks_of
+from blastrace.verify.expressions import Activated, Expression, Known, Places, RealDiagonal, Root, blocks_of
 from blastrace.verify.stored import Stored
 
 
@@ -55,6 +56,31 @@ def _sided(v: Any, a: Stored) -> Any:
 
 def _product(v: Any) -> Any:
     return v.alpha * (v.a.op(v.transa) @ v.b.op(v.transb)) + v.beta * v.c
+
+
+def _gelu(x: Array) -> Array:
+    """By the tanh formula, as cuBLASLt has it."""
+    return np.asarray(x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))))
+
+
+def _fused_product(v: Any) -> dict[str, Expression | Equation]:
+    """D = d_scale activation(alpha a_scale b_scale op(A) op(B) + beta c_scale C + bias), as far as it has those."""
+
+    def scaled(expression: Expression, *names: str) -> Expression:
+        for name in filter(vars(v).__contains__, names):
+            expression = getattr(v, name) * expression
+        return expression
+
+    d = scaled(v.a.op(v.transa) @ v.b.op(v.transb), "alpha", "a_scale", "b_scale") + scaled(v.c, "beta", "c_scale")
+    for step in v.steps:
+        d = Activated(d, _ACTIVATIONS[step]) if step in _ACTIVATIONS else d + (v.bias if step == "bias" else v.bias.T)
+    if v.d_type in FP8:  # only such a D is scaled, and it saturates
+        largest = TYPES[v.d_type].largest
+        d = Activated(scaled(d, "d_scale"), lambda x: np.clip(x, -largest, largest))
+    return {"d": d}
+
+
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"relu": lambda x: np.maximum(x, 0), "gelu": _gelu}
 
 
 def _rank_k(v: Any, left: Stored, right: Stored, flip: str) -> Expression:
@@ -172,7 +198,7 @@ _FORMULAS: dict[str, Formula] = {
     "syr2 spr2": lambda v: {"a": v.alpha * v.x * v.y.T + v.alpha * v.y * v.x.T + v.a},
     "her2 hpr2": lambda v: {"a": v.alpha * v.x * v.y.H + v.alpha.conj() * v.y * v.x.H + v.a},
     "gemm gemmt": lambda v: {"c": _product(v)},
-    "gemm_ex": lambda v: {"d": _product(v)},
+    "gemm_ex": _fused_product,
     "symm hemm": lambda v: {"c": _sided(v, v.a) + v.beta * v.c},
     "syrk": lambda v: {"c": v.alpha * _rank_k(v, v.a, v.a, "T") + v.beta * v.c},
     "herk": lambda v: {"c": v.alpha * _rank_k(v, v.a, v.a, "C") + v.beta * v.c},

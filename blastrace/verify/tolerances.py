@@ -32,7 +32,7 @@ def tolerances(call: Call, before: Snapshot, after: Snapshot) -> dict[str, Wante
     if call.does_nothing or leaves_output_alone(call):
         kept = {name: widened(call, name, before[name]) for name in call.routine.outputs if name in before}
         return {name: Wanted(values, np.zeros(values.shape)) for name, values in kept.items()}
-    evidence, mismatch = Evidence(call, before, after), judge(call, before, after)
+    evidence, mismatch = Evidence(call, before, after, is_lenient=True), judge(call, before, after)
     found: dict[str, Wanted | Residual] = {}
     with np.errstate(all="ignore"):
         for name, claim in claims(evidence).items():

@@ -7,11 +7,13 @@ import numpy as np
 
 from blastrace.operands.elements import Array, Snapshot, element_name, stored_element_name
 from blastrace.routines import Call
+from blastrace.verify.arithmetic import is_lowered
 from blastrace.verify.causes import Cause, cause_of
 from blastrace.verify.evaluate import Evidence, claims
 from blastrace.verify.expressions import BLOCK_ELEMENTS, MOST_TERMS, Block
 from blastrace.verify.lapack import ruling
 from blastrace.verify.limits import OuterLimit
+from blastrace.verify.lowered import as_it_seems_rounded, is_forbidden
 from blastrace.verify.sample import STRIKING, Sample, is_blunt
 from blastrace.verify.tally import Tally
 
@@ -29,6 +31,7 @@ class Mismatch(NamedTuple):
     why: str = ""  # the cause in words
     output: str = ""
     place: tuple[int, int, int] = (0, 0, 0)  # the element's member, row and column
+    is_cause_certain: bool = False
 
     def __str__(self) -> str:
         if not self.element:
@@ -41,8 +44,8 @@ class Mismatch(NamedTuple):
 class Verdict(NamedTuple):
     mismatch: Mismatch | None = None  # None if the outputs are right
     weak: bool = False  # whether they passed under a bound too wide to mean much
+    why_weak: str = ""  # if more than the length of its sums
     # Only for LAPACK.
-    why_weak: str = ""
     unjudged: str = ""  # why they are neither right nor wrong
     condition: float | None = None  # an estimate, for a solve
 
@@ -55,16 +58,11 @@ def assess(call: Call, before: Snapshot, after: Snapshot) -> Verdict:
         return Verdict(mismatch, bool(why_weak), why_weak, unjudged, condition)
     if call.does_nothing:
         return Verdict()
-    evidence, weak = Evidence(call, before, after), False
+    evidence = Evidence(call, before, after)
     with np.errstate(all="ignore"):
         if leaves_output_alone(call):
             return Verdict(next(filter(None, (_change(evidence, name) for name in call.routine.outputs)), None))
-        for claim in claims(evidence).values():
-            verdict = _verdict(OuterLimit(evidence, claim))
-            if verdict.mismatch:
-                return verdict
-            weak |= verdict.weak
-    return Verdict(weak=weak)
+        return _of_lowered(evidence) if is_lowered(call) else _of_all_claims(evidence)
 
 
 def judge(call: Call, before: Snapshot, after: Snapshot) -> Mismatch | None:
@@ -107,6 +105,26 @@ def adds_nothing(call: Call) -> bool:
     """As when alpha is 0, so that it has no term to lose."""
     factors = [name for name, operand in call.routine.operands.items() if operand.factor == "alpha"]
     return bool(factors) and not any(call.reads(name) and call.layout(name).stored for name in factors)
+
+
+def _of_lowered(evidence: Evidence) -> Verdict:
+    """Libraries often do better than they are allowed to, and such a pass means more."""
+    strict = _of_all_claims(as_it_seems_rounded(evidence))
+    mismatch = strict.mismatch
+    if not mismatch or (mismatch.is_cause_certain and is_forbidden(evidence.call, str(mismatch.cause))):
+        return strict
+    lenient = _of_all_claims(evidence._replace(is_lenient=True))
+    return lenient._replace(why_weak="it is right only to the lower precision that it was allowed" * lenient.weak)
+
+
+def _of_all_claims(evidence: Evidence) -> Verdict:
+    weak = False
+    for claim in claims(evidence).values():
+        verdict = _verdict(OuterLimit(evidence, claim))
+        if verdict.mismatch:
+            return verdict
+        weak |= verdict.weak
+    return Verdict(weak=weak)
 
 
 def _verdict(outer: OuterLimit) -> Verdict:
@@ -177,6 +195,7 @@ def _mismatch(sample: Sample, bound: float, tally: Tally, cause: Cause | None) -
         "; ".join(each.text for each in causes),
         claim.name,
         (member, row, col),
+        bool(cause and cause.is_certain),
     )
 
 

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-static struct reply reply_to_message(void) {
+struct reply reply_to_message(void) {
     struct reply reply = {DECISION_RUN};
     send_message();
     take_from_reply(NULL, (char *)&reply, sizeof reply);

@@ -54,7 +54,7 @@ static size_t count_symbols(const struct link_map *map) {
 /* A BLAS is never reused: threads may still call it after the loader has closed everything at exit. */
 static struct object *unused_object(void) {
     for (struct object *object = objects; object; object = object->next)
-        if (!object->open && !object->is_blas)
+        if (!object->open && !object->is_blas && !object->is_device_library)
             return object;
     struct object *object = new_memory(sizeof *object);
     if (object) {

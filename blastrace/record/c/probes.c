@@ -45,15 +45,15 @@ static const char *answer_to(const struct query *query, const struct object *lib
     }
 }
 
-static void add_fact(struct object *library, const char *name, const char *value) {
+void add_fact(struct object *library, const char *name, const char *value) {
+    if (!library->facts)
+        library->facts = new_memory(FACTS_SIZE);
     char *end = (char *)library->facts + library->facts_length;
-    if (value && library->facts_length + 2 * LONGEST_FACT < FACTS_SIZE)
+    if (value && library->facts && library->facts_length + 2 * LONGEST_FACT < FACTS_SIZE)
         library->facts_length += sprintf(end, "%s%c%.*s", name, 0, LONGEST_FACT, value) + 1;
 }
 
 static void find_facts(struct object *library) {
-    if (!(library->facts = new_memory(FACTS_SIZE)))
-        return;
     for (size_t i = 0; i < LENGTH(QUERIES); i++) {
         _Alignas(8) char text[TEXT_BYTES] = "";
         add_fact(library, QUERIES[i].fact, answer_to(&QUERIES[i], library, text));
@@ -80,6 +80,20 @@ static void probe(struct binding *binding) {
     if (!library->facts && control->asks_libraries)
         find_facts(library);
     STORE(binding->probed, true);
+}
+
+bool begin_facts(struct object *library) {
+    if (LOAD(library->has_facts))
+        return false;
+    lock(control->probe_lock);
+    if (library->has_facts)
+        unlock(control->probe_lock);
+    return !library->has_facts;
+}
+
+void end_facts(struct object *library) {
+    STORE(library->has_facts, true);
+    unlock(control->probe_lock);
 }
 
 /* The lock is a shared one, since a private one might be held for good in a forked child. */

@@ -36,6 +36,8 @@ struct object {
     uint64_t order; /* in which it was loaded */
     bool open, is_global;
     bool is_blas;                              /* or LAPACK */
+    bool is_device_library, has_facts;
+    void *getters[LENGTH(GETTERS)];
     uint32_t blas_spellings, lapack_spellings; /* a bit for each that it defines */
     bool probed_width, wide; /* of its integers, under the plain names */
     const char *facts; /* names and values, each ended by a zero */
@@ -61,7 +63,10 @@ struct binding {
     };
     struct object *object;
     const char *name;
-    const struct entry *entry;
+    union {
+        const struct entry *entry;
+        const struct device_function *device_function;
+    };
     const struct spelling *spelling;
     uint8_t path, environment; /* of a function that starts a program: which arguments those are, or NONE */
     bool looked_up;            /* with dlsym */
@@ -73,6 +78,7 @@ void *stub_of(const struct binding *binding);
 void *real_function(struct binding *binding);
 bool is_in_recorder(const void *address);
 void handle_word(void), handle_float(void), handle_tripwire(void), handle_dladdr(void), handle_exec(void);
+void handle_device(void), handle_teardown(void), handle_new_user_event(void), handle_set_user_event(void);
 
 /* A function's arguments and result, as the processor passes them. */
 enum { MOST_PASSED = 42 }; /* LAPACK has routines of 35 arguments, and each flag has a hidden length */
@@ -84,13 +90,17 @@ struct registers {
 };
 void call_real(struct binding *binding, struct registers *registers);
 
-/* loader.c */
+/* symbols.c and loader.c */
+void redirect_all(struct object *object);
 extern char *(*program_getenv)(const char *);
 extern uint64_t objects_closed;
 void *find_for_program(const struct object *object, const char *name);
 
 /* probes.c */
 void probe_once(struct binding *binding);
+bool begin_facts(struct object *library); /* unless they are known; then add_fact and end_facts follow */
+void add_fact(struct object *library, const char *name, const char *value);
+void end_facts(struct object *library);
 
 /* arguments.c: a call as it was passed. A grouped call is one problem for each group. */
 struct problem {
@@ -131,6 +141,7 @@ void copy_run(void *cursor, char *start, size_t length);
 bool is_abnormal(const struct problem *problem, enum moment moment);
 
 /* asks.c */
+struct reply reply_to_message(void);
 struct reply ask_before(struct problem *problem, bool has_run);
 void ask_after(struct problem *problem, uint64_t nanoseconds);
 
@@ -150,8 +161,15 @@ struct visit {
 };
 extern PER_THREAD uint64_t inner_overhead; /* the nanoseconds that the thread has spent recording inner calls */
 uint64_t now(void);
+struct call_head new_head(enum route route, int64_t count, uint32_t site, uint16_t entry); /* of the first of `count` calls */
 int64_t record(struct visit *visit, struct registers *registers, uint32_t site); /* the place of a refused argument */
 void intercept(struct binding *binding, struct registers *registers, void *caller);
+
+/* device.c and its neighbours, which device.h introduces */
+extern int64_t unset_user_events;
+void find_cuda_driver(const struct object *driver);
+void intercept_device(struct binding *binding, struct registers *registers, void *caller);
+void settle_earlier_calls(void);
 
 /* sites.c and python.c */
 uint32_t site_of(struct binding *binding, void *caller, bool is_inner);

@@ -96,16 +96,20 @@ static void free_slots_from(int depth) {
     }
 }
 
+struct call_head new_head(enum route route, int64_t count, uint32_t site, uint16_t entry) {
+    uint64_t first = ADD(*(route & ROUTE_LOGGED ? &control->calls : &control->unlogged_calls), count) + 1;
+    identify_thread();
+    return (struct call_head){first, thread.process, thread.id, site, entry};
+}
+
 static void number_problems(struct visit *visit, uint32_t site) {
     const struct entry *entry = visit->binding->entry;
-    bool is_logged = visit->route & ROUTE_LOGGED;
-    uint64_t first = ADD(*(is_logged ? &control->calls : &control->unlogged_calls), visit->count) + 1;
-    if (is_logged && entry->opaque)
+    struct call_head head = new_head(visit->route, visit->count, site, entry->number);
+    if (visit->route & ROUTE_LOGGED && entry->opaque)
         ADD(control->opaque_calls, 1);
-    identify_thread();
-    for (int64_t i = 0; i < visit->count; i++)
-        visit->problems[i].call.head =
-            (struct call_head){first + i, thread.process, thread.id, site, entry->number, visit->depth > 0};
+    head.inner = visit->depth > 0;
+    for (int64_t i = 0; i < visit->count; i++, head.number++)
+        visit->problems[i].call.head = head;
 }
 
 /* Gives the nanoseconds that it took, less what we added to them. */

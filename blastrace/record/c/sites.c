@@ -14,9 +14,11 @@ static uint32_t ask_for_site(struct binding *binding, void *caller, bool is_inne
     const struct object *object = object_at(caller), *library = binding->object;
     uint64_t offset = (uintptr_t)caller - (object ? object->map->l_addr : 0);
     bool looked_up = binding->looked_up && !is_inner;
-    struct site_question question = {binding->entry->number, looked_up, offset, python->line, python->length};
+    uint16_t number = library->is_device_library ? binding->device_function->number : binding->entry->number;
+    struct site_question question = {number, looked_up, offset, python->line, python->length};
     struct reply reply = {0};
-    probe_once(binding);
+    if (!library->is_device_library)
+        probe_once(binding);
     start_message(TOPIC_SITE, sizeof question + sizeof *python + 3 * PATH_MAX + library->facts_length);
     put_in_message(NULL, (char *)&question, sizeof question);
     put_in_message(NULL, (char *)python->file, python->length * sizeof *python->file);

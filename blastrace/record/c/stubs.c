@@ -38,6 +38,10 @@ __asm__(".pushsection .text; .balign 16; .set offset, 0\n"
                         ".set offset, offset + " NUMBER(BINDING_SIZE) "\n.endr")
         DEFINE("handle_word", HANDLER("wrap_word"))
         DEFINE("handle_float", HANDLER("wrap_float"))
+        DEFINE("handle_device", HANDLER("wrap_device"))
+        DEFINE("handle_teardown", HANDLER("wrap_teardown"))
+        DEFINE("handle_new_user_event", HANDLER("wrap_new_user_event"))
+        DEFINE("handle_set_user_event", HANDLER("wrap_set_user_event"))
         DEFINE("handle_dladdr", HANDLER("wrap_dladdr"))
         DEFINE("handle_exec", HANDLER("wrap_exec"))
         DEFINE("handle_tripwire", TRIPWIRE)
@@ -110,6 +114,31 @@ double complex wrap_float(EACH_WORD(DECLARED), FLOATS) {
     struct registers registers = {{EACH_WORD(NAMED)}, {f0, f1, f2, f3}};
     intercept(handed(eighth), &registers, __builtin_return_address(0));
     return CMPLX(registers.returned_floats[0], registers.returned_floats[1]);
+}
+
+uint64_t wrap_device(EACH_WORD(DECLARED), FLOATS) {
+    struct registers registers = {{EACH_WORD(NAMED)}, {f0, f1, f2, f3}};
+    intercept_device(handed(eighth), &registers, __builtin_return_address(0));
+    return registers.returned_word;
+}
+
+/* cublasDestroy waits for the device anyway, and a reset of the device often follows, which would cost us the times. */
+int wrap_teardown(void *handle, FLOATS) {
+    int status = ((int (*)(void *))handed(eighth)->function)(handle);
+    settle_earlier_calls();
+    return status;
+}
+
+void *wrap_new_user_event(void *context, int *error, FLOATS) {
+    void *event = ((void *(*)(void *, int *))handed(eighth)->function)(context, error);
+    ADD(unset_user_events, event != NULL);
+    return event;
+}
+
+int wrap_set_user_event(void *event, int status, FLOATS) {
+    int error = ((int (*)(void *, int))handed(eighth)->function)(event, status);
+    ADD(unset_user_events, -!error);
+    return error;
 }
 
 /* A program that asks where a function lies, as R does of dgemm_, is told of the library and not of us. */

@@ -83,6 +83,6 @@ def fault_in(outcome: Outcome) -> Fault | None:
 def recorded_fault(record: Record) -> Fault | None:
     if record.outcome is None and not record.interruption:
         return Fault("unreturned", "it never returned in the recorded run: the program ended inside it")
-    if (inputs := record.inputs()) and (outputs := record.outputs()):
+    if not record.call.unmodelled and (inputs := record.inputs()) and (outputs := record.outputs()):
         return fault_in(recorded_verdict(Case(record.call, inputs), outputs))
     return None

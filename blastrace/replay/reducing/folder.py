@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blastrace.backends.limits import COMPILER_SECONDS
 from blastrace.formats import Unseen
 from blastrace.formats.capture.writer import CaptureWriter, FileRecords
 from blastrace.layers.machine import this_machine
@@ -15,7 +16,7 @@ from blastrace.replay.reducing.c.text import Unwritable
 from blastrace.replay.reducing.c.trial import tried
 from blastrace.replay.reducing.privacy import file_name
 from blastrace.replay.reducing.reduction import Reduction
-from blastrace.replay.reducing.report import heading_of_c, report
+from blastrace.replay.reducing.report import heading_of_c, library_file, report
 from blastrace.replay.reducing.script import OPERANDS, python_script
 from blastrace.routines.defaults import placed
 
@@ -62,12 +63,13 @@ def _write_c(folder: Path, reduction: Reduction) -> tuple[str | None, str]:
         with (folder / DATA).open("wb") as file:
             for array in data:
                 array.tofile(file)
-    if not reduction.on_cpu:
+    if not reduction.can_be_called_from_c:
         return source, f"{PROGRAM} cannot call this backend, so only {SCRIPT} shows the fault."
     if not reduction.is_seen_here or reduction.stage in ("under way", "interrupted"):
         return source, f"{PROGRAM} has not been tried."
     seconds = _TRIAL_SECONDS + (reduction.time_limit if reduction.fault.kind == "hang" else 0)
-    return source, tried(list(folder.iterdir()), reduction.library["library"], seconds)
+    seconds += 0 if reduction.on_cpu else COMPILER_SECONDS
+    return source, tried(list(folder.iterdir()), library_file(reduction.library), seconds)
 
 
 def _write_capture(path: Path, reduction: Reduction) -> None:

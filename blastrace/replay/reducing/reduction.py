@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from blastrace.backends.case import Case
+from blastrace.backends.registry import device_library
 from blastrace.formats import Record
 from blastrace.operands import Snapshot
 from blastrace.replay.context import summary_of
@@ -48,6 +49,11 @@ class Reduction(NamedTuple):
     instead_of: RecordedFault | None = None  # if it is not the recorded one
     stage: Stage = "under way"
     inquiry: Inquiry | None = None
+
+    @property
+    def can_be_called_from_c(self) -> bool:
+        """Our own kernels cannot."""
+        return self.on_cpu or device_library(self.library.get("library", "")) is not None
 
     @property
     def is_smaller(self) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from blastrace.backends import described, info
 from blastrace.backends.recorded import library_in
 from blastrace.backends.registry import RECORDED
 from blastrace.formats import Unseen, trace_line
+from blastrace.interfaces import clblast
 from blastrace.interfaces.probes import VARIABLES
 from blastrace.layers.machine import this_machine
 from blastrace.replay.context import circumstances, summary_of
@@ -19,7 +20,13 @@ from blastrace.replay.reducing.privacy import file_name, public_facts, without_f
 from blastrace.replay.reducing.reduction import Reduction
 from blastrace.routines.defaults import placed
 
-_INTERFACES = {"fortran": "Fortran", "cblas": "CBLAS, column-major", "cblas_row_major": "CBLAS, row-major"}
+_INTERFACES = {
+    "fortran": "Fortran",
+    "cblas": "CBLAS, column-major",
+    "cblas_row_major": "CBLAS, row-major",
+    "clblast_row_major": "row-major in the program, and the equal column-major call here",
+    "cublaslt": "cuBLASLt",
+}
 _FACTS = {
     "library": "library",
     "blas": "its BLAS",
@@ -71,7 +78,7 @@ def report(reduction: Reduction, c_source: str | None, c_note: str, script: str,
     else:
         sections.append(c_note)
     sections += ["With blastrace:", _fenced(_replay_command(reduction), "sh")]
-    if not reduction.on_cpu and script.count("\n") < _LONGEST_SHOWN and "/" not in script:
+    if not reduction.can_be_called_from_c and script.count("\n") < _LONGEST_SHOWN and "/" not in script:
         sections += ["Or run `reproduce.py`:", _fenced(script, "python")]
     sections += [
         "## The recorded run, and this one",
@@ -82,11 +89,17 @@ def report(reduction: Reduction, c_source: str | None, c_note: str, script: str,
     return "\n\n".join(sections) + "\n"
 
 
+def library_file(library: Mapping[str, str]) -> str:
+    return clblast.FILE if library["library"] == "CLBlast" else library["library"]
+
+
 def _caveats(reduction: Reduction) -> list[str]:
     library = reduction.library
+    if not reduction.on_cpu and reduction.can_be_called_from_c:
+        return [f"LIBRARY is the path of {file_name(library_file(library))}. No header is needed."]
     if not reduction.on_cpu:
         return [
-            "That runs on a device, and reproduce.c calls only a BLAS for the CPU. So it shows the call and its right "
+            "That runs on a device, and reproduce.c calls a BLAS for the CPU. So it shows the call and its right "
             "result, but not the fault, which reproduce.py shows."
         ]
     if "kernel" in library:

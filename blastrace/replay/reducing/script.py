@@ -40,7 +40,7 @@ def python_script(reduction: Reduction) -> Script:
     def literal(data: Array) -> str:
         if data.size <= _INLINE_ELEMENTS:
             return f"[{', '.join(map(_number, data.ravel().tolist()))}]"
-        large[key := f"operand{len(large)}"] = data.astype(np.float32) if data.itemsize == 2 else data
+        large[key := f"operand{len(large)}"] = data.astype(np.float32) if data.itemsize <= 2 else data
         return f"data[{key!r}]"
 
     calls = []
@@ -48,7 +48,7 @@ def python_script(reduction: Reduction) -> Script:
         arguments = _arguments(case) | {name: literal(data) for name, data in (case.inputs or {}).items()}
         if reduction.outputs and not reduction.is_seen_here:
             arguments["recorded"] = "{" + ", ".join(f"{k!r}: {literal(v)}" for k, v in reduction.outputs.items()) + "}"
-        if reduction.on_cpu:
+        if reduction.can_be_called_from_c:
             arguments |= _placement(case)
         if reduction.is_flaky:
             arguments["processes"] = str(reduction.processes)
@@ -79,7 +79,8 @@ def _arguments(case: Case) -> dict[str, str]:
     texts = {name: "" if name in routine.operands else _number(call.args[name]) for name in routine.params}
     names = call_to_json(call)["args"]
     places = {name: names[name] for name in routine.params if name in routine.operands and names[name]}
-    return texts | {"places": repr(places) if places else ""}
+    terms = call.mode.terms and call.mode.terms.stated()
+    return texts | {"places": repr(places) if places else "", "terms": repr(terms) if terms else ""}
 
 
 def _placement(case: Case) -> dict[str, str]:

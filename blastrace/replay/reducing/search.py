@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from blastrace.backends.case import Case, inputs_of
+from blastrace.backends.case import Case, as_run, inputs_of
 from blastrace.backends.dispatch import Dispatcher
 from blastrace.backends.guard_pages import EDGES
 from blastrace.backends.limits import time_limit
@@ -41,6 +41,7 @@ class Trials:
 
     def case(self, record: Record) -> Case:
         case = Case(record.call, record.inputs(), True, 1, True, record.interface, record.alignments)
+        case = as_run(case, self.worker.traits)
         return _unjudged(case) if obstacle(record.call) else case
 
     def with_data(self, case: Case) -> Case:

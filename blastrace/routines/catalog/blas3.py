@@ -64,7 +64,7 @@ LEVEL_3 = [
               mixed("gemm_ex", "s s s s s", "d d d d d", "c c c c c", "z z z z z", "h h h h h", "h h h h s",
                     "h h s s s", "bf bf bf bf s", "bf bf s s s", "i8_r i8_r i32_r i32_r i32_r"),
               {**_factors("m"), "c": _M_BY_N.times("beta"), "d": _M_BY_N.written("c")}, _gemm_flops,
-              in_place={"d": "c"}),
+              in_place={"d": "c"}, takes_fused_steps=True),
     _describe("gemmt", "one triangle of C = alpha op(A) op(B) + beta C",
               "uplo transa transb n k alpha a lda b ldb beta c ldc",
               typed("{}gemmt", netlib=""), {**_factors("n"), "c": square("symmetric").updated().times("beta")},

@@ -76,7 +76,7 @@ class Checks:
         return buffers & self._operands.arrays.keys()
 
     def _pointer(self, name: str, member: int, suffix: str = "") -> str:
-        return self._operands.pointer(self._call.member(name, member), self._call.element_size(name), suffix)
+        return self._operands.pointer(name, self._call.member(name, member), suffix)
 
     def _label(self, name: str, member: int) -> str:
         pointer = self._pointer(name, member)

@@ -78,7 +78,7 @@ def _integers(problem: Call) -> list[str]:
 
 def _address(problem: Call, name: str, operands: Operands) -> str:
     if name in problem.routine.operands:
-        return operands.pointer(problem.args[name], problem.element_size(name))
+        return operands.pointer(name, problem.args[name])
     return name if is_complex(problem.precision.of.get(name, "")) else f"&{name}"
 
 

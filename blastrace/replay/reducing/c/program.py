@@ -3,16 +3,18 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.resources import files
 from typing import NamedTuple
 
 from blastrace.backends.case import Case
+from blastrace.backends.registry import device_library
 from blastrace.interfaces.probes import VARIABLES
 from blastrace.operands import Array
 from blastrace.replay.context import summary_of
-from blastrace.replay.reducing.c import interface, lapack_call
+from blastrace.replay.reducing.c import interface, lapack_call, on_device
 from blastrace.replay.reducing.c.checks import Checks
-from blastrace.replay.reducing.c.data import DataFile, Operands
+from blastrace.replay.reducing.c.data import DataFile, Operands, real_type_of
 from blastrace.replay.reducing.c.text import Unwritable, block, comment, real_type, string
 from blastrace.replay.reducing.reduction import Reduction
 
@@ -23,7 +25,7 @@ ADVICE = (
 )
 _MOST_CALLS = 32
 _HEADERS = ("complex", "dlfcn", "math", "stdint", "stdio", "stdlib", "string", "sys/mman", "unistd")
-_DEFINED = re.compile(r"^(?:#define |static [^(;]*?)(\w+)(?:[(;]| \d)", re.MULTILINE)
+_DEFINED = re.compile(r"^(?:#define |static [^(;]*?(?=\w+[(;]))(\w+)", re.MULTILINE)
 _COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|"[^"]*"', re.DOTALL)
 
 
@@ -36,16 +38,18 @@ def c_program(reduction: Reduction, heading: Sequence[str]) -> Program:
     """`heading` has the paragraphs of its first comment. Raises Unwritable."""
     cases, file = reduction.cases, DataFile()
     if sum(case.call.batch_count for case in cases) > _MOST_CALLS:
-        raise Unwritable(f"it takes more than {_MOST_CALLS} calls of the standard BLAS")
-    memories = [Operands(case) for case in cases]
-    call = cases[-1].call
-    real = real_type(call.precision.of[next(iter(call.routine.operands))])
+        raise Unwritable(f"it takes more than {_MOST_CALLS} calls, or members of batches")
+    device = device_library(reduction.library.get("library", ""))
+    memories = [on_device.operands_for(case, device) if device else Operands(case) for case in cases]
+    real = real_type_of(cases[-1].call)
+    if device and any(real_type_of(case.call) != real for case in cases):
+        raise Unwritable("it takes calls of another precision than the one that fails")
     if any(case.call.routine.lapack and real_type(case.call.precision.types[0]) != real for case in cases):
         raise Unwritable("it takes LAPACK calls of another precision than the one that fails")
     names = [f"earlier_call_{number}" for number in range(1, len(cases))] + ["failing_call"]
     functions = []
     for name, case, operands in zip(names, cases, memories, strict=True):
-        write = _lapack_statements if case.call.routine.lapack else _statements
+        write = _lapack_statements if case.call.routine.lapack else partial(_statements, reduction.library)
         statements = write(case, operands, file, real, reduction if name == names[-1] else None)
         functions.append(f"/* {summary_of(case.call)} */\n" + block(f"static void {name}(void)", statements))
     own = "\n\n".join([*functions, _main(reduction, names)])
@@ -71,15 +75,20 @@ def variables_for(library: Mapping[str, str]) -> dict[str, str]:
     return variables
 
 
-def _statements(case: Case, operands: Operands, file: DataFile, real: str, failing: Reduction | None) -> list[str]:
+def _statements(
+    library: Mapping[str, str], case: Case, operands: Operands, file: DataFile, real: str, failing: Reduction | None
+) -> list[str]:
     operands.name_after([interface.as_passed(problem, case.interface) for problem in operands.problems])
-    calls = [interface.statements(problem, case.interface, operands) for problem in operands.problems]
-    call = calls[0] if len(calls) == 1 else [block("", each).lstrip() for each in calls]
+    if device := device_library(library.get("library", "")):
+        call = (on_device.through_clblast if device == "clblast" else on_device.through_cublas)(case, operands, library)
+    else:
+        calls = [interface.statements(problem, case.interface, operands) for problem in operands.problems]
+        call = calls[0] if len(calls) == 1 else [block("", each).lstrip() for each in calls]
     result = interface.result_declaration(case.call)
     arrays = operands.declarations(file, real, failing.fault.edge if failing else None)
     if not failing or failing.fault.ends_process:
         return [*arrays, "", *result, *call, *(["(void)result;"] if result else [])]
-    if result and len(calls) > 1:
+    if result and case.call.batch_count > 1:
         raise Unwritable("the standard BLAS returns one result at a time")
     checks = Checks(operands, case.inputs or {}, failing.outputs, file)
     return [*arrays, *checks.before(), "", *result, *call, "", *checks.after(failing.fault)]
@@ -122,7 +131,7 @@ def _main(reduction: Reduction, functions: Sequence[str]) -> str:
 
 def _helpers_for(source: str) -> list[str]:
     """Each helper uses only those before it."""
-    sources = ((files(__package__) / name).read_text("utf-8") for name in ("helpers.c", "lapack.c"))
+    sources = ((files(__package__) / name).read_text("utf-8") for name in ("helpers.c", "lapack.c", "device.c"))
     helpers = [paragraph for each in sources for paragraph in each.strip().split("\n\n")[1:]]
     used: list[str] = []
     words: set[str] = set()
