@@ -19,7 +19,9 @@ STRAY = Fault("stray", "")
 def compiled(folder, case, fault=STRAY, outputs=None, compiler="gcc", heading=("",), library=None):
     case = case._replace(inputs=case.inputs or seeded(case.call, lenient=True))
     outputs = outputs or run_case(open_backend(Setup("host")), case._replace(keep_outputs=True)).outputs
-    reduction = Reduction([Record(case.call)], [case], fault, outputs, library or {}, "", 1, on_cpu=True)
+    reduction = Reduction(
+        [Record(case.call)], [case], fault, outputs, library or {}, "", 1, on_cpu="device" not in (library or {})
+    )
     source, data = c_program(reduction, heading)
     (folder / "reproduce.c").write_text(source)
     (folder / "reproduce.bin").write_bytes(b"".join(each.tobytes() for each in data))
