@@ -1,17 +1,24 @@
 """What commands share in reading logs: the lines that cannot be read are counted, and the first few shown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import click
 
 from blastrace.cli._output import warn
 from blastrace.formats import BadLine, Entry, read_log
+from blastrace.routines.errors import SettingError
 
 _SHOWN, _KEPT = 5, 1000
 
 strict_option = click.option("--strict", is_flag=True, help="Exit with 2 if a line cannot be read.")
+
+
+def refuse_overwriting(option: str, output: Path | None, logs: Iterable[str]) -> None:
+    if output and output.exists() and any(Path(log).exists() and output.samefile(log) for log in logs):
+        raise SettingError(f"{option} {output} would overwrite the log")
 
 
 @dataclass

@@ -60,10 +60,16 @@ def comparison(command: Callable[..., int]) -> Callable[..., int]:
     options = [
         click.option("--rtol", type=float, metavar="X", help="The relative tolerance. By default it suits each type."),
         click.option(
-            "--ignore", multiple=True, metavar="FIELD", help="An argument's name, or aliasing. May be repeated."
+            "--ignore", multiple=True, metavar="FIELD", help="An argument's name, aliasing or scalars. May be repeated."
         ),
         click.option("--routines", metavar="PATTERNS", help="Only these, as in gemm*,strsm."),
         click.option("--unordered", is_flag=True, help="Let the order of calls differ, as it does with threads."),
+        click.option(
+            "--budget",
+            type=float,
+            metavar="SHARE",
+            help="Compare only each routine's calls and flops, within this share, such as 0.1.",
+        ),
     ]
     for option in reversed(options):
         command = option(command)

@@ -31,7 +31,7 @@ def command(file: Path, program: tuple[str, ...], update: bool, as_json: bool, *
         raise LogError(f"there is no golden {file}. To make it: {remedy}")
     with tempfile.TemporaryDirectory(prefix="blastrace-") as folder:
         obtained = Path(folder, "obtained")
-        layers = "capture" if golden.needs_capture(file) else "trace"
+        layers = "capture" if golden.needs_capture(file, updating=update) else "trace"
         settings = read_settings(
             {}, layers=layers, trace_path=obtained, capture_path=obtained, routines=options["routines"]
         )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from blastrace.cli import _options
-from blastrace.cli._logs import BadLines, strict_option
+from blastrace.cli._logs import BadLines, refuse_overwriting, strict_option
 from blastrace.cli._output import progress, say, warn
 from blastrace.formats import no_calls
 from blastrace.routines.errors import LogError, SettingError
@@ -47,8 +47,7 @@ def command(log: str, mpi: str | None, timeline: Path | None, as_json: bool, str
     from blastrace.replay.mpi import Ranks
     from blastrace.replay.output import ReplaySummary
 
-    if timeline and timeline.exists() and Path(log).exists() and timeline.samefile(log):
-        raise SettingError(f"--timeline {timeline} would overwrite the log")
+    refuse_overwriting("--timeline", timeline, [log])
     if timeline and not os.access(timeline.parent, os.W_OK):
         raise SettingError(f"--timeline {timeline}: cannot write in {timeline.parent}")
     gc.set_threshold(200_000)  # a window holds nearly that many objects, which would be scanned again and again
@@ -88,8 +87,9 @@ def _show(
                 listed.append(result.as_json())
                 continue
             if position == 0:
-                say(output.header(result))
-            say(output.row(result, verified))
+                has_logged_times = result.logged_seconds is not None
+                say(output.header(result, has_logged_times))
+            say(output.row(result, verified, has_logged_times))
         if listed:
             listed.write(summary.as_json(), sys.stdout)
         elif text := summary.as_text(verified):

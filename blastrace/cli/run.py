@@ -40,6 +40,7 @@ def command(
     summary = Summary()
     recording = run_program(program, settings, env, offloads=bool(backend), summarize=summary.add)
     if recording.calls and not settings.layers:
+        summary.durations = [recording.seconds]
         print(f"blastrace: {brief(summary)}", file=sys.stderr)
     if not recording.calls:
         warn(why_nothing_was_logged(recording.unseen, filtered=bool(settings.routines)), label="note")

@@ -8,18 +8,20 @@ from typing import Any
 import click
 
 from blastrace.cli import _options
-from blastrace.cli._logs import BadLines, strict_option
+from blastrace.cli._logs import BadLines, refuse_overwriting, strict_option
 from blastrace.cli._output import progress, say, warn
 from blastrace.formats import no_calls
 from blastrace.report import Summary, text
-from blastrace.routines.errors import LogError
 
 _LONG_FLOPS = 1e10  # one run of such a call is a steady enough time
 
 
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
-@click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="How many shapes to list.")
+@click.option(
+    "--top", type=click.IntRange(1), default=10, show_default=True, help="How many shapes, families and sites to list."
+)
+@click.option("--by", type=click.Choice(text.GROUPINGS), multiple=True, help="Only this table. May be repeated.")
 @_options.as_json
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page with charts.")
 @click.option("--measure", is_flag=True, help="Time each shape on a device, in place of any times in the log.")
@@ -28,24 +30,32 @@ _LONG_FLOPS = 1e10  # one run of such a call is a steady enough time
 @click.option("--max-gflop", type=click.FloatRange(0), metavar="X", help="Do not measure calls that are larger.")
 @strict_option
 def command(
-    logs: tuple[str, ...], top: int, as_json: bool, html: Path | None, measure: bool, strict: bool, **measuring: Any
+    logs: tuple[str, ...],
+    top: int,
+    by: tuple[str, ...],
+    as_json: bool,
+    html: Path | None,
+    measure: bool,
+    strict: bool,
+    **measuring: Any,
 ) -> int:
     """Say where the calls, flops, bytes and time go, in one log or in many together."""
-    if html and html.exists() and any(Path(log).exists() and html.samefile(log) for log in logs):
-        raise LogError(f"--html {html} would overwrite the log")
+    refuse_overwriting("--html", html, logs)
     bad, summary = BadLines(), Summary()
     for log in logs:
         summary.add(bad.read(log, operands=False), click.format_filename(log))
     if measure and summary.shapes:
         _measure(summary, **measuring)
     if html:
-        from blastrace.report.page import page
+        from blastrace.report.stats_page import page
 
         html.write_text(page(summary, bad.messages()), encoding="utf-8")
     if as_json:
         print(json.dumps({**text.as_json(summary), "bad_line_count": bad.count, "bad_lines": bad.kept}, indent=2))
     else:
-        say(text.full(summary, top))
+        say(text.full(summary, top, by or text.GROUPINGS))
+    if "site" in by and not summary.sites():
+        warn("no call has a site. Events and captures have sites, as from `run --layer events`")
     if empty := [log.name for log in summary.logs if not log.calls and not summary.others()]:
         warn(no_calls(", ".join(empty)))
     return bad.report(strict)

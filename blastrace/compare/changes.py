@@ -1,6 +1,5 @@
 """Names the differences between paired calls, and folds those that repeat."""
 
-from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from blastrace.compare.matching import Criteria, Pairs, Side, scalars_agree
+from blastrace.compare.matching import Criteria, Side, paired_in_any_order, paired_in_order, scalars_agree, sides
 from blastrace.compare.table import Fields, Table
 from blastrace.formats.spelling import real_speller, scalar_speller
 from blastrace.routines import Role
@@ -17,7 +16,7 @@ from blastrace.routines.types import real_of
 MOST_CHANGES = 1000
 _NUMBERS_KEPT = 5
 
-Kind = Literal["changed", "removed", "added", "value"]
+Kind = Literal["changed", "removed", "added", "value", "budget"]
 
 
 @dataclass
@@ -29,10 +28,12 @@ class Change:
     text: str
     calls: list[int]  # the first few, as the first log numbers them; for an added call, as the second does
     count: int
+    site: str | None = None  # of the first, in the second log if that has it
 
     def __str__(self) -> str:
         verb = f"{self.kind} " if self.kind in ("added", "removed") else ""
         line = f"call {self.calls[0]}, {self.routine}: {verb}{self.text}".rstrip()
+        line += f", at {self.site}" if self.site else ""
         later = ", ".join(map(str, self.calls[1:]))
         also = f", also call {later}{', ...' if self.count > len(self.calls) else ''}" if later else ""
         return f"{line} ({self.count} times{also})" if self.count > 1 else line
@@ -41,8 +42,10 @@ class Change:
 class Changes:
     """Lists the first MOST_CHANGES kinds of difference, and counts the calls that show others."""
 
-    def __init__(self, a: Side, b: Side, pairs: Pairs, criteria: Criteria) -> None:
+    def __init__(self, a: Side, b: Side, criteria: Criteria) -> None:
         self._a, self._b, self._ignore = a, b, criteria.ignore
+        self.in_order = a.table.ordered and b.table.ordered and not criteria.unordered
+        self.pairs = pairs = paired_in_order(a, b) if self.in_order else paired_in_any_order(a, b)
         self._fields_changed = cache(self._compare_fields)
         both = np.flatnonzero((pairs.a >= 0) & (pairs.b >= 0))
         agree = np.ones((len(pairs.a), a.scalars.shape[1]), bool)
@@ -77,7 +80,8 @@ class Changes:
                 self.unlisted += count
                 return True
             text = ", ".join([*changed, *self._scalar_changes(i, j, agree)]) if kind == "changed" else _sizes(fields)
-            self._folded[key] = Change(kind, fields.name, text, [], 0)
+            site = (b.site_at(j) if j >= 0 else None) or table.site_at(row)
+            self._folded[key] = Change(kind, fields.name, text, [], 0, site)
         change = self._folded[key]
         change.count += count
         if len(change.calls) < _NUMBERS_KEPT:
@@ -99,6 +103,10 @@ class Changes:
         ]
 
 
+def changes_between(a: Table, b: Table, criteria: Criteria) -> Changes:
+    return Changes(*sides(a, b, criteria), criteria)
+
+
 def _spelled(table: Table, row: int, column: int) -> str:
     call, value = table.fields_at(row).call(), complex(table.scalars[row, column])
     assert call
@@ -114,19 +122,3 @@ def _sizes(fields: Fields) -> str:
         return ""
     names = call.routine.named(Role.FLAG, Role.SIZE, Role.BATCH_COUNT, Role.TYPE)
     return " ".join(f"{name}={call.args[name]}" for name in names if call.args[name] is not None)
-
-
-def net_change(a: Table, b: Table) -> dict[str, dict[str, float]]:
-    """By routine, how many more calls and flops the second log has, where that is not zero."""
-    times: Counter[Fields] = Counter()
-    for table, sign in ((a, -1), (b, 1)):
-        totals = np.bincount(table.fields_index, np.array(table.counts, np.float64), len(table.fields))
-        for fields, total in zip(table.fields, totals.tolist(), strict=True):
-            times[fields] += sign * int(total)
-    net: dict[str, dict[str, float]] = {}
-    for fields, count in times.items():
-        if count:
-            call, row = fields.call(), net.setdefault(fields.name, {"calls": 0, "flops": 0.0})
-            row["calls"] += count
-            row["flops"] += count * call.flops if call else 0
-    return {name: row for name, row in sorted(net.items()) if any(row.values())}

@@ -30,9 +30,9 @@ def is_old(golden: Path) -> bool:
     return False
 
 
-def needs_capture(golden: Path) -> bool:
-    """An old golden does too, since only a capture tells which calls it could not have held."""
-    return pins_values(golden) or is_old(golden)
+def needs_capture(golden: Path, *, updating: bool) -> bool:
+    """Only a capture has sites, and tells which calls an old golden could not have held."""
+    return not updating or pins_values(golden) or is_old(golden)
 
 
 def has_calls(obtained: Path) -> bool:
@@ -71,12 +71,16 @@ def update(golden: Path, obtained: Path, criteria: Criteria) -> bool:
         if pins_values(golden):
             shutil.copyfile(obtained, draft)
         else:
-            with draft.open("w", encoding="utf-8") as file:
-                file.writelines(line + "\n" for line in _text_lines(obtained))
+            write_as_text(obtained, draft)
         with draft.open("rb") as written:
             os.fsync(written.fileno())
         draft.replace(target)
     return True
+
+
+def write_as_text(obtained: Path, path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(line + "\n" for line in _text_lines(obtained))
 
 
 def _version(golden: Path) -> int:

@@ -24,6 +24,7 @@ class Criteria(NamedTuple):
     ignore: frozenset[str] = frozenset()
     unordered: bool = False
     coverage: Coverage = Coverage()
+    budget: float | None = None  # if given, only each routine's calls and flops are compared
 
     def tolerance(self, type_name: str) -> float:
         return _TOLERANCES.get(real_of(type_name), 0) if self.rtol is None else self.rtol
@@ -48,11 +49,17 @@ class Side(NamedTuple):
     tolerance: Array
 
 
-def sides(a: Table, b: Table, criteria: Criteria) -> tuple[Side, Side]:
-    left_out: dict[str, set[str]] = defaultdict(lambda: set(criteria.ignore))  # the fields of each routine
+def fields_left_out(a: Table, b: Table, criteria: Criteria) -> dict[str, set[str]]:
+    """For each routine, those that are ignored, or that either log lacks."""
+    left_out: dict[str, set[str]] = defaultdict(lambda: set(criteria.ignore))
     for fields in (*a.fields, *b.fields):
         if None in fields.values:
             left_out[fields.name].update(name for name, value in fields.by_name().items() if value is None)
+    return left_out
+
+
+def sides(a: Table, b: Table, criteria: Criteria) -> tuple[Side, Side]:
+    left_out = fields_left_out(a, b, criteria)
 
     def side(table: Table) -> Side:
         shapes, families = [], []
@@ -89,7 +96,7 @@ def _scalars(table: Table, vague: set[tuple[str, str]], criteria: Criteria) -> t
         rows = np.flatnonzero(np.isin(table.fields_index, indexes))
         for column, name in enumerate(call.routine.scalars):
             tolerance[rows, column] = criteria.tolerance(call.precision.of[name])
-            counted[rows, column] &= name not in criteria.ignore
+            counted[rows, column] &= criteria.ignore.isdisjoint((name, "scalars"))
             if (call.name, name) in vague:  # reduced to their classes, as a profile has them
                 scalars[rows[~np.isin(scalars[rows, column], (0, 1, -1))], column] = 2
     return scalars, counted, tolerance

@@ -11,6 +11,7 @@ import re
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,12 +54,13 @@ class BlasGolden:
         routines: str | None = None,
         unordered: bool = False,
         values: bool = False,
+        budget: float | None = None,
     ) -> Iterator[None]:
         """Takes the options of `blastrace diff`. With `values`, the golden is a capture, which pins results too."""
         from blastrace.compare import diff, golden
         from blastrace.routines.errors import LogError
 
-        criteria = diff.criteria(rtol, ignore, routines, unordered)
+        criteria = diff.criteria(rtol, ignore, routines, unordered, budget)
         self._blocks += 1
         name = (
             _stem_of(self._item.nodeid)
@@ -67,12 +69,16 @@ class BlasGolden:
         )
         path, obtained = _folder(self._item.path) / name, self._scratch / name
         self._item.user_properties.append((_USED, str(path)))
-        with _logging(obtained, values, golden.is_old(path)):
+        updating = self._item.config.getoption(_UPDATE, None) is True
+        as_text = obtained
+        if captures := golden.needs_capture(path, updating=updating):
+            obtained = obtained.with_suffix(".btrace")
+        with _logging(obtained, captures, values, golden.is_old(path)):
             yield
         if not golden.has_calls(obtained):
             hint = "those of NumPy and SciPy are seen only under `blastrace run -- pytest`"
             pytest.fail(f"the block made no BLAS call that could be logged; {hint}", pytrace=False)
-        if self._item.config.getoption(_UPDATE, None) is True:
+        if updating:
             self._updates.append((path, obtained, criteria))
             self._item.user_properties += [(_CAVEAT, f"{path}: {unseen}") for unseen in golden.unseen_in(obtained)]
             return
@@ -87,7 +93,9 @@ class BlasGolden:
                 self._item.user_properties += [(_CAVEAT, f"{path}: {caveat}") for caveat in difference.caveats()]
                 return
             problem = "\n".join([f"the BLAS calls differ from {path}", *(line for _, line in difference.lines())])
-        advice = f"The obtained trace is {obtained}\nTo make it the golden, run pytest with --golden-update."
+        if not values:
+            golden.write_as_text(obtained, as_text)
+        advice = f"The obtained trace is {as_text}\nTo make it the golden, run pytest with --golden-update."
         pytest.fail(f"{problem}\n{advice}", pytrace=False)
 
     def write_updates(self) -> None:
@@ -176,11 +184,12 @@ def _stem_of(nodeid: str) -> str:
     return safe if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def _logging(path: Path, values: bool, for_old_golden: bool) -> AbstractContextManager[Any]:
+def _logging(path: Path, captures: bool, values: bool, for_old_golden: bool) -> AbstractContextManager[Any]:
     from blastrace.layers.scopes import region
-    from blastrace.layers.settings import read_settings
+    from blastrace.layers.settings import NO_OPERANDS, read_settings
     from blastrace.record.client import under_run, watching
 
     if under_run():
-        return watching(path, capture=values or for_old_golden, operands=values, outermost=not for_old_golden)
-    return region(read_settings({}, layers="capture" if values else "trace", trace_path=path, capture_path=path))
+        return watching(path, capture=captures, operands=values, outermost=not for_old_golden)
+    settings = read_settings({}, layers="capture" if captures else "trace", trace_path=path, capture_path=path)
+    return region(settings if values else replace(settings, capture_limit=NO_OPERANDS))

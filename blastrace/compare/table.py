@@ -1,6 +1,7 @@
 """A log as a compact table, so that millions of calls can be compared at once."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Hashable
 from functools import cache, lru_cache
 from operator import itemgetter
@@ -9,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blastrace.compare.coverage import Coverage, Selection
-from blastrace.formats import BadLine, Log, Record, Text, UnknownCall, Unseen, no_calls
+from blastrace.compare.holdings import Holdings
+from blastrace.formats import BadLine, Echo, Log, OtherCall, Record, Text, UnknownCall, Unseen, no_calls
+from blastrace.replay.slowdowns import Timing
 from blastrace.routines import DESCRIBED, Call, Ref, Routine, Terms, logged_names, refs_of
 from blastrace.routines.aliasing import aliased
 from blastrace.routines.errors import LogError
@@ -59,17 +62,19 @@ class Table:
     `scalars[i]` as far as `held[i]` says that the log holds them."""
 
     def __init__(self, log: Log, coverage: Coverage, strict: bool, keep: bool) -> None:
-        """If `strict`, any line that is not understood is an error."""
+        """If `strict`, any line that is not understood is an error. `keep` is for where a capture's data lies."""
         self.rounded = False  # whether it is another library's, whose scalars may have only six digits
         self.ordered = True
         self.vague: set[tuple[str, str]] = set()  # the routines and scalars of which only a class is known
         self.unseen: list[tuple[str, str]] = []
         self.selection = Selection(coverage)
-        self.records: list[Record | UnknownCall] = []  # of the rows, with `keep`
+        self.holdings = Holdings()
+        self._timings: dict[int, Timing] = defaultdict(Timing)  # by the index of the fields
+        sites: dict[str | None, int] = {}
         self._indexes: dict[Fields, int] = {}
         self._short_cuts: dict[Hashable, int] = {}  # to the same indexes, by shape, aliasing and terms
         self._scalars: list[complex | None] = []
-        fields_index, numbers, self.counts = array("q"), array("q"), []
+        fields_index, numbers, self._site_index, self.counts = array("q"), array("q"), array("i"), []
         bad: list[BadLine] = []
         number, is_log = 0, bool(log.capture_version)
         for entry in log:
@@ -77,11 +82,15 @@ class Table:
                 number += 1
                 if not self.selection.takes(entry):
                     continue
-                fields_index.append(self._add(entry))
+                fields_index.append(index := self._index_of(entry))
+                self._add_scalars(entry)
                 numbers.append(number)
                 self.counts.append(entry.count)
+                self._site_index.append(sites.setdefault(entry.site if type(entry) is Record else None, len(sites)))
+                if entry.seconds is not None:
+                    self._timings[index].add(entry.seconds, entry.count)
                 if keep:
-                    self.records.append(entry)
+                    self.holdings.add(entry, index)
             elif isinstance(entry, BadLine):
                 bad.append(entry)
             elif isinstance(entry, Text):
@@ -90,15 +99,18 @@ class Table:
                 is_log = True
                 if isinstance(entry, Unseen):
                     self.unseen.append((entry.kind, entry.text))
+                elif isinstance(entry, Echo | OtherCall):
+                    self._add_time(entry, coverage)
         self.warnings = self._warnings(log, bad, strict)
         if not (number or is_log or strict):
             raise LogError(no_calls(log.name))
-        self.fields = list(self._indexes)
+        self.fields, self._sites = list(self._indexes), list(sites)
+        self.timings = {self.fields[index]: timing for index, timing in self._timings.items()}
         self.fields_index, self.numbers = np.array(fields_index, np.int64), np.array(numbers, np.int64)
         self.scalars = np.array(self._scalars, np.complex128).reshape(-1, _ROW_WIDTH)  # None becomes NaN
         self.held = np.array([value is not None for value in self._scalars], bool).reshape(self.scalars.shape)
         self.ordered &= set(self.counts) <= {1}
-        del self._indexes, self._short_cuts, self._scalars
+        del self._indexes, self._short_cuts, self._scalars, self._timings
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -107,11 +119,24 @@ class Table:
         fields: Fields = self.fields[self.fields_index[row]]
         return fields
 
-    def _add(self, entry: Record | UnknownCall) -> int:
-        """Keeps the row's scalars, and returns the index of its fields."""
+    def site_at(self, row: int) -> str | None:
+        return self._sites[self._site_index[row]]
+
+    def _add_time(self, entry: Echo | OtherCall, coverage: Coverage) -> None:
+        """Of what is no row."""
+        timed = entry.record if isinstance(entry, Echo) else entry
+        is_inner = isinstance(timed, Record) and timed.call.mode.inner
+        if (
+            timed.seconds is not None
+            and not is_inner
+            and (coverage.routines is None or timed.name in coverage.routines)
+        ):
+            self._timings[self._index_of(timed)].add(timed.seconds, timed.count)
+
+    def _add_scalars(self, entry: Record | UnknownCall) -> None:
         if type(entry) is not Record:
             self._scalars += _NO_SCALARS
-            return self._indexes.setdefault(Fields(entry.name), len(self._indexes))
+            return
         call = entry.call
         self._scalars += (*map(call.args.get, call.routine.scalars), *_NO_SCALARS)[:_ROW_WIDTH]
         if not entry.native:
@@ -119,6 +144,12 @@ class Table:
             self.ordered &= entry.source != "profile"
         if entry.vague:
             self.vague.update((call.name, name) for name in entry.vague)
+
+    def _index_of(self, entry: Record | UnknownCall | OtherCall) -> int:
+        """Of its fields."""
+        if type(entry) is not Record:
+            return self._indexes.setdefault(Fields(entry.name), len(self._indexes))
+        call = entry.call
         aliasing = _aliasing(call)
         key = entry.shape, aliasing, call.mode.terms
         index = self._short_cuts.get(key)

@@ -1,22 +1,22 @@
-"""Compares the data of two captures, call by call."""
+"""Follows the data of two captures along their calls."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-import xxhash
 
 from blastrace.compare.changes import Change
-from blastrace.compare.matching import Criteria
-from blastrace.formats import Record, UnknownCall
-from blastrace.operands import Array, Snapshot
-from blastrace.operands.elements import in_use, stored_element_name
-from blastrace.routines import Call, validate
-from blastrace.routines.errors import Error
-from blastrace.verify import judge
-from blastrace.verify.stored import widened
-from blastrace.verify.verdict import leaves_output_alone
+from blastrace.compare.divergence import Divergence, Moment
+from blastrace.compare.gaps import SAME, Gap, Gauge, Uncompared, grouped, stacks
+from blastrace.compare.holdings import CaptureData
+from blastrace.compare.matching import Criteria, Pairs
+from blastrace.compare.table import Table
+from blastrace.operands import Array
+from blastrace.routines.types import TYPES
+from blastrace.verify import Verdict
+
+_FEW_ROUNDINGS = 32
+_MOST_POINTS = 2000  # of the growth
+_WHICH = ("first", "second")
 
 
 @dataclass
@@ -38,88 +38,154 @@ class FreeResult:
 
 
 class Values:
-    def __init__(self, criteria: Criteria) -> None:
-        self._criteria = criteria
+    """`equal` says of each pair whether its calls agree. Only such a pair's values can make the captures differ."""
+
+    def __init__(
+        self,
+        tables: tuple[Table, Table],
+        data: tuple[CaptureData, CaptureData],
+        pairs: Pairs,
+        equal: Array,
+        criteria: Criteria,
+    ) -> None:
+        self._tables, self._data, self._criteria = tables, data, criteria
+        both = (pairs.a >= 0) & (pairs.b >= 0)
+        self._rows, self._equal = (pairs.a[both], pairs.b[both]), equal[both].tolist()
+        self._gauge = Gauge(*data, *self._rows, criteria)
+        self._compared = np.ones(len(self._equal), bool)
         # Pairs of data that came out of right calls. Cancellation may set them far apart, which is no change.
-        self._explained: set[tuple[int, ...]] = set()
+        self._explained: set[int] = set()
+        self._gaps = np.zeros(len(self._equal))
+        self._found: dict[int, Change] = {}  # by position
+        self._has_wrong_change = False
         self.lacking = 0  # calls for which a capture has no data
         self.free: FreeResult | None = None
-        self._unrecorded = ""  # the latest call whose outputs no capture holds, since only its name is known
+        self.divergence: Divergence | None = None
+        for gaps, uncompared in self._gauge.blocks():
+            for each in uncompared:
+                self._leave_out(each)
+            for gap in gaps:
+                self._follow(gap)
+                self._hold_to_criteria(gap)
+        if self.divergence:
+            self.divergence.growth = self._growth()
+            self._judge_the_rest(self.divergence)
 
-    def first_change(self, pairs: Iterable[tuple[int, Record | UnknownCall, Record | UnknownCall]]) -> Change | None:
-        """Takes each call's number with its two records. What follows a difference differs too, so is not listed."""
-        for number, a, b in pairs:
-            if isinstance(a, UnknownCall) or isinstance(b, UnknownCall):
-                self.lacking += 1
-            elif a.call.routine.opaque:
-                self.lacking += 1
-                self._unrecorded = f"call {number}, {a.name}"
-            elif _comparable(a.call, b.call) and (text := self._difference(number, a, b)):
-                return Change("value", a.name, text, [number], 1)
-        return None
+    @property
+    def changes(self) -> list[Change]:
+        """The first, and a wrong result after it. What else follows a difference differs too, so is not listed."""
+        return [self._found[position] for position in sorted(self._found)]
 
-    def _difference(self, number: int, a: Record, b: Record) -> str | None:
-        inputs, outputs = [a.inputs(), b.inputs()], [a.outputs(), b.outputs()]
-        if (a.outcome is None) != (b.outcome is None):
-            return f"it never returned in the {'first' if a.outcome is None else 'second'} capture"
-        if inputs[0] is None or inputs[1] is None or outputs[0] is None or outputs[1] is None:
-            self.lacking += a.outcome == "ok"
-            return None
-        read = [name for name in a.call.routine.operands if a.call.reads(name) and b.call.reads(name)]
-        new = [name for name in read if _digests(name, inputs[0], inputs[1]) not in self._explained]
-        if apart := self._apart(a.call, new, inputs[0], inputs[1], written=False):
-            if not self.free:
-                caveat = f" (those of {self._unrecorded}, are not recorded)" if self._unrecorded else ""
-                return f"its inputs differ, before any output does{caveat}: {apart}"
+    def _leave_out(self, uncompared: Uncompared) -> None:
+        self._compared[uncompared.positions] = False
+        equal = [position for position in uncompared.positions if self._equal[position]]
+        self.lacking += len(equal) * uncompared.lack_data
+        if uncompared.unreturned and equal:
+            self._add(equal[0], f"it never returned in the {uncompared.unreturned} capture")
+
+    def _follow(self, gap: Gap) -> None:
+        size = self._gaps[gap.position] = max(gap.of_inputs, gap.of_outputs)
+        if self.divergence is None:
+            self.divergence = self._parting(gap)
+        if size > self.divergence.largest.gap:
+            self.divergence.note_largest(self._moment(gap.position, size), gap.of_inputs, self._roundoff(gap.position))
+        if not self.divergence.wrong and (gap.verdicts[0].mismatch or gap.verdicts[1].mismatch):
+            self.divergence.wrong, self.divergence.fault = self._moment(gap.position, size), _faults(*gap.verdicts)
+
+    def _parting(self, gap: Gap) -> Divergence:
+        position, in_output = gap.position, gap.of_inputs == SAME
+        first = self._moment(position, gap.of_outputs if in_output else gap.of_inputs)
+        element = self._gauge.worst_element(position, written=in_output)
+        if not in_output:
+            is_small = gap.of_inputs <= _FEW_ROUNDINGS * self._roundoff(position)
+            return Divergence(first, "input", element, is_small, after=self._last_uncompared(position))
+        unjudged = gap.verdicts[0].unjudged or gap.verdicts[1].unjudged
+        is_right = not (unjudged or any(each.mismatch for each in gap.verdicts))
+        return Divergence(first, "output", element, is_right, unjudged)
+
+    def _hold_to_criteria(self, gap: Gap) -> None:
+        position, counts = gap.position, self._equal[gap.position] and not self._found
+        apart = [name for name, digest in gap.inputs_apart.items() if digest not in self._explained] if counts else []
+        if apart and self.free:
             self.free.later_calls += 1
-        names, afterwards = a.call.routine.outputs, a.call.afterwards
-        if any(outputs[0][name].tobytes() != outputs[1][name].tobytes() for name in names):
-            wrong = (judge(a.call, inputs[0], outputs[0]), judge(b.call, inputs[1], outputs[1]))
-            are_apart = partial(self._apart, afterwards, names, outputs[0], outputs[1], written=True)
-            excused = (all(wrong) or self._criteria.rtol) and not are_apart()
-            if a.call.routine.lapack and not (any(wrong) or self.free) and are_apart():
-                self.free = FreeResult(number, a.name)
-            if any(wrong) and not excused:
-                verdicts = [
-                    f"the {which} is wrong{' at' if fault.element else ':'} {fault}"
-                    for which, fault in zip(("first", "second"), wrong, strict=True)
-                    if fault
-                ]
-                inputs_are = "may differ, but" if apart else "agree, but"
-                return f"its inputs {inputs_are} its outputs differ by more than rounding allows: {'; '.join(verdicts)}"
-        self._explained.update(_digests(name, outputs[0], outputs[1]) for name in names)
+        elif apart:
+            element = self._gauge.worst_element(position, written=False, name=apart[0])
+            self._add(position, f"its inputs differ, {self._origin_of_inputs(position)}: {element}")
+        wrong = [bool(each.mismatch) for each in gap.verdicts]
+        is_excused = (all(wrong) or self._criteria.rtol) and not gap.outputs_apart
+        if any(wrong) and not is_excused and not self._has_wrong_change:
+            inputs_are = "may differ, but" if gap.inputs_apart else "agree, but"
+            text = f"its inputs {inputs_are} its outputs differ by more than rounding allows: {_faults(*gap.verdicts)}"
+            if position not in self._found:
+                self._add(position, text)
+            self._has_wrong_change, self._gauge.judges = True, False
+        if counts:
+            self._explained.update(gap.outputs)
+            if gap.outputs_apart and not (any(wrong) or self.free) and self._is_lapack(position):
+                self.free = FreeResult(*self._moment(position)[:2])
+
+    def _origin_of_inputs(self, position: int) -> str:
+        divergence = self.divergence
+        assert divergence
+        start = f"call {divergence.first.number}"
+        if divergence.first.number == self._moment(position).number:
+            doubt = f" (those of {divergence.after}, are not compared)" if divergence.after else ""
+            return f"before any output does{doubt}"
+        if divergence.jump:
+            return f"by far more than the gap that began at {start}"
+        return f"now that the {'rounding' if divergence.cause == 'rounding' else 'difference'} from {start} has grown"
+
+    def _judge_the_rest(self, divergence: Divergence) -> None:
+        """The calls that have no partner, as after a solver's runs have taken different courses."""
+        for which, (table, data, paired) in enumerate(zip(self._tables, self._data, self._rows, strict=True)):
+            rows = np.setdiff1d(np.arange(len(table)), paired[self._compared])
+            for group in grouped(rows, data.keys(rows)):
+                call = data.call(group[0])
+                if divergence.wrong or not call or call.routine.opaque or not data.is_complete(group[0], call):
+                    continue
+                verdicts = (
+                    (stack[place], each) for stack in stacks(group, call) for place, each in data.load(stack).verdicts()
+                )
+                for row, verdict in (found for found in verdicts if found[1].mismatch):
+                    divergence.wrong = _moment_in(table, row)
+                    divergence.fault = _faults(*[Verdict()] * which, verdict) + f", as the {_WHICH[which]} numbers it"
+                    return
+
+    def _growth(self) -> list[tuple[int, float]]:
+        numbers = self._tables[0].numbers[self._rows[0]]
+        stretches = np.array_split(np.arange(len(numbers)), min(len(numbers), _MOST_POINTS))
+        worst = [stretch[self._gaps[stretch].argmax()] for stretch in stretches]
+        return list(zip(numbers[worst].tolist(), self._gaps[worst].tolist(), strict=True))
+
+    def _add(self, position: int, text: str) -> None:
+        number, name, site, _ = self._moment(position)
+        self._found[position] = Change("value", name, text, [number], 1, site)
+
+    def _moment(self, position: int, gap: float = 0) -> Moment:
+        return _moment_in(self._tables[0], self._rows[0][position])._replace(gap=float(gap))
+
+    def _last_uncompared(self, position: int) -> Moment | None:
+        """In either capture."""
+        for table, paired in zip(self._tables, self._rows, strict=True):
+            rows = np.setdiff1d(np.arange(paired[position]), paired[self._compared])
+            if len(rows):
+                return _moment_in(table, rows[-1])
         return None
 
-    def _apart(self, call: Call, names: Iterable[str], a: Snapshot, b: Snapshot, *, written: bool) -> str | None:
-        """The worst element that differs by more than the tolerance times the operand's largest."""
-        for name in names:
-            x, y = (in_use(call, name, widened(call, name, side[name]), written=written) for side in (a, b))
-            distance = _distance(x, y)
-            scale = max(
-                np.abs(side, where=np.isfinite(side), out=np.zeros(side.shape)).max(initial=0) for side in (x, y)
-            )
-            if distance.max(initial=0) > self._criteria.tolerance(call.precision.of[name]) * scale:
-                index = int(distance.argmax())
-                return f"{stored_element_name(call, name, index)} {x.flat[index]:.17g} -> {y.flat[index]:.17g}"
-        return None
+    def _is_lapack(self, position: int) -> bool:
+        routine = self._tables[0].fields_at(self._rows[0][position]).routine
+        return bool(routine and routine.lapack)
+
+    def _roundoff(self, position: int) -> float:
+        return TYPES[self._tables[0].fields_at(self._rows[0][position]).types[0]].roundoff
 
 
-def _digests(name: str, *snapshots: Snapshot) -> tuple[int, ...]:
-    return tuple(xxhash.xxh3_128_intdigest(snapshot[name].view("u1").data) for snapshot in snapshots)
+def _moment_in(table: Table, row: int) -> Moment:
+    return Moment(int(table.numbers[row]), table.fields_at(row).name, table.site_at(row))
 
 
-def _distance(x: Array, y: Array) -> Array:
-    with np.errstate(invalid="ignore"):
-        same = (x == y) | (np.isnan(x) & np.isnan(y))
-        return np.where(same, 0, np.nan_to_num(abs(x - y), nan=np.inf, posinf=np.inf))
-
-
-def _comparable(a: Call, b: Call) -> bool:
-    """Ignored fields may leave paired calls with different shapes."""
-    try:
-        validate(a)
-        validate(b)
-    except Error:
-        return False
-    shapes = [[(call.batch_count, call.layout(name).stored) for name in call.routine.operands] for call in (a, b)]
-    return shapes[0] == shapes[1] and not (leaves_output_alone(a) and leaves_output_alone(b))
+def _faults(*verdicts: Verdict) -> str:
+    faults = ((which, each.mismatch) for which, each in zip(_WHICH, verdicts, strict=False))
+    return "; ".join(
+        f"the {which} is wrong{' at' if fault.element else ':'} {fault}" for which, fault in faults if fault
+    )

@@ -2,7 +2,7 @@
 
 from blastrace.formats.bench_options import Bench, parse_bench
 from blastrace.formats.entries import Auxiliary, BadLine, Echo, Entry, Novelty, OtherCall, Record, Text
-from blastrace.formats.entries import UnknownCall, Unseen
+from blastrace.formats.entries import Duration, UnknownCall, Unseen
 from blastrace.formats.json_call import call_from_json, call_to_json
 from blastrace.formats.log import Log, no_calls, open_log, read_log
 from blastrace.formats.spelling import Style, Template, scalar_class

@@ -34,9 +34,11 @@ class Record(NamedTuple):
     consecutive: int | None = None  # where lines were folded: the calls that came right after one of this shape
     rank: str = ""  # what a launcher such as mpirun put before its lines
     assumed: tuple[str, ...] = ()  # arguments that the log lacks, for which replay has put stand-ins in `call`
+    # What only a capture and events hold.
+    site: str | None = None
+    via_package: bool = False  # the site's line made the call only through an installed package's code
     # What only a capture holds.
     number: int = 0  # in the run, of which the capture may hold only a part
-    site: str | None = None
     outcome: str | None = "ok"  # or an error's text, or None if the call never returned
     interruption: str = ""  # for a call that never returned, why that may be no fault of its own
     machine: Mapping[str, str] = {}
@@ -87,6 +89,13 @@ class Unseen(NamedTuple):
 
     def __str__(self) -> str:
         return f"Unseen ({self.kind}): {self.text}"
+
+
+class Duration(NamedTuple):
+    """How long the recorded program ran."""
+
+    seconds: float
+    line: int = 0
 
 
 class OtherCall(NamedTuple):
@@ -140,7 +149,7 @@ class Text(NamedTuple):
     text: str
 
 
-Entry = Record | UnknownCall | Unseen | OtherCall | Auxiliary | MathMode | Echo | BadLine | Text
+Entry = Record | UnknownCall | Unseen | Duration | OtherCall | Auxiliary | MathMode | Echo | BadLine | Text
 
 
 def one_line(value: object) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from blastrace.formats.capture import ordering
+from blastrace.formats.capture.bulk import BulkReader
 from blastrace.formats.capture.framing import Frames, is_capture
 from blastrace.formats.entries import Entry
 from blastrace.formats.readers import FORMATS
@@ -33,6 +34,7 @@ class Log:
     name: str
     entries: Iterator[Entry]
     capture_version: int = 0  # 0 for text
+    bulk: BulkReader | None = None  # for a capture that was opened with its operands
 
     def __iter__(self) -> Iterator[Entry]:
         return self.entries
@@ -58,7 +60,7 @@ def open_log(path: str | Path, *, text: bool = False, operands: bool = True) -> 
                     shutil.copyfileobj(stream, seekable)
                     seekable.seek(0)
                 frames = Frames(seekable, str(path))
-                yield Log(str(path), ordering.entries(frames), frames.version)
+                yield Log(str(path), ordering.entries(frames), frames.version, BulkReader(seekable, str(path)))
             elif _BINARY.search(stream.peek()[:512]):
                 raise LogError(f"{path} is not a log: it is a binary file, or text in UTF-16 and not in UTF-8")
             else:

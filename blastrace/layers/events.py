@@ -20,6 +20,7 @@ class EventLog:
         self._render = structlog.processors.JSONRenderer(default=repr, skipkeys=True)
         self._waiter = ThreadPoolExecutor(1, "blastrace-events")
         self._latest: Future[None] | None = None
+        self._last_line = ""
 
     def need(self, name: str) -> Need:
         return Need.ENDING
@@ -31,6 +32,14 @@ class EventLog:
         if self._latest:
             self._latest.result()
 
+    def log_duration(self, seconds: float) -> None:
+        """It joins the last event, since readers of events count on a line for each call."""
+        self.flush()
+        if self._last_line:
+            self._sink.amend(
+                self._last_line, self._last_line.removesuffix("}\n") + f', "program_seconds": {seconds:.6g}}}\n'
+            )
+
     def _end(self, call: Call, origin: Origin, ending: Ending) -> None:
         event = {
             **(structlog.contextvars.get_contextvars() if origin.context is None else origin.context),
@@ -41,6 +50,7 @@ class EventLog:
             **({} if origin.process is None else {"process": origin.process}),
             "thread": origin.thread,
             "site": origin.site,
+            **({"via_package": True} if origin.via_package else {}),
             "outcome": ending.outcome or "it never returned",
         }
         exiting = not threading.main_thread().is_alive()  # an executor then takes no more work
@@ -52,4 +62,5 @@ class EventLog:
     def _write(self, event: dict[str, Any], ending: Ending) -> None:
         if ending.wait:
             event["device_seconds"] = ending.wait()
-        self._sink.write(f"{self._render(None, 'info', event)!s}\n")
+        self._last_line = f"{self._render(None, 'info', event)!s}\n"
+        self._sink.write(self._last_line)

@@ -31,6 +31,7 @@ class Origin(NamedTuple):
     interface: str = ""  # these two as in a Record
     alignments: Mapping[str, int] = {}
     context: Mapping[str, Any] | None = None  # structlog's context variables, unless they are this thread's
+    via_package: bool = False  # as in a Record
 
 
 class Ending(NamedTuple):

@@ -53,11 +53,25 @@ class TextSink:
     def _end_with(self, unseen: Unseen) -> None:
         """The disk is full, so the last lines make way."""
         last_line = f"{unseen_comment(unseen)}\n".encode()
-        with Path(f"/proc/self/fd/{self.fd}").open("rb") as file:
-            start = file.seek(max(os.fstat(self.fd).st_size - _TAIL, 0))
-            tail = file.read()
+        start, tail = self._tail()
         os.ftruncate(self.fd, start + tail[: -len(last_line)].rfind(b"\n") + 1)
         os.write(self.fd, last_line)
+
+    def _tail(self) -> tuple[int, bytes]:
+        """With its position."""
+        with Path(f"/proc/self/fd/{self.fd}").open("rb") as file:
+            return file.seek(max(os.fstat(self.fd).st_size - _TAIL, 0)), file.read()
+
+    def amend(self, last_line: str, better: str) -> None:
+        """Only if the file ends in that line, and no one else is writing it."""
+        if not self.is_own_file or self._failed:
+            return
+        with suppress(OSError):
+            start, tail = self._tail()
+            if _lock_alone(self.fd) and tail.endswith(old := last_line.encode()):
+                os.ftruncate(self.fd, start + len(tail) - len(old))
+                self.write(better)
+        self._lock_shared()
 
     def rewrite(self, lines: str) -> bool:
         """Makes these the file's only lines, if it holds nothing but what `rewrite` put there before."""

@@ -86,7 +86,8 @@ class DeviceCalls:
         function, rest = function_numbered(head.entry), record[ctypes.sizeof(fixed) :]
         values, requests = _decoded(function, rest, bool(fixed.has_scalars), tuple(site.library.items()))
         where = (site.name, site.library, str(head.thread), head.process, head.number, site.novelty)
-        passed = _Passed(function, values, requests, Origin(*where, requests[0].interface), bool(fixed.in_graph))
+        origin = Origin(*where, requests[0].interface, via_package=site.via_package)
+        passed = _Passed(function, values, requests, origin, bool(fixed.in_graph))
         self._listed[head.number] = passed
         if passed.in_graph:
             self._note(IN_GRAPH)

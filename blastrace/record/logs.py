@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blastrace.formats import Unseen
+from blastrace.formats.capture.framing import Kind
 from blastrace.layers.observer import Observer, Origin
 from blastrace.layers.session import Session
 from blastrace.layers.settings import Layer, Numerics, Settings
@@ -145,11 +146,14 @@ class Logs:
             route |= Route.SCAN | Route.HOLD
         return route
 
-    def finish(self, unseen: list[Unseen]) -> None:
+    def finish(self, unseen: list[Unseen], seconds: float) -> None:
+        if self.text.events:
+            self.text.events.log_duration(seconds)
         for each in unseen:
             self.text.log_unseen(each)
             self.checks.log_unseen(each)
         if self.capture:
+            self.capture.writer.write_fields(Kind.DURATION, {"seconds": seconds})
             self.capture.finish(unseen)
 
     def close(self) -> None:

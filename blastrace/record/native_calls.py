@@ -96,7 +96,8 @@ class NativeCalls:
         head = passed.head
         site = self._sites.by_number[head.site]
         library = self.library_at(site)
-        return Origin(site.name, library, str(head.thread), head.process, head.number, site.novelty, shape.interface)
+        where = (site.name, library, str(head.thread), head.process, head.number, site.novelty)
+        return Origin(*where, shape.interface, via_package=site.via_package)
 
     def library_at(self, site: Site) -> Mapping[str, str]:
         """That does the work."""

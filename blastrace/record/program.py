@@ -40,6 +40,7 @@ class Recording(NamedTuple):
     unreturned: list[RunningCall]  # the calls inside which a process ended
     error: str | None  # why we aborted a process: an abnormal value, or a failure of the device
     capture: Path | None
+    seconds: float  # that the program ran
 
 
 def _discard(records: Iterable[Record]) -> None:
@@ -78,27 +79,29 @@ def run_program(
             offload = Offload()
         with closing(Server(recorder, directory, settings, offload, summarize, auditor)) as server:
             program = _start(argv, _environment(env, library, directory, settings), signals)
+            started = time.monotonic()
             last_lines = server.logs.text.lines_for(_KILLED).items()
             signals.pass_on_to(program, {sink.fd: line for sink, line in last_lines if sink.is_own_file})
             serve = _serving(server, auditor)
             try:
                 while program.poll() is None:
                     serve()
+                seconds = time.monotonic() - started
                 all_ended = _serve_stragglers(server, serve, signals)
                 interruptions = _interruptions(program.returncode)
             except Stop:
                 if program.poll() is None:
                     _kill_family(program.pid)
                 program.wait()
-                all_ended, interruptions = True, []
+                all_ended, interruptions, seconds = True, [], time.monotonic() - started
             unreturned = [each for each in server.running_calls() if not _is_alive(each.origin)]
             endings = [] if all_ended else [_GIVEN_UP]
-            unseen = server.finish(endings + interruptions if unreturned else endings)
+            unseen = server.finish(endings + interruptions if unreturned else endings, seconds)
     status = 128 - program.returncode if program.returncode < 0 else program.returncode
     capture = getattr(server.logs.capture or server.logs.checks.inspector, "path", None)
     error = str(server.failure) if server.failure else None
     control = server.channel.control
-    return Recording(status, control.calls, control.opaque_calls, unseen, unreturned, error, capture)
+    return Recording(status, control.calls, control.opaque_calls, unseen, unreturned, error, capture, seconds)
 
 
 def _interruptions(returncode: int) -> list[Unseen]:

@@ -84,6 +84,7 @@ class SiteQuestion(Structure):
         ("offset", c_uint64),  # of the return address, in the calling object
         ("line", c_uint32),
         ("file_length", c_uint32),  # 0 if no Python code of the program's own is running
+        ("via_package", c_uint64),
     )
 
 

@@ -80,8 +80,8 @@ class Server:
                 running.append(RunningCall(*on_device, in_library))
         return running
 
-    def finish(self, also_unseen: list[Unseen]) -> list[Unseen]:
-        """Completes the logs, and gives what they lack."""
+    def finish(self, also_unseen: list[Unseen], seconds: float) -> list[Unseen]:
+        """Completes the logs of a program that ran so long, and gives what they lack."""
         self.channel.close()
         self._catch_up()
         self._native.close()
@@ -89,7 +89,7 @@ class Server:
         self._python.close()
         self._counted.flush()
         unseen = [*self._findings.unseen(), *also_unseen]
-        self.logs.finish(unseen)
+        self.logs.finish(unseen, seconds)
         return unseen
 
     def close(self) -> None:
@@ -131,5 +131,7 @@ class Server:
         if self.logs.capture and site.entry:
             library = self._native.library_at(site)
             fields = {"number": site.number, "site": site.name, "entry": site.entry.name, "novelty": int(site.novelty)}
-            self.logs.capture.writer.write_fields(Kind.SITE, fields | {"library": dict(library)})
+            self.logs.capture.writer.write_fields(
+                Kind.SITE, fields | {"library": dict(library), "via_package": site.via_package}
+            )
         return site.number

@@ -29,6 +29,10 @@ class Site:
         number: int = self._question.entry
         return ENTRIES[number] if number < len(ENTRIES) else None
 
+    @property
+    def via_package(self) -> bool:
+        return bool(self._python_file and self._question.via_package)
+
     @cached_property
     def name(self) -> str:
         if self._python_file:

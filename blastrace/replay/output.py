@@ -4,26 +4,30 @@ import json
 import shutil
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
 
 from blastrace.formats import Unseen
 from blastrace.replay.results import BackendResult, CallResult, StatusCounts, condition_text
+from blastrace.replay.slowdowns import Slowdowns, Timing, slowdowns
 from blastrace.routines.terms import lowered_text
 
 _WORDS = {"passed": "ok", "failed": "FAILED", "skipped": "skipped"}
 _COLUMN = 22
 _MOST_PARTS = 10
+_MOST_SHAPES = 10_000  # whose times are compared
 
 
-def header(first: CallResult) -> str:
+def header(first: CallResult, has_logged_times: bool) -> str:
     titles = [f"{Path(each.backend).name[: _COLUMN - 4] + ', us':>{_COLUMN}} {'':7}" for each in first.backends]
     columns = "".join(titles) or f"{'time, us':>12} {'GFLOP/s':>9}"
-    return f"{'call':>6}  {'':<52} {columns}".rstrip()
+    logged = f"{'logged, us':>12}" * has_logged_times
+    return f"{'call':>6}  {'':<52} {logged}{columns}".rstrip()
 
 
-def row(result: CallResult, verified: bool) -> str:
+def row(result: CallResult, verified: bool, has_logged_times: bool) -> str:
     details = [*result.reason.splitlines(), *result.context] if result.status == "failed" else []
     if result.backends:
         cells = "".join(_cell(each, verified) for each in result.backends)
@@ -36,6 +40,11 @@ def row(result: CallResult, verified: bool) -> str:
     cells += f" ({condition_text(result.condition)})" if result.condition else ""
     if result.left_out and result.status == "passed":
         cells += f" (without {', '.join(result.left_out)})"
+    logged = "" if result.logged_seconds is None else f"{result.logged_seconds * 1e6:.1f}"
+    if has_logged_times:
+        cells = f"{logged:>12}{cells}"
+    elif logged:
+        cells += f" ({logged} us in the log)"
     summary = f"{result.summary} (inner)" if result.inner else result.summary
     return "\n        ".join([f"{result.number:>6}  {summary:<52} {cells}".rstrip(), *details])
 
@@ -62,6 +71,7 @@ class ReplaySummary:
         self._in_part = 0  # of the passed calls
         self._left_out: Counter[str] = Counter()
         self._lowered: Counter[str] = Counter()
+        self._timings: dict[tuple[int, str], dict[str, Timing]] = defaultdict(dict)  # by backend, and then by shape
 
     def add(self, result: CallResult) -> None:
         self.totals.add(result, result.inner)
@@ -73,6 +83,9 @@ class ReplaySummary:
             self._left_out.update(result.left_out)
         for position, each in enumerate(result.backends):
             self._by_backend[position, each.backend].add(each, result.inner)
+            timings = self._timings[position, each.backend]
+            if each.seconds is not None and (result.summary in timings or len(timings) < _MOST_SHAPES):
+                timings.setdefault(result.summary, Timing()).add(each.seconds)
         if result.status == "failed" and self._first_failure is None:
             self._first_failure = result
         if (result.condition or 0) > ((self._worst_posed and self._worst_posed.condition) or 0):
@@ -83,6 +96,8 @@ class ReplaySummary:
 
     def as_text(self, verified: bool) -> str:
         lines = [str(unseen) for unseen in self._unseen]
+        for titles, found in self._slowdowns():
+            lines += ["", *found.lines([Path(title).name for title in titles]), ""]
         lines += [f"on {name}: {totals.as_text(verified)}" for (_, name), totals in self._by_backend.items()]
         if not self.totals.counts:
             return "\n".join(lines)
@@ -106,6 +121,7 @@ class ReplaySummary:
 
     def as_json(self) -> dict[str, Any]:
         backends = [{"backend": name, **totals.as_json()} for (_, name), totals in self._by_backend.items()]
+        times = [{"backends": titles, **found.as_json()} for titles, found in self._slowdowns()]
         return {
             **self.totals.as_json(),
             "in_part": self._in_part,
@@ -114,8 +130,16 @@ class ReplaySummary:
             "lowered": dict(self._lowered.most_common()),
             "first_failure": self._first_failure and self._first_failure.as_json(),
             "unseen": [{"kind": unseen.kind, "text": unseen.text} for unseen in self._unseen],
-            **({"backends": backends} if backends else {}),
+            **({"backends": backends, "times": times} if backends else {}),
         }
+
+    def _slowdowns(self) -> Iterator[tuple[list[str], Slowdowns]]:
+        """Of each later backend against the first, with their names."""
+        for (first, firsts), (other, others) in product(
+            list(self._timings.items())[:1], list(self._timings.items())[1:]
+        ):
+            if (found := slowdowns(firsts, others)).shapes:
+                yield [first[1], other[1]], found
 
 
 class JsonList:

@@ -144,6 +144,7 @@ class Replayer:
             result = CallResult(
                 logged.number, routine, kind.summary, "skipped", str(kind.obstacle), runner=runner, backends=several
             )
+            result = result._replace(logged_seconds=logged.seconds)
             if logged.outcome is None:
                 status, reason = _unreturned(logged, Outcome("skipped", result.reason))
                 return result._replace(
@@ -246,6 +247,7 @@ class Replayer:
             runner=f"{self._node}, {runs[0].worker.title}",
             backends=backends,
             left_out=omissions,
+            logged_seconds=record.seconds,
             lowered=" and ".join(record.call.mode.terms.lowered) if record.call.mode.terms else "",
             inner=record.call.mode.inner,
             cause=(recorded and recorded.cause) or here.cause,

@@ -44,6 +44,7 @@ class CallResult(NamedTuple):
     condition: float | None = None  # an estimate, for one of LAPACK's solves
     inner: bool = False  # whether LAPACK made it, so that its time is part of another call's
     lowered: str = ""  # how it was allowed to run below its types' precision, such as "tf32 inputs"
+    logged_seconds: float | None = None
 
     def as_json(self) -> dict[str, Any]:
         fields = self._asdict()

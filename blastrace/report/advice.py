@@ -1,8 +1,10 @@
 """What a log suggests to the author of the program. Each rule names the costliest shapes that it applies to."""
 
+import re
 from collections.abc import Iterator
 
-from blastrace.report.summary import ShapeTally, Summary
+from blastrace.report.shapes import Place, ShapeTally
+from blastrace.report.summary import Summary
 from blastrace.routines import ROUTINES, Role
 from blastrace.routines.routine import batched_name
 
@@ -11,6 +13,7 @@ _MANY = 8
 _NOTABLE_SHARE = 0.05
 _ALIGNMENT = 16  # bytes
 _MOST_PER_RULE = 3
+_IN_BINARY_LIBRARY = re.compile(r"\.so[.\d]*\(.*\)$")  # a site that has no source line
 
 
 def _batch(shape: ShapeTally, share: float) -> str | None:
@@ -65,15 +68,32 @@ def _empty(shape: ShapeTally, share: float) -> str | None:
 
 
 _RULES = (_invalid, _batch, _matrix_product, _one_column, _alignment, _empty)
+_NEED_THE_LOOP = (_batch, _matrix_product, _empty)  # the other rules are met by passing other data
+
+
+def _is_in_reach(place: Place) -> bool:
+    """Whether the loop around the call may be the user's own."""
+    return not place.via_package and not _IN_BINARY_LIBRARY.search(place.site)
+
+
+def _addressed(shape: ShapeTally, needs_the_loop: bool) -> str | None:
+    """Its label, with the site that makes most of its calls. None if the user can do nothing about most of them."""
+    places = [pair for pair in shape.calls_by_place.most_common() if not needs_the_loop or _is_in_reach(pair[0])]
+    if 2 * sum(calls for _, calls in places) < shape.calls_by_place.total():
+        return None
+    return f"{shape.label} at {places[0][0].site}" if places else shape.label
 
 
 def advice(summary: Summary) -> Iterator[str]:
     total, ranked, by_time = summary.total(), summary.ranked(), summary.by_time
     ranked = [pair for pair in ranked if not pair[0].logged.mode.inner]  # the program cannot change those
     for rule in _RULES:
-        found = [(shape, text) for shape, totals in ranked if (text := rule(shape, totals.share(total, by_time)))]
-        for shape, text in found[:_MOST_PER_RULE]:
-            yield f"{shape.label}: {text}"
+        found = []
+        for shape, totals in ranked:
+            text = rule(shape, totals.share(total, by_time))
+            if text and (subject := _addressed(shape, rule in _NEED_THE_LOOP)):
+                found.append(f"{subject}: {text}")
+        yield from found[:_MOST_PER_RULE]
         if len(found) > _MOST_PER_RULE:
             yield f"The same goes for {len(found) - _MOST_PER_RULE:,} more shapes."
     flops = [log.flops for log in summary.logs]

@@ -1,113 +1,17 @@
-"""Adds up a log's calls by shape, by routine and by file, in bounded memory."""
+"""Adds up a log's calls by shape, by routine, by site and by file, in bounded memory."""
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
-from blastrace.formats import Echo, Entry, OtherCall, Record, UnknownCall, Unseen, bench_line
-from blastrace.formats.spelling import word
-from blastrace.routines import Call, Mode, Role, Terms, validate
-from blastrace.routines.defaults import completed
-from blastrace.routines.errors import Error
+from blastrace.formats import Duration, Echo, Entry, OtherCall, Record, UnknownCall, Unseen
+from blastrace.report.families import families
+from blastrace.report.shapes import NO_SITE, ShapeTally, distinguish
+from blastrace.report.totals import Totals, summed
+from blastrace.routines import Mode, Role, Terms
 
 MOST_SHAPES = 50_000
 _MOST_NAMES = 1000
-
-
-@dataclass
-class Totals:
-    name: str
-    calls: int = 0
-    flops: float = 0.0
-    bytes: float = 0.0
-    seconds: float | None = None  # of those calls whose shape has a time
-    timed_flops: float = 0.0  # of the same calls
-    inner_calls: int = 0  # those of them that LAPACK made, whose time counts as that of the call around them
-    inner_flops: float = 0.0
-
-    def add(self, other: "Totals") -> None:
-        self.calls += other.calls
-        self.flops += other.flops
-        self.bytes += other.bytes
-        self.timed_flops += other.timed_flops
-        self.inner_calls += other.inner_calls
-        self.inner_flops += other.inner_flops
-        if other.seconds is not None:
-            self.seconds = (self.seconds or 0.0) + other.seconds
-
-    def share(self, whole: "Totals", by_time: bool) -> float:
-        part, total = (self.seconds, whole.seconds) if by_time else (self.flops, whole.flops)
-        return part / total if part and total else 0.0
-
-    @property
-    def intensity(self) -> float | None:
-        return self.flops / self.bytes if self.bytes else None
-
-    @property
-    def flops_per_second(self) -> float | None:
-        return self.timed_flops / self.seconds if self.seconds else None
-
-
-@dataclass
-class ShapeTally:
-    """The calls that differ only in scalars and operands. The first stands for them all."""
-
-    logged: Call
-    in_order: bool  # whether the log lists its calls one by one
-    calls: int = 0
-    consecutive: int = 0  # the calls that came right after one of this shape
-    timed_calls: int = 0
-    timed_seconds: float = 0.0
-
-    @cached_property
-    def call(self) -> Call:
-        """With stand-ins for what the log lacks: one that can be run."""
-        return completed(self.logged)[0]
-
-    @property
-    def assumed(self) -> list[str]:
-        return [name for name, value in self.logged.args.items() if value is None and self.call.args[name] is not None]
-
-    @cached_property
-    def fault(self) -> Error | None:
-        """Why it cannot be run here."""
-        try:
-            validate(self.call)
-        except Error as error:
-            return error
-        return None
-
-    @cached_property
-    def _cost(self) -> tuple[float, float]:
-        # A call that is refused does no work. One in types that only we lack does.
-        return (0.0, 0.0) if isinstance(self.fault, ValueError) else (self.call.flops, float(self.call.traffic))
-
-    @property
-    def label(self) -> str:
-        call = self.call
-        routine, args = call.routine, call.args
-        types = dict.fromkeys(call.precision.types if routine.type_params else ())
-        flags = "".join(word(args[name][:20]) for name in routine.named(Role.FLAG))
-        sizes = [f"{name}={args[name]}" for name in routine.named(Role.SIZE)]
-        batch = [f"batch={args[name]}" for name in routine.named(Role.BATCH_COUNT)]
-        usual = completed(call.changed(**dict.fromkeys(routine.named(Role.LEADING, Role.INCREMENT))))[1]
-        steps = [f"{name}={args[name]}" for name, value in usual.items() if args[name] != value]
-        inner = ["(inner)"] if call.mode.inner else []
-        terms = [f"({term})" for term in (*call.mode.terms.lowered, *call.mode.terms.fused)] if call.mode.terms else []
-        return " ".join(filter(None, [call.name, "/".join(types), flags, *sizes, *batch, *steps, *terms, *inner]))
-
-    @property
-    def bench(self) -> str:
-        return bench_line(self.call) or ""
-
-    def totals(self, name: str = "") -> Totals:
-        flops, traffic = self._cost[0] * self.calls, self._cost[1] * self.calls
-        if self.logged.mode.inner:
-            return Totals(name, self.calls, flops, traffic, inner_calls=self.calls, inner_flops=flops)
-        if not self.timed_calls:
-            return Totals(name, self.calls, flops, traffic)
-        return Totals(name, self.calls, flops, traffic, self.timed_seconds / self.timed_calls * self.calls, flops)
 
 
 @dataclass
@@ -120,6 +24,8 @@ class Summary:
     notes: set[str] = field(default_factory=set)
     unseen: dict[Unseen, None] = field(default_factory=dict)  # in order, each once
     dropped_shapes: int = 0
+    durations: list[float] = field(default_factory=list)  # of the programs, if every log says
+    _sites_of_shapeless: list[Totals] = field(default_factory=list)
     _shapeless: dict[str, Totals] = field(default_factory=dict)  # by routine, the calls that are in no shape
     _other_names: dict[str, str] = field(default_factory=dict)  # of routines that are no BLAS, as their log spells them
     _total: Totals | None = None
@@ -132,12 +38,12 @@ class Summary:
         self._total = None
         for key, shape in own.shapes.items():
             if (known := self.shapes.setdefault(key, shape)) is not shape:
-                known.calls += shape.calls
-                known.consecutive += shape.consecutive
-                known.timed_calls += shape.timed_calls
-                known.timed_seconds += shape.timed_seconds
+                known.take_in(shape)
         for routine, totals in own._shapeless.items():
             self._shapeless.setdefault(routine, Totals(routine)).add(totals)
+        self._sites_of_shapeless = summed(self._sites_of_shapeless + own._sites_of_shapeless)
+        all_say = own.durations and (self.durations or len(self.logs) == 1)
+        self.durations = self.durations + own.durations if all_say else []
         self.dropped_shapes += own.dropped_shapes
         self.unknown += own.unknown
         self.lowered += own.lowered
@@ -151,8 +57,9 @@ class Summary:
         """Replaces the log's times with these, which are of one call of each shape in order."""
         self._total = None
         for shape, time in zip(self.shapes.values(), seconds, strict=True):
-            shape.timed_calls, shape.timed_seconds = int(time is not None), time or 0.0
-        for totals in (*self.logs, *self._shapeless.values()):
+            shape.retime(time)
+        self.durations.clear()
+        for totals in (*self.logs, *self._shapeless.values(), *self._sites_of_shapeless):
             totals.seconds, totals.timed_flops = None, 0.0
 
     def _count(self, entries: Iterable[Entry]) -> None:
@@ -160,17 +67,16 @@ class Summary:
         for entry in entries:
             if type(entry) is Record:
                 shape = shapes.get(_key(entry)) or self._new_shape(entry)
-                shape.calls += entry.count
-                shape.consecutive += entry.consecutive or 0
+                shape.count(entry)
                 if shape is previous:
                     shape.consecutive += 1
                 previous = shape
-                if entry.seconds is not None or entry.notes:
+                if entry.seconds is not None or entry.notes or entry.site:
                     self._details(shape, entry)
                 if (terms := entry.call.mode.terms) and terms.lowered:
                     self.lowered[_among(self.lowered, " and ".join(terms.lowered))] += entry.count
             elif type(entry) is Echo:
-                if entry.record.seconds is not None and (known := self.shapes.get(_key(entry.record))):
+                if known := self.shapes.get(_key(entry.record)):
                     self._details(known, entry.record)
             elif type(entry) is UnknownCall:
                 self._count_unknown(entry)
@@ -178,6 +84,8 @@ class Summary:
                 self._count_other(entry)
             elif type(entry) is Unseen:
                 self.unseen[entry._replace(line=0)] = None
+            elif type(entry) is Duration:
+                self.durations.append(entry.seconds)
 
     def _count_unknown(self, unknown: UnknownCall) -> None:
         name = _among(self.unknown, unknown.name)
@@ -187,6 +95,7 @@ class Summary:
     def _count_shapeless(self, name: str, entry: UnknownCall | OtherCall) -> None:
         seconds = entry.seconds and entry.seconds * entry.count
         self._shapeless.setdefault(name, Totals(name)).add(Totals(name, entry.count, seconds=seconds))
+        self._sites_of_shapeless = summed([*self._sites_of_shapeless, Totals(NO_SITE, entry.count, seconds=seconds)])
 
     def _count_other(self, other: OtherCall) -> None:
         name = _among(self._other_names, other.name.lower())
@@ -207,9 +116,7 @@ class Summary:
     def _details(self, shape: ShapeTally, record: Record) -> None:
         if len(self.notes) < _MOST_NAMES:
             self.notes.update(record.notes)
-        if record.seconds is not None:
-            shape.timed_calls += record.count
-            shape.timed_seconds += record.seconds * record.count
+        shape.note_details(record)
 
     def _make_room(self) -> None:
         """Past the limit, the cheaper half of the shapes lives on only in the totals of their routines."""
@@ -217,7 +124,9 @@ class Summary:
             for key in sorted(self.shapes, key=lambda key: self.shapes[key].totals().flops)[: MOST_SHAPES // 2]:
                 shape = self.shapes.pop(key)
                 self._shapeless.setdefault(shape.call.name, Totals(shape.call.name)).add(shape.totals())
+                self._sites_of_shapeless += shape.totals_by_site()
                 self.dropped_shapes += 1
+            self._sites_of_shapeless = summed(self._sites_of_shapeless)
 
     @property
     def by_time(self) -> bool:
@@ -227,17 +136,35 @@ class Summary:
 
     def ranked(self) -> list[tuple[ShapeTally, Totals]]:
         """The shapes, costliest first."""
+        distinguish(self.shapes.values())
         by_time = self.by_time
         pairs = [(shape, shape.totals()) for shape in self.shapes.values()]
         return sorted(pairs, key=lambda pair: _rank(pair[1], by_time), reverse=True)
 
     def routines(self) -> list[Totals]:
-        """Costliest first."""
-        sums: dict[str, Totals] = {}
-        for part in self._parts():
-            sums.setdefault(part.name, Totals(part.name)).add(part)
+        return self._costliest_first(summed(self._parts()))
+
+    def families(self) -> list[Totals]:
+        return self._costliest_first(families(self.shapes.values()))
+
+    def sites(self) -> list[Totals]:
+        """Empty if no call has one."""
+        parts = (part for shape in self.shapes.values() for part in shape.totals_by_site())
+        sites = summed([*parts, *self._sites_of_shapeless])
+        return self._costliest_first(sites) if any(site.name != NO_SITE for site in sites) else []
+
+    def _costliest_first(self, rows: Iterable[Totals]) -> list[Totals]:
         by_time = self.by_time
-        return sorted(sums.values(), key=lambda totals: _rank(totals, by_time), reverse=True)
+        return sorted(rows, key=lambda totals: _rank(totals, by_time), reverse=True)
+
+    @property
+    def program_seconds(self) -> float | None:
+        return sum(self.durations) if self.durations else None
+
+    @property
+    def share_of_program(self) -> float | None:
+        seconds = self.total().seconds
+        return seconds / self.program_seconds if seconds is not None and self.program_seconds else None
 
     def total(self) -> Totals:
         if self._total is None:

@@ -6,32 +6,24 @@ from dataclasses import asdict
 from typing import Any
 
 from blastrace.formats import call_to_json
+from blastrace.formats.display import in_columns, scaled
 from blastrace.formats.entries import others_title
 from blastrace.report.advice import advice
-from blastrace.report.summary import Summary, Totals
+from blastrace.report.summary import Summary
+from blastrace.report.totals import Totals
 from blastrace.routines.terms import lowered_text
 
-_PREFIXES = ("n", "µ", "m", "", "k", "M", "G", "T", "P", "E")
-
-
-def scaled(value: float | None, unit: str) -> str:
-    """With three digits and an SI prefix, as in 1.23 Gflop."""
-    if value is None:
-        return "-"
-    step = 3
-    value = float(f"{value:.3g}")
-    while value >= 1000 and unit != "s" and step < len(_PREFIXES) - 1:
-        value, step = value / 1000, step + 1
-    while 0 < value < 1 and unit == "s" and step > 0:
-        value, step = value * 1000, step - 1
-    return f"{value:.4g} {_PREFIXES[step]}{unit}"
+GROUPINGS = ("routine", "shape", "family", "site")
 
 
 def headline(summary: Summary) -> str:
     total, others = summary.blas_total(), summary.others().total()
     parts = [f"{total.calls:,} BLAS calls", scaled(total.flops, "flop"), scaled(total.bytes, "B")]
     parts += [f"{others:,} {others_title(summary.others())} calls"] if others else []
-    return ", ".join(parts if total.seconds is None else [*parts, scaled(total.seconds, "s")])
+    if total.seconds is not None:
+        share, whole = summary.share_of_program, scaled(summary.program_seconds, "s")
+        parts.append(scaled(total.seconds, "s") + ("" if share is None else f" ({share:.1%} of the program's {whole})"))
+    return ", ".join(parts)
 
 
 def remarks(summary: Summary) -> Iterator[str]:
@@ -39,6 +31,8 @@ def remarks(summary: Summary) -> Iterator[str]:
     if others := summary.others():
         title = "Other" if others_title(others) == "other" else "LAPACK and FFT"
         yield f"{title} calls are counted apart from the BLAS: {_listed(others)}."
+    if (summary.share_of_program or 0) > 1:
+        yield "Calls overlapped, in threads or processes, so their times add up to more than the program's."
     if summary.lowered:
         yield f"{lowered_text(summary.lowered)}."
     if inner := summary.total().inner_calls:
@@ -77,9 +71,12 @@ def _table(summary: Summary, title: str, rows: Sequence[Totals]) -> list[str]:
     ]
     if not rows:
         return []
-    columns = range(1, 7 if any(row.seconds is not None for row in rows) else 5)
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join([row[0].ljust(widths[0]), *(row[i].rjust(widths[i]) for i in columns)]) for row in cells]
+    has_times = any(row.seconds is not None for row in rows)
+    return in_columns([row if has_times else row[:-2] for row in cells])
+
+
+def _top_table(summary: Summary, title: str, rows: Sequence[Totals], top: int) -> list[str]:
+    return _table(summary, f"{title} ({len(rows[:top])} of {len(rows):,})", rows[:top])
 
 
 def brief(summary: Summary, top: int = 10) -> str:
@@ -88,16 +85,24 @@ def brief(summary: Summary, top: int = 10) -> str:
     return "\n".join([headline(summary), *_table(summary, "routine", summary.routines()[:top]), *lowered])
 
 
-def full(summary: Summary, top: int) -> str:
+def full(summary: Summary, top: int, by: Sequence[str] = GROUPINGS) -> str:
     ranked = summary.ranked()
     shapes = [shape for shape, _ in ranked[:top]]
     measure = "time" if summary.by_time else "flops"
+    benches = [shape.bench for shape in shapes if shape.bench and not shape.fault]
+    tables = {
+        "routine": _table(summary, "routine", summary.routines()),
+        "shape": _table(
+            summary, f"shape ({len(shapes)} of {len(ranked):,})", [shape.totals(shape.label) for shape in shapes]
+        ),
+        "family": _top_table(summary, "family", summary.families(), top),
+        "site": _top_table(summary, "site", summary.sites(), top),
+    }
     sections = [
         [f"{headline(summary)}; shares are of {measure}", *map(str, summary.unseen)],
         _table(summary, "log", summary.logs) if len(summary.logs) > 1 else [],
-        _table(summary, "routine", summary.routines()),
-        _table(summary, f"shape ({len(shapes)} of {len(ranked):,})", [shape.totals(shape.label) for shape in shapes]),
-        _titled("The costliest shapes, to run:", [shape.bench for shape in shapes if shape.bench and not shape.fault]),
+        *(tables[grouping] for grouping in by),
+        _titled("The costliest shapes, to run:", benches if "shape" in by else []),
         _titled("Advice:", [f"- {text}" for text in advice(summary)]),
         list(remarks(summary)),
     ]
@@ -118,6 +123,8 @@ def as_json(summary: Summary) -> dict[str, Any]:
         "flops": total.flops,
         "bytes": total.bytes,
         "seconds": total.seconds,
+        "program_seconds": summary.program_seconds,
+        "share_of_program": summary.share_of_program,
         "formats": sorted(summary.formats),
         "logs": [asdict(log) for log in summary.logs],
         "routines": [asdict(routine) for routine in summary.routines()],
@@ -125,6 +132,8 @@ def as_json(summary: Summary) -> dict[str, Any]:
             {**asdict(shape.totals(shape.label)), **call_to_json(shape.logged), "bench": shape.bench}
             for shape, _ in summary.ranked()
         ],
+        "families": [asdict(family) for family in summary.families()],
+        "sites": [{**asdict(site), "site": site.name} for site in summary.sites()],
         "others": dict(others.most_common()),
         "unseen": [{"kind": unseen.kind, "text": unseen.text} for unseen in summary.unseen],
         "advice": list(advice(summary)),

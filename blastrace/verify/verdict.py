@@ -1,6 +1,6 @@
 """Says whether a call's outputs are right, how much that means, and if they are wrong, why."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -72,13 +72,16 @@ def judge(call: Call, before: Snapshot, after: Snapshot) -> Mismatch | None:
 
 def doubtful(calls: Sequence[Call], before: Snapshot, after: Snapshot) -> Array:
     """Of calls of one kind, whose snapshots follow one another, which may be wrong or weak. The others are neither."""
-    first = calls[0]
+    scalars = {name: np.array([call.args[name] for call in calls]) for name in calls[0].routine.scalars}
+    return doubtful_among(calls[0], len(calls), scalars, before, after)
+
+
+def doubtful_among(first: Call, count: int, scalars: Mapping[str, Array], before: Snapshot, after: Snapshot) -> Array:
+    """The same, from one of the calls and the scalars of each."""
     if first.does_nothing or first.routine.lapack:
-        return np.full(len(calls), first.routine.lapack)
-    scalars = {
-        name: np.repeat([call.args[name] for call in calls], first.batch_count) for name in first.routine.scalars
-    }
-    evidence = Evidence(first.changed(batch_count=first.batch_count * len(calls)), before, after, scalars)
+        return np.full(count, first.routine.lapack)
+    by_member = {name: np.repeat(values, first.batch_count) for name, values in scalars.items()}
+    evidence = Evidence(first.changed(batch_count=first.batch_count * count), before, after, by_member)
     members = np.zeros(evidence.call.batch_count, bool)
     with np.errstate(all="ignore"):
         if leaves_output_alone(first):
@@ -88,10 +91,10 @@ def doubtful(calls: Sequence[Call], before: Snapshot, after: Snapshot) -> Array:
             for claim in claims(evidence).values():
                 outer = OuterLimit(evidence, claim)
                 if is_blunt(outer.arithmetic, claim.term_count):
-                    return np.ones(len(calls), bool)
+                    return np.ones(count, bool)
                 for each in outer.comparisons(with_excuses=False):
                     members[each.block.members] |= (each.wrong | each.vague).any(axis=(1, 2))
-    return np.asarray(members.reshape(len(calls), -1).any(axis=1))
+    return np.asarray(members.reshape(count, -1).any(axis=1))
 
 
 def leaves_output_alone(call: Call) -> bool:

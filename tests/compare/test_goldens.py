@@ -81,7 +81,7 @@ def test_a_missing_golden_fails_and_only_the_flag_writes_it(run, one, monkeypatc
     run().assert_outcomes(passed=1)
     monkeypatch.setenv("N", "4")
     result = run()
-    result.stdout.fnmatch_lines(["*call 1, dscal: n 3 -> 4", "*The obtained trace is *"])
+    result.stdout.fnmatch_lines(["*call 1, dscal: n 3 -> 4, at *test_it.py:6", "*The obtained trace is *"])
     obtained = next(line for line in result.outlines if "obtained trace" in line).split(" is ")[1]
     assert "dscal,4" in Path(obtained).read_text()
 

@@ -1,15 +1,16 @@
 """What a capture's records say."""
 
 import struct
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgpack
 
+from blastrace.formats.capture.bulk import Form
 from blastrace.formats.capture.framing import Frames, Kind
 from blastrace.formats.capture.native_decoding import NativeDecoder, facts_in
-from blastrace.formats.entries import Loader, Novelty, Operands, Record, UnknownCall, Unseen, one_line
+from blastrace.formats.entries import Duration, Loader, Novelty, Operands, Record, UnknownCall, Unseen, one_line
 from blastrace.formats.json_call import call_from_json, unknown_call
 from blastrace.routines import Call
 from blastrace.routines.defaults import completed
@@ -24,7 +25,7 @@ class Return(NamedTuple):
     position: int  # of its record
 
 
-def decoded(frames: Frames) -> Iterator[Record | UnknownCall | Return | Unseen]:
+def decoded(frames: Frames) -> Iterator[Record | UnknownCall | Return | Unseen | Duration]:
     """Each call as it stood when it began, and each return."""
     machine: dict[str, str] = {}
     native = NativeDecoder(frames, {})
@@ -50,12 +51,12 @@ def decoded(frames: Frames) -> Iterator[Record | UnknownCall | Return | Unseen]:
                 native.add_site(fields)
             elif kind == Kind.UNSEEN:
                 yield Unseen(one_line(fields["kind"]), one_line(fields["text"]))
+            elif kind == Kind.DURATION:
+                yield Duration(_seconds(fields["seconds"]))
             elif kind == Kind.CALL:
                 yield _call(fields, machine, _loader(frames, fields["operands"], position))
             elif kind == Kind.RETURN:
-                seconds = None if fields["seconds"] is None else float(fields["seconds"])
-                if seconds is not None and not 0 <= seconds < 1e9:
-                    raise ValueError(f"a call cannot take {seconds} seconds")
+                seconds = None if fields["seconds"] is None else _seconds(fields["seconds"])
                 loader = _loader(frames, fields["operands"], position)
                 yield Return(int(fields["number"]), one_line(fields["outcome"]), seconds, loader, position)
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, struct.error, LogError) as error:
@@ -64,6 +65,12 @@ def decoded(frames: Frames) -> Iterator[Record | UnknownCall | Return | Unseen]:
         yield native.take_begun()
     if frames.unfinished:
         yield Unseen("incomplete", "the recording was not finished, so later calls and its blind spots are unknown")
+
+
+def _seconds(field: Any) -> float:
+    if not 0 <= (seconds := float(field)) < 1e9:
+        raise ValueError(f"nothing can take {seconds} seconds")
+    return seconds
 
 
 def _call(fields: Mapping[str, Any], machine: Mapping[str, str], loader: Loader | None) -> Record | UnknownCall:
@@ -78,6 +85,7 @@ def _call(fields: Mapping[str, Any], machine: Mapping[str, str], loader: Loader 
         native=True,
         number=number,
         site=site,
+        via_package=bool(fields.get("via_package")),
         outcome=None,
         machine=machine,
         novelty=Novelty(fields.get("novelty", Novelty.KNOWN)),
@@ -91,19 +99,28 @@ def _loader(frames: Frames, operands: Mapping[str, Any], limit: int) -> Loader |
     positions = {name: int(position) for name, position in operands.items()}
     if not all(0 < position < limit for position in positions.values()):
         raise ValueError("an operand's data does not come earlier")
-    return partial(_load, frames, positions, limit) if positions else None
+    return _InDataRecords(frames, positions, limit) if positions else None
 
 
-def _load(frames: Frames, positions: Mapping[str, int], limit: int, call: Call) -> Operands:
-    import numpy as np  # only here, since it takes longer to import than a small log takes to read
+@dataclass(slots=True)
+class _InDataRecords:
+    frames: Frames
+    positions: Mapping[str, int]
+    limit: int
 
-    from blastrace.routines.dtypes import DTYPES
+    def __call__(self, call: Call) -> Operands:
+        import numpy as np  # only here, since it takes longer to import than a small log takes to read
 
-    loaded = {}
-    for name, position in positions.items():
-        if name not in call.routine.operands:
-            raise frames.damaged(limit, f"{call.name} has no operand {name!r:.40}")
-        dtype, stored = DTYPES[call.precision.of[name]], call.layout(name).stored
-        data = frames.data(position, call.batch_count * stored * dtype.itemsize, limit)
-        loaded[name] = np.frombuffer(data, dtype).reshape(call.batch_count, stored)
-    return loaded
+        from blastrace.routines.dtypes import DTYPES
+
+        loaded = {}
+        for name, position in self.positions.items():
+            if name not in call.routine.operands:
+                raise self.frames.damaged(self.limit, f"{call.name} has no operand {name!r:.40}")
+            dtype, stored = DTYPES[call.precision.of[name]], call.layout(name).stored
+            data = self.frames.data(position, call.batch_count * stored * dtype.itemsize, self.limit)
+            loaded[name] = np.frombuffer(data, dtype).reshape(call.batch_count, stored)
+        return loaded
+
+    def located(self) -> tuple[Form, Sequence[int]]:
+        return Form(tuple(self.positions), tuple(range(len(self.positions)))), list(self.positions.values())

@@ -33,6 +33,7 @@ class Kind(IntEnum):
     INPUTS = 9
     OUTPUTS = 10
     FINISH = 11
+    DURATION = 12
 
 
 _DATA, _BRACKETS, _NO_KIND = int(Kind.DATA), {Kind.START, Kind.FINISH}, bytes(4)

@@ -60,6 +60,22 @@ def slots_in(payload: Any, start: int) -> Slots:
     return slots
 
 
+def places_in(payload: bytes, position: int) -> tuple[list[int], int]:
+    """Of each slot, as a Locator gives them for a payload at this position; and a bit for each slot that is filled."""
+    words, index = memoryview(payload).cast("q"), OPERANDS_HEAD.size // WORD
+    places, present = list[int](), 0
+    while index < len(words):
+        tag, index = words[index], index + 1
+        if tag:
+            present |= 1 << len(places)
+        if tag < 0:
+            places.append(~(position + index * WORD))
+            index += (~tag + WORD - 1) // WORD
+        else:
+            places.append(tag)
+    return places, present
+
+
 @lru_cache(4096)
 def alignments_in(low_bytes: int, shape: PassedShape) -> Mapping[str, int]:
     result = shape.call.routine.result

@@ -1,12 +1,14 @@
 """Makes entries of the recorder's binary records."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from blastrace.formats.capture.framing import Frames
-from blastrace.formats.capture.native import CALL_HEAD, OPERANDS_HEAD, alignments_in, operands_in, slots_in
+from blastrace.formats.capture.bulk import Form
+from blastrace.formats.capture.framing import HEAD_SIZE, Frames
+from blastrace.formats.capture.native import CALL_HEAD, OPERANDS_HEAD, alignments_in, operands_in, places_in, slots_in
 from blastrace.formats.entries import Loader, Novelty, Operands, Record, UnknownCall, one_line
 from blastrace.interfaces.entry_points import EntryPoint, entry_points
 from blastrace.interfaces.passed import PassedShape, passed_shape_of
@@ -18,6 +20,7 @@ class _Site(NamedTuple):
     entry: str
     machine: Mapping[str, str]
     novelty: Novelty
+    via_package: bool
 
 
 def facts_in(fields: Mapping[Any, Any]) -> dict[str, str]:
@@ -37,7 +40,9 @@ class NativeDecoder:
     def add_site(self, fields: Mapping[str, Any]) -> None:
         machine = {**self._machine, **facts_in(fields["library"])}
         name, entry = one_line(fields["site"]), one_line(fields["entry"])
-        self._sites[fields["number"]] = _Site(name, entry, machine, Novelty(fields["novelty"]))
+        self._sites[fields["number"]] = _Site(
+            name, entry, machine, Novelty(fields["novelty"]), bool(fields.get("via_package"))
+        )
 
     def begin(self, payload: bytes) -> None:
         number, _, _, site, _, inner = CALL_HEAD.unpack_from(payload)
@@ -65,6 +70,7 @@ class NativeDecoder:
             native=True,
             number=number,
             site=site.name,
+            via_package=site.via_package,
             outcome=None,
             machine=site.machine,
             novelty=site.novelty,
@@ -82,14 +88,40 @@ class NativeDecoder:
         return number, "ok", nanoseconds / 1e9, self._loader(shape, payload, position, outputs=True)
 
     def _loader(self, shape: PassedShape, payload: bytes, position: int, *, outputs: bool) -> Loader | None:
-        return partial(self._load, shape, payload, position, outputs) if len(payload) > OPERANDS_HEAD.size else None
+        return _InRecord(self._frames, shape, payload, position, outputs) if len(payload) > OPERANDS_HEAD.size else None
 
-    def _load(self, shape: PassedShape, payload: bytes, position: int, outputs: bool, call: Call) -> Operands:
+
+@dataclass(slots=True)
+class _InRecord:
+    frames: Frames
+    shape: PassedShape
+    payload: bytes
+    position: int
+    outputs: bool
+
+    def __call__(self, call: Call) -> Operands:
+        data_at = partial(self.frames.data, limit=self.position)
         try:
-            slots = slots_in(memoryview(bytearray(payload)), OPERANDS_HEAD.size)
-            return operands_in(slots, shape, outputs=outputs, data_at=partial(self._frames.data, limit=position))
+            slots = slots_in(memoryview(bytearray(self.payload)), OPERANDS_HEAD.size)
+            return operands_in(slots, self.shape, outputs=self.outputs, data_at=data_at)
         except (ValueError, struct.error) as error:
-            raise self._frames.damaged(position, f"its operands do not fit its call ({error})") from None
+            raise self.frames.damaged(self.position, f"its operands do not fit its call ({error})") from None
+
+    def located(self) -> tuple[Form, Sequence[int]]:
+        try:
+            places, present = places_in(self.payload, self.position + HEAD_SIZE)
+        except (TypeError, OverflowError) as error:
+            raise self.frames.damaged(self.position, f"its operands do not fit its call ({error})") from None
+        return _form(self.shape, present, self.outputs), places
+
+
+@lru_cache(4096)
+def _form(shape: PassedShape, present: int, outputs: bool) -> Form:
+    routine = shape.call.routine
+    names = tuple(
+        name for name in (routine.outputs if outputs else routine.operands) if present >> shape.slots[name] & 1
+    )
+    return Form(names, tuple(map(shape.slots.__getitem__, names)), shape.conjugated, shape.index_shift)
 
 
 @lru_cache(4096)

@@ -6,7 +6,7 @@ from itertools import count
 
 from blastrace.formats.capture.decoding import Return, decoded
 from blastrace.formats.capture.framing import Frames
-from blastrace.formats.entries import BadLine, Entry, Record, UnknownCall, Unseen
+from blastrace.formats.entries import BadLine, Duration, Entry, Record, UnknownCall, Unseen
 
 # Threads return out of turn, so calls wait in memory for an earlier one. Past this many, we look ahead for its return.
 MOST_WAITING = 4096
@@ -23,6 +23,8 @@ def entries(frames: Frames) -> Iterator[Entry]:
     for event in decoded(frames):
         if isinstance(event, Unseen):
             unseen.append(event)
+        elif isinstance(event, Duration):
+            yield event
         elif not isinstance(event, Return):
             waiting[event.number] = event
         elif event.number in waiting:

@@ -69,12 +69,14 @@ class CaptureWriter:
         novelty: Novelty = Novelty.KNOWN,
         interface: str = "",
         alignments: Mapping[str, int] | None = None,
+        via_package: bool = False,
     ) -> None:
         if library != self._library:
             self._library = library
             self.write_fields(Kind.MACHINE, {**self._machine, **library})
         fields = {"number": number, "call": call_to_json(call), "site": site, "operands": self._store(before or {})}
         known = {"novelty": int(novelty), "interface": interface, "alignments": dict(alignments or {})}
+        known["via_package"] = via_package
         self.write_fields(Kind.CALL, fields | {key: value for key, value in known.items() if value})
 
     def write_return(self, number: int, after: Operands | None, outcome: str, seconds: float | None) -> None:

@@ -2,11 +2,12 @@
 
 import json
 import re
+from collections.abc import Mapping
 
 from blastrace.formats import values
-from blastrace.formats.entries import Entry, Unseen, one_line
+from blastrace.formats.entries import Duration, Unseen, one_line
 from blastrace.formats.json_call import MODE_KEYS, call_from_json, unknown_call
-from blastrace.formats.readers.format import Context, Format, record
+from blastrace.formats.readers.format import Context, Format, Reading, record
 from blastrace.routines.errors import LogError
 
 _TITLE = "blastrace events and JSON Lines"
@@ -15,7 +16,7 @@ _MARKER = re.compile(r'\{\s*".*')
 _decode = json.JSONDecoder().raw_decode
 
 
-def _read(text: str, context: Context) -> Entry | None:
+def _read(text: str, context: Context) -> Reading:
     try:
         data, _ = _decode(text)
     except RecursionError:
@@ -28,7 +29,17 @@ def _read(text: str, context: Context) -> Entry | None:
         return None
     source = "events" if "event" in data else "json"
     if source == "events":  # any other key may be the application's
-        ours = {"routine", "types", "args", "inner", "device_seconds", "host_seconds"}
+        ours = {
+            "routine",
+            "types",
+            "args",
+            "inner",
+            "device_seconds",
+            "host_seconds",
+            "site",
+            "via_package",
+            "program_seconds",
+        }
         mode = data.get("mode")
         ours |= {"mode"} if isinstance(mode, dict) and tuple(mode) == MODE_KEYS else set()
         terms = data.get("terms")
@@ -41,10 +52,19 @@ def _read(text: str, context: Context) -> Entry | None:
         call = call_from_json(data)
     except LogError as error:
         raise ValueError(str(error)) from None
-    times = (data.get(key) for key in ("device_seconds", "host_seconds", "seconds"))
-    seconds = next((float(time) for time in times if isinstance(time, int | float) and 0 <= time < 1e9), None)
+    seconds = _seconds_in(data, "device_seconds", "host_seconds", "seconds")
     vague = frozenset(name for name in call.routine.scalars if name in str(data.get("vague")))
-    return record(call, source, count=count, seconds=seconds, vague=vague, native=source == "events")
+    site = one_line(data["site"]) if data.get("site") else None
+    found = record(call, source, count=count, seconds=seconds, vague=vague, native=source == "events", site=site)
+    found = found._replace(via_package=True) if data.get("via_package") is True else found
+    duration = _seconds_in(data, "program_seconds")
+    return found if duration is None else [found, Duration(duration)]
+
+
+def _seconds_in(data: Mapping[str, object], *keys: str) -> float | None:
+    return next(
+        (float(time) for time in map(data.get, keys) if isinstance(time, int | float) and 0 <= time < 1e9), None
+    )
 
 
 def _finished(text: str) -> bool:

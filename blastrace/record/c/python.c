@@ -113,7 +113,7 @@ static int line_of(void *frame, char *code) {
 }
 
 void find_python_line(struct python_line *found) {
-    found->line = found->length = 0;
+    found->line = found->length = found->via_package = 0;
     /* Finalizing frees the frames of threads that are still running. */
     void *state = LOAD(python.object) && !python.is_finalizing() ? python.thread_state() : NULL;
     const struct version *known = state ? version() : NULL;
@@ -122,10 +122,12 @@ void find_python_line(struct python_line *found) {
         frame = field(frame, known->inner_frame);
     for (; frame; frame = field(frame, known->previous)) {
         char *code = (char *)((uintptr_t)field(frame, known->code) & ~(uintptr_t)TAG_BITS);
-        if (code && field(code, TYPE + python.longer_head) == python.code_type &&
-            is_own_file(field(code, known->file + python.longer_head), found)) {
+        if (!code || field(code, TYPE + python.longer_head) != python.code_type)
+            continue;
+        if (is_own_file(field(code, known->file + python.longer_head), found)) {
             found->line = line_of(frame, code);
             return;
         }
+        found->via_package = true;
     }
 }

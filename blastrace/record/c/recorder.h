@@ -176,6 +176,7 @@ uint32_t site_of(struct binding *binding, void *caller, bool is_inner);
 enum { LONGEST_FILE = 512 };
 struct python_line {
     uint32_t line, length;
+    bool via_package; /* whether other frames lie below it */
     uint32_t file[LONGEST_FILE];
 };
 void find_python(const struct object *object);

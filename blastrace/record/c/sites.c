@@ -15,7 +15,7 @@ static uint32_t ask_for_site(struct binding *binding, void *caller, bool is_inne
     uint64_t offset = (uintptr_t)caller - (object ? object->map->l_addr : 0);
     bool looked_up = binding->looked_up && !is_inner;
     uint16_t number = library->is_device_library ? binding->device_function->number : binding->entry->number;
-    struct site_question question = {number, looked_up, offset, python->line, python->length};
+    struct site_question question = {number, looked_up, offset, python->line, python->length, python->via_package};
     struct reply reply = {0};
     if (!library->is_device_library)
         probe_once(binding);
@@ -37,7 +37,7 @@ static uint32_t ask_for_site(struct binding *binding, void *caller, bool is_inne
 __attribute__((noinline)) uint32_t site_of(struct binding *binding, void *caller, bool is_inner) {
     struct python_line python;
     find_python_line(&python);
-    uint64_t parts[] = {(uintptr_t)binding, (uintptr_t)caller, is_inner, LOAD(objects_closed), python.line,
+    uint64_t parts[] = {(uintptr_t)binding, (uintptr_t)caller, is_inner, LOAD(objects_closed), python.line, python.via_package,
                         python.length ? checksum(python.file, python.length * sizeof *python.file) : 0};
     uint64_t hash = checksum(parts, sizeof parts), *place;
     for (int tries = 0; tries < MOST_TRIES; tries++) {
