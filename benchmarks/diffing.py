@@ -1,8 +1,10 @@
-"""The time and memory of `blastrace diff` on long traces, beside GNU diff on the same text."""
+"""The time and memory of `blastrace diff` on long traces and captures, beside GNU diff or cmp on the same files."""
 
+import os
 import random
 import re
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -54,19 +56,57 @@ CASES: dict[str, Callable[[int], tuple[Iterator[str], Iterator[str]]]] = {
 }
 
 
+ITERATION = """
+import sys, numpy as np
+weights = np.random.default_rng(0).normal(size=(8, 8)) * 2
+x = np.ones((8, 2)) + float(sys.argv[2])
+for _ in range(int(sys.argv[1])):
+    x = np.sin(weights @ x)
+"""
+# OpenBLAS's kernels in the two runs, and what is added to the second one's start.
+CAPTURES = {
+    "captures, equal": (("Haswell", "Haswell"), 0),
+    "captures, rounding grows": (("Haswell", "Sandybridge"), 0),
+    "captures, other data": (("Haswell", "Haswell"), 0.5),
+}
+
+
+def report(title: str, count: int, paths: tuple[Path, Path], peer: list[str]) -> None:
+    seconds, megabytes = measured("-m", "blastrace", "diff", *paths, allowed=(0, 1))
+    start = time.perf_counter()
+    subprocess.run([*peer, *paths], stdout=subprocess.DEVNULL, check=False)
+    peer_seconds = time.perf_counter() - start
+    print(
+        f"{title:26} {count:9,} calls {seconds:5.1f} s {megabytes:5.0f} MB   {peer[0]} {peer_seconds:4.1f} s",
+        flush=True,
+    )
+
+
+def traces(paths: tuple[Path, Path]) -> None:
+    for title, logs in CASES.items():
+        for count in (CALLS // 10, CALLS):
+            for path, lines in zip(paths, logs(count), strict=True):
+                with path.open("w") as file:
+                    file.writelines(lines)
+            report(title, count, paths, ["diff"])
+
+
+def captures(paths: tuple[Path, Path]) -> None:
+    for title, (kernels, shift) in CAPTURES.items():
+        for count in (CALLS // 10, CALLS):
+            for path, kernel, start in zip(paths, kernels, (0, shift), strict=True):
+                path.unlink(missing_ok=True)
+                program = [sys.executable, "-c", ITERATION, str(count), str(start)]
+                run = [sys.executable, "-m", "blastrace", "run", "-o", str(path), "--", *program]
+                subprocess.run(run, env=os.environ | {"OPENBLAS_CORETYPE": kernel}, check=True)
+            report(title, count, paths, ["cmp", "--verbose"])
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        paths = Path(folder, "a.csv"), Path(folder, "b.csv")
-        for title, logs in CASES.items():
-            for count in (CALLS // 10, CALLS):
-                for path, lines in zip(paths, logs(count), strict=True):
-                    with path.open("w") as file:
-                        file.writelines(lines)
-                seconds, megabytes = measured("-m", "blastrace", "diff", *paths, allowed=(1,))
-                start = time.perf_counter()
-                subprocess.run(["diff", *paths], stdout=subprocess.DEVNULL, check=False)
-                peer = time.perf_counter() - start
-                print(f"{title:26} {count:9,} calls {seconds:5.1f} s {megabytes:5.0f} MB   GNU diff {peer:4.1f} s")
+        for part in (traces, captures):
+            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                part((Path(folder, "a"), Path(folder, "b")))
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def _missing_file(error: OSError) -> str:
 def _explained(name: str, path: Path, error: OSError) -> str:
     missing = _missing_file(error)
     if missing == name:
-        return f"--backend must be opencl, clblast, host, recorded or the path of a BLAS library; there is no {name}"
+        return f"--backend must be opencl, clblast, cublas, host, recorded or a library's path; there is no {name}"
     if missing:
         return f"{name} cannot be loaded: it needs {missing}, which is neither installed nor beside it"
     if path.exists() and not _is_elf(path):

@@ -7,6 +7,7 @@ import numpy as np
 
 from blastrace.compare.changes import Change
 from blastrace.compare.table import Table
+from blastrace.operands import Array
 
 
 class Spending(NamedTuple):
@@ -40,10 +41,11 @@ def beyond_budget(a: Table, b: Table, budget: float) -> list[Change]:
     for name, old, new in _paired(a, b):
         if _drift(old, new) > budget:
             table, other = (b, a) if new >= old else (a, b)
-            row = _likeliest_row(table, other, name)
+            rows = _likeliest_rows(table, other, name)
             text = f"{old.calls:,} -> {new.calls:,} calls and {old.flops:.4g} -> {new.flops:.4g} flops in all"
             text += f", beyond the budget of {budget:g}"
-            changes.append(Change("budget", name, text, [int(table.numbers[row])], 1, table.site_at(row)))
+            site, *other_sites = table.sites_of(rows) or [""]
+            changes.append(Change("budget", name, text, [int(table.numbers[rows[0]])], 1, site or None, other_sites))
     return changes
 
 
@@ -57,8 +59,8 @@ def _drift(old: Spending, new: Spending) -> float:
     return max(abs(y - x) / x if x else np.inf if y else 0 for x, y in zip(old, new, strict=True))
 
 
-def _likeliest_row(table: Table, other: Table, name: str) -> int:
-    """The last call of the shape of this routine that the table has most in excess, by flops and then by calls."""
+def _likeliest_rows(table: Table, other: Table, name: str) -> Array:
+    """The calls of the shape of this routine that the table has most in excess, by flops and then by calls."""
     counts = [
         np.bincount(each.fields_index, np.array(each.counts, np.float64), len(each.fields)) for each in (table, other)
     ]
@@ -70,4 +72,4 @@ def _likeliest_row(table: Table, other: Table, name: str) -> int:
         return calls * (call.flops if call else 0), calls
 
     indexes = [index for index, fields in enumerate(table.fields) if fields.name == name and counts[0][index]]
-    return int(np.flatnonzero(table.fields_index == max(indexes, key=excess))[-1])
+    return np.flatnonzero(table.fields_index == max(indexes, key=excess))

@@ -1,13 +1,13 @@
 """Names the differences between paired calls, and folds those that repeat."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
 import numpy as np
 
-from blastrace.compare.matching import Criteria, Side, paired_in_any_order, paired_in_order, scalars_agree, sides
+from blastrace.compare.matching import Criteria, Side, paired_in_any_order, paired_in_order, scalars_agree_by_row, sides
 from blastrace.compare.table import Fields, Table
 from blastrace.formats.spelling import real_speller, scalar_speller
 from blastrace.routines import Role
@@ -15,6 +15,7 @@ from blastrace.routines.types import real_of
 
 MOST_CHANGES = 1000
 _NUMBERS_KEPT = 5
+_FARTHEST_TWIN = 1000
 
 Kind = Literal["changed", "removed", "added", "value", "budget"]
 
@@ -29,11 +30,12 @@ class Change:
     calls: list[int]  # the first few, as the first log numbers them; for an added call, as the second does
     count: int
     site: str | None = None  # of the first, in the second log if that has it
+    other_sites: list[str] = field(default_factory=list)  # of equal calls, any of which may be the new one
 
     def __str__(self) -> str:
         verb = f"{self.kind} " if self.kind in ("added", "removed") else ""
         line = f"call {self.calls[0]}, {self.routine}: {verb}{self.text}".rstrip()
-        line += f", at {self.site}" if self.site else ""
+        line += f", at {' or '.join([self.site, *self.other_sites])}" if self.site else ""
         later = ", ".join(map(str, self.calls[1:]))
         also = f", also call {later}{', ...' if self.count > len(self.calls) else ''}" if later else ""
         return f"{line} ({self.count} times{also})" if self.count > 1 else line
@@ -49,7 +51,7 @@ class Changes:
         self._fields_changed = cache(self._compare_fields)
         both = np.flatnonzero((pairs.a >= 0) & (pairs.b >= 0))
         agree = np.ones((len(pairs.a), a.scalars.shape[1]), bool)
-        agree[both] = scalars_agree(a, b, pairs.a[both], pairs.b[both])
+        agree[both] = scalars_agree_by_row(a, b, pairs.a[both], pairs.b[both])
         same_fields = np.zeros(len(pairs.a), bool)
         b_indexes = {fields: index for index, fields in enumerate(b.table.fields)}
         index_in_b = np.array([b_indexes.get(fields, -1) for fields in a.table.fields], np.int64)[a.table.fields_index]
@@ -81,12 +83,26 @@ class Changes:
                 return True
             text = ", ".join([*changed, *self._scalar_changes(i, j, agree)]) if kind == "changed" else _sizes(fields)
             site = (b.site_at(j) if j >= 0 else None) or table.site_at(row)
-            self._folded[key] = Change(kind, fields.name, text, [], 0, site)
+            others = [each for each in self._sites_of_twins(j) if each != site] if kind == "added" else []
+            self._folded[key] = Change(kind, fields.name, text, [], 0, site, others)
         change = self._folded[key]
         change.count += count
         if len(change.calls) < _NUMBERS_KEPT:
             change.calls.append(int(table.numbers[row]))
         return True
+
+    def _sites_of_twins(self, row: int) -> list[str]:
+        """Of the equal calls that adjoin this one in the second log, or if order does not count, of them all."""
+        side = self._b
+        if side.table.site_at(row) is None:
+            return []
+        start = max(row - _FARTHEST_TWIN, 0)
+        near = slice(start, row + _FARTHEST_TWIN)
+        is_twin = (side.shape[near] == side.shape[row]) & (side.scalars[near] == side.scalars[row]).all(axis=1)
+        if self.in_order:
+            stretch = np.cumsum(~is_twin)
+            is_twin &= stretch == stretch[row - start]
+        return side.table.sites_of(start + np.flatnonzero(is_twin))
 
     def _compare_fields(self, a_index: int, b_index: int) -> tuple[str, ...]:
         a, b = self._a.table.fields[a_index], self._b.table.fields[b_index]

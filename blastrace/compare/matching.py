@@ -17,6 +17,7 @@ from blastrace.routines.types import real_of
 _TOLERANCES = {"f64_r": 1e-9, "f32_r": 1e-4, "f16_r": 1e-2, "bf16_r": 5e-2}
 _SIX_DIGITS = 1e-5
 _BITS_IN_KEY = 12
+_BLOCK_ROWS = 2**15
 
 
 class Criteria(NamedTuple):
@@ -74,7 +75,8 @@ def sides(a: Table, b: Table, criteria: Criteria) -> tuple[Side, Side]:
             # rocBLAS may log alpha, the first scalar, as 0 where nothing is multiplied by it.
             counted[np.array([*map(_multiplies_nothing, table.fields)], bool)[table.fields_index], 0] = False
         shape, family = (np.array(keys, np.int64)[table.fields_index] for keys in (shapes, families))
-        return Side(table, shape, family, np.where(counted, scalars, np.inf), counted, tolerance)
+        scalars[~counted] = np.inf
+        return Side(table, shape, family, scalars, counted, tolerance)
 
     return side(a), side(b)
 
@@ -111,14 +113,20 @@ def scalars_agree(a: Side, b: Side, a_rows: Array | int, b_rows: Array | int) ->
     return agree
 
 
+def scalars_agree_by_row(a: Side, b: Side, a_rows: Array, b_rows: Array) -> Array:
+    """A block at a time, so that the work takes little memory."""
+    blocks = (np.array_split(rows, len(rows) // _BLOCK_ROWS + 1) for rows in (a_rows, b_rows))
+    return np.concatenate([scalars_agree(a, b, *block) for block in zip(*blocks, strict=True)])
+
+
 def _common_length(a: Side, b: Side, a_rows: Array, b_rows: Array) -> int:
-    same = (a.shape[a_rows] == b.shape[b_rows]) & scalars_agree(a, b, a_rows, b_rows).all(axis=1)
+    same = (a.shape[a_rows] == b.shape[b_rows]) & scalars_agree_by_row(a, b, a_rows, b_rows).all(axis=1)
     return int(np.argmin(np.append(same, False)))
 
 
 def _fine_keys(side: Side) -> Array:
     """The shape with the leading bits of the scalars. It only guides the alignment; tolerances judge it."""
-    return hashed([side.shape, *_leading_bits(side.scalars.view(np.float64)).T])
+    return hashed([side.shape, *map(_leading_bits, side.scalars.view(np.float64).T)])
 
 
 def _leading_bits(values: Array) -> Array:

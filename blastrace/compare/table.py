@@ -12,6 +12,7 @@ import numpy as np
 from blastrace.compare.coverage import Coverage, Selection
 from blastrace.compare.holdings import Holdings
 from blastrace.formats import BadLine, Echo, Log, OtherCall, Record, Text, UnknownCall, Unseen, no_calls
+from blastrace.operands import Array
 from blastrace.replay.slowdowns import Timing
 from blastrace.routines import DESCRIBED, Call, Ref, Routine, Terms, logged_names, refs_of
 from blastrace.routines.aliasing import aliased
@@ -20,7 +21,7 @@ from blastrace.routines.errors import LogError
 _ROW_WIDTH = max(len(routine.scalars) for routine in DESCRIBED)
 _NO_SCALARS = (0,) * _ROW_WIDTH
 _NO_TERMS = (None,) * len(Terms._fields)
-_MOST_WARNINGS = 5
+_MOST_WARNINGS = _MOST_SITES = 5
 _MOST_SHORT_CUTS = 100_000
 _BUFFER = itemgetter(0)  # of a Ref
 _CONFLICT_MARKERS = ("<<<<<<< ", ">>>>>>> ")
@@ -121,6 +122,10 @@ class Table:
 
     def site_at(self, row: int) -> str | None:
         return self._sites[self._site_index[row]]
+
+    def sites_of(self, rows: Array) -> list[str]:
+        """The first few, each once."""
+        return [*filter(None, dict.fromkeys(map(self.site_at, rows.tolist())))][:_MOST_SITES]
 
     def _add_time(self, entry: Echo | OtherCall, coverage: Coverage) -> None:
         """Of what is no row."""

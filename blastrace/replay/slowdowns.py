@@ -12,7 +12,7 @@ _TRIMMED = 0.1  # the share of the calls, the slowest, that warming up and inter
 _DEVIATIONS = 3
 # What the times of one run do not show of their own noise, as shares of a time.
 _BETWEEN_RUNS, _OF_ONE_CALL, _OF_ONE_SHORT_CALL = 0.05, 0.1, 0.5
-_SHORT_SECONDS, _CLOCK_SECONDS = 1e-3, 1e-7
+_SHORT_SECONDS, _CLOCK_SECONDS = 2e-4, 1e-7
 _SHOWN = 20
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain, repeat
 from pathlib import PurePath
 from typing import Any
 
@@ -15,7 +16,8 @@ from blastrace.report.text import headline, remarks
 from blastrace.report.totals import Totals
 
 _MOST_ROWS, _MOST_BARS = 2000, 12
-_COLOURS = ("#2a6fbb", "#e08a1e", "#3b9c6a", "#c2453d", "#8460b5", "#7a7a7a", "#c45c9e", "#2aa3ad")
+_COLOURS = ("#2a6fbb", "#e08a1e", "#3b9c6a", "#c2453d", "#8460b5", "#8a6d3b", "#c45c9e", "#2aa3ad")
+_OTHERS = "#b4bcc8"
 _HEADINGS = ("calls", "share", "flops", "bytes", "flop/B", "time", "speed")
 
 
@@ -24,7 +26,7 @@ def page(summary: Summary, warnings: Sequence[str] = ()) -> str:
     shapes = [shape for shape, _ in ranked[:_MOST_ROWS]]
     rows = [shape.totals(shape.label) for shape in shapes]
     routines, sites, families = summary.routines(), summary.sites(), summary.families()
-    colours = {routine.name: _COLOURS[rank % len(_COLOURS)] for rank, routine in enumerate(routines)}
+    colours = dict(zip((routine.name for routine in routines), chain(_COLOURS, repeat(_OTHERS)), strict=False))
     owners = [shape.call.name for shape in shapes]
     speed = "Work (run with --measure for speed)" if total.seconds is None else "Speed"
     by_share = f"by share of {'time' if by_time else 'flops'}"
@@ -100,7 +102,7 @@ def _against_intensity(
                 text=[chart_text(row.name) for row in points],
                 name=chart_text(routine),
                 mode="markers",
-                showlegend=len(figure.data) < len(_COLOURS),
+                showlegend=colour != _OTHERS,
                 marker={"color": colour, "size": [7 + 40 * math.sqrt(row.share(total, by_time)) for row in points]},
                 hovertemplate="%{text}<br>%{x:.3g} flop/B, %{y:.3s}<extra></extra>",
             )

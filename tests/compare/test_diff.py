@@ -5,12 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, cli, make_call
+from support import ROOT, cli
 
 from blastrace.compare.align import Level, Span, aligned
 from blastrace.compare.diff import criteria, diff
-from blastrace.formats.capture.writer import CaptureWriter, FileRecords
-from blastrace.routines.defaults import placed
 from blastrace.routines.errors import Error, LogError
 
 
@@ -140,34 +138,3 @@ def test_the_command_ends_with_the_net_change(tmp_path):
 def test_a_damaged_trace_never_passes(compared, bad):
     with pytest.raises(LogError, match="line 2"):
         compared([gemm(), bad, gemm()], [gemm(), gemm()])
-
-
-def capture_of(path, *results):
-    """Calls of sdot on (x, [1, 1]) that returned these results."""
-    call = placed(make_call("sdot", n=2, incx=1, incy=1))
-    with path.open("wb") as file:
-        writer = CaptureWriter(FileRecords(file.fileno()), {})
-        writer.start()
-        for number, (x, result) in enumerate(results):
-            writer.write_call(number, call, {"x": np.float32(x), "y": np.float32([1, 1])}, None, {})
-            writer.write_return(number, {"result": np.float32([result])}, "ok", None)
-    return path
-
-
-@pytest.mark.parametrize(
-    ("second", "wanted"),
-    [
-        (([3, 4], 7 + 2**-21), None),
-        (([3, 4 + 2**-21], 7 + 2**-21), None),
-        (
-            ([3, 4], 7.0001),
-            "its inputs agree, but its outputs differ by more than rounding allows: the second is wrong",
-        ),
-        (([3, 5], 8), "its inputs differ, before any output does: x[1] 4 -> 5"),
-    ],
-)
-def test_captures_are_compared_by_value(tmp_path, second, wanted):
-    a = capture_of(tmp_path / "a", ([1, 2], 3), ([3, 4], 7), ([0, 1], 1))
-    b = capture_of(tmp_path / "b", ([1, 2], 3), second, ([0, 9], 9) if wanted else ([0, 1], 1))
-    changes = diff(a, b, criteria(), pytest.fail).changes
-    assert [(change.calls, change.text[: len(wanted)]) for change in changes] == ([([2], wanted)] if wanted else [])

@@ -125,3 +125,10 @@ def test_inner_calls_are_compared_only_in_place_of_the_call_around_them(run, pro
 def test_check_counts_what_it_cannot_judge(program):
     done = cli("check", "sh", "-c", f"{program} solve; {program} undescribed", env=ON_OPENBLAS)
     assert (done.returncode, "2 not judged: LAPACK routines that are known only by name" in done.stdout) == (0, True)
+
+
+def test_what_lapacks_own_threads_call_is_no_call_of_the_program(tmp_path):
+    script = "import numpy as np; a = np.random.default_rng(0).normal(size=(400, 400)); np.linalg.eigh(a + a.T)"
+    done = cli("run", "-o", tmp_path / "c", "--", sys.executable, "-c", script, env={"OPENBLAS_NUM_THREADS": 2})
+    assert done.returncode == 0
+    assert [each.call.name for each in calls_in(tmp_path / "c") if each.call.routine.lapack] == ["dsyevd"]

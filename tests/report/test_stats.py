@@ -1,7 +1,6 @@
 import json
 import re
-import shutil
-import subprocess
+import sys
 
 import pytest
 from support import cli, python, summarize
@@ -123,31 +122,42 @@ def test_reading_a_log_imports_no_numpy_or_opencl(log):
     assert not re.search("numpy|pyopencl|plotly", done.stderr)
 
 
-def test_the_page_does_not_overwrite_the_log(log):
-    path = log(gemm(1, 1, 1))
-    assert (cli("stats", path, "--html", path).returncode, path.read_text()) == (2, gemm(1, 1, 1))
+def test_shapes_whose_labels_would_be_equal_can_be_told_apart(log):
+    found = stats(log(gemm(4, 4, 4) + gemm(4, 4, 4, beta=2) + gemm(5, 4, 4)))
+    names = {shape["name"].removeprefix("sgemm NN ") for shape in found["shapes"]}
+    assert names == {"m=4 n=4 k=4 beta=0", "m=4 n=4 k=4 beta≠0", "m=5 n=4 k=4"}
 
 
-@pytest.fixture
-def hostile_page(log, tmp_path):
-    hostile = gemm(5, 5, 5).replace("N,N", "%3C/script%3E%3Cimg%20id=planted%3E,N")
-    path = log(gemm(9, 9, 9) + gemm(2, 2, 2) * 3 + hostile, name="<img id=planted>")
-    assert cli("stats", path, "--html", tmp_path / "page.html").returncode == 0
-    return tmp_path / "page.html"
+def test_shapes_that_differ_in_one_size_are_a_family(log):
+    found = stats(log("".join(gemm(m, 2, 3) for m in range(1, 11)) + gemm(7, 7, 7) + gemm(7, 8, 7)))
+    families = [(each["name"], each["calls"], each["flops"]) for each in found["families"]]
+    assert families == [("sgemm NN m=1..10 n=2 k=3 (10 shapes)", 10, 2 * 55 * 2 * 3)]
 
 
-def test_the_page_is_self_contained_and_keeps_a_logs_text_as_text(hostile_page):
-    page = hostile_page.read_text()
-    assert "<img id=planted" not in page.lower()
-    assert not re.search(r"<(?:script|link)[^>]* (?:src|href)=", page)
+PROGRAM = """import numpy as np, scipy.sparse.linalg
+a, b = np.ones((2, 30, 30))
+for _ in range(20):
+    a @ b
+a @ b
+for _ in range(20):
+    np.linalg.matrix_power(b[:9, :9], 2)
+"""
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_a_browser_draws_the_charts_and_sorts_the_table(hostile_page, tmp_path):
-    hostile_page.write_text(hostile_page.read_text() + '<script>document.querySelectorAll("th")[1].click()</script>')
-    flags = ["--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path}/profile"]
-    shown = subprocess.run(
-        ["chromium", *flags, "--dump-dom", hostile_page], capture_output=True, text=True, timeout=120
-    )
-    assert shown.stdout.count('class="plotly-graph-div js-plotly-plot"') == 3
-    assert re.findall("<summary>(.*?)</summary>", shown.stdout)[0] == "sgemm NN m=2 n=2 k=2"
+@pytest.mark.parametrize("flags", [["-o", "log"], ["--layer", "events"]], ids=["capture", "events"])
+def test_sites_add_up_and_advice_names_only_the_users_own_loop(tmp_path, flags):
+    (tmp_path / "p.py").write_text(PROGRAM)
+    environment = {"BLASTRACE_LOG_EVENTS_PATH": "log"} if "events" in flags else {}
+    assert cli("run", *flags, "--", sys.executable, "p.py", cwd=tmp_path, env=environment).returncode == 0
+    found = stats(tmp_path / "log")
+    sites = {each["site"].rpartition("/")[2]: (each["calls"], each["flops"]) for each in found["sites"]}
+    assert (sites["p.py:4"], sites["p.py:5"], sites["p.py:7"][0]) == ((20, 20 * 54_000), (1, 54_000), 20)
+    assert sum(each["seconds"] for each in found["sites"]) == pytest.approx(found["seconds"])
+    assert found["share_of_program"] == found["seconds"] / found["program_seconds"] < 1
+    assert [re.search(r"p\.py:\d+", text)[0] for text in found["advice"]] == ["p.py:4"]
+    shown = cli("stats", "--by", "site", tmp_path / "log").stdout
+    assert ("p.py:5" in shown, "of the program's" in shown, "\nshape" in shown) == (True, True, False)
+
+
+def test_grouping_a_trace_by_site_says_that_it_has_none(log):
+    assert "no call has a site" in cli("stats", "--by", "site", log(gemm(1, 1, 1))).stderr

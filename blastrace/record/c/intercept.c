@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 static PER_THREAD struct visit *innermost; /* it may have been left by a longjmp or an exception */
+static uint64_t running_lapack_calls;      /* on all threads */
 
 /* Only where the server does the library's work, and so must refuse as the library would. */
 static void call_xerbla(const struct binding *binding, int64_t position) {
@@ -60,6 +61,11 @@ static bool is_only_a_step(const struct binding *binding, const struct visit *ou
     if (is_lapacke(outer->binding))
         return false;
     return !outer_entry->lapack || entry->opaque || entry == outer_entry || outer->depth + 1 == MOST_DEPTH;
+}
+
+/* OpenBLAS hands parts of an eigenproblem to its own threads, which call auxiliary routines such as dlaed4. */
+static bool is_step_of_another_thread(const struct binding *binding, const void *caller) {
+    return binding->entry->opaque && LOAD(running_lapack_calls) && holds(binding->object, caller);
 }
 
 /* `import numpy` calls sdot once, to see that its BLAS works. */
@@ -121,19 +127,23 @@ void intercept(struct binding *binding, struct registers *registers, void *calle
     bool interrupts_us = !outer && previous && previous != &visit && previous->self == previous && !previous->in_library;
     if (interrupts_us) /* from a signal handler, while we may hold a lock */
         ADD(control->lost, 1);
-    if (interrupts_us || (outer && is_only_a_step(binding, outer))) {
+    if (interrupts_us || (outer ? is_only_a_step(binding, outer) : is_step_of_another_thread(binding, caller))) {
         call_real(binding, registers);
         return;
     }
     start_visit(&visit, binding, caller, outer);
     uint64_t start = visit.depth && visit.route & ~ROUTE_WHOLE ? now() : 0;
     innermost = &visit;
+    if (binding->entry->lapack)
+        ADD(running_lapack_calls, 1);
     uint32_t site = admit(&visit, registers);
     int64_t refused = site ? record(&visit, registers, site) : 0;
     if (!site)
         pass_on(&visit, registers);
     else if (start)
         inner_overhead += now() - start - visit.library_nanoseconds;
+    if (binding->entry->lapack)
+        ADD(running_lapack_calls, -1);
     /* LAPACK goes on after it has called the program back, as gees does to sort. */
     innermost = outer || (above && above->valid && above->binding->entry->lapack) ? above : NULL;
     if (visit.count > 1 && visit.problems)
