@@ -99,11 +99,16 @@ def word_for(verdict):
     return "not judged" if verdict.unjudged else "weak" if verdict.weak else "right"
 
 
+def is_known_fault(call, kind):
+    """Netlib's stemr gives up on some huge matrices, and in 3.11 picks the other eigenvalue of a matrix of order 2."""
+    return call.routine.base == "stemr" and (kind == "huge" or (call.args["n"] == 2 and call.args["range"] == "I"))
+
+
 def main(path, rounds="12", *names):
     library, counts = open_backend(Setup(path)), Counter()
     for name in names or NAMES:
         for call, kind, verdict in verdicts(library, name, (1, 2, 3, 5, 9, 20, 45, 130), int(rounds)):
-            counts[word_for(verdict)] += 1
+            counts["known faults" if verdict.mismatch and is_known_fault(call, kind) else word_for(verdict)] += 1
             if verdict.mismatch:
                 print(f"{call.shape}, {kind}: {verdict.mismatch}", flush=True)
     print(f"{path}: {dict(counts)}")

@@ -170,3 +170,11 @@ def test_a_wrong_lapack_under_numpy_does_not_mislead_the_judge(monkeypatch):
     assert solved.word == "right"
     solved["w"][:] += 1
     assert solved.cause == "values"
+
+
+def test_sytrf_may_leave_any_factors_only_of_a_matrix_that_is_singular():
+    call = call_of("ssytrf", uplo="L", n=130)
+    ones = inputs_with(call, a=np.ones((130, 130)))
+    outputs = outputs_of(library(), call, ones)
+    assert (outputs["info"].item(), assess(call, ones, outputs).mismatch) == (2, None)
+    assert assess(call, inputs_with(call, a=np.eye(130)), outputs).mismatch

@@ -83,7 +83,7 @@ def test_both_wheels_are_seen_with_either_width_of_integer(run, script):
         seen = [
             (each.name, Path(each.site).name, each.outputs()["ipiv"].tolist())
             for each in log
-            if each.call.routine.lapack
+            if isinstance(each, Record) and each.call.routine.lapack
         ]
     assert seen == [("zgesv", "script.py:4", [[2, 2]]), ("cgetrf", "script.py:5", [[2, 2]])]
 
@@ -131,4 +131,5 @@ def test_what_lapacks_own_threads_call_is_no_call_of_the_program(tmp_path):
     script = "import numpy as np; a = np.random.default_rng(0).normal(size=(400, 400)); np.linalg.eigh(a + a.T)"
     done = cli("run", "-o", tmp_path / "c", "--", sys.executable, "-c", script, env={"OPENBLAS_NUM_THREADS": 2})
     assert done.returncode == 0
-    assert [each.call.name for each in calls_in(tmp_path / "c") if each.call.routine.lapack] == ["dsyevd"]
+    outermost = [each.call for each in calls_in(tmp_path / "c") if not each.call.mode.inner]
+    assert [call.name for call in outermost if call.routine.lapack] == ["dsyevd"]

@@ -1,7 +1,8 @@
 """Judges of the routines that factor a dense matrix, and solve with it or invert it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -44,9 +45,21 @@ def _sytrf(exam: Exam) -> Factors | None:
     factors = ldl(triangle, pivots, exam.v.uplo, hermitian=_is_hermitian(exam))
     if factors is None:
         raise Wrong("pivots", "ipiv does not describe blocks of one and two rows, with interchanges among later ones")
-    check_zero_pivot(exam, (triangle.diagonal() == 0) & (pivots > 0))
-    _check_product(exam, "P A P^T - L D L^T", exam.given("a"), factors)
+    with _unless_singular(exam):  # Netlib's blocked code leaves a zero column unwritten, and so do its heirs
+        check_zero_pivot(exam, (triangle.diagonal() == 0) & (pivots > 0))
+        _check_product(exam, "P A P^T - L D L^T", exam.given("a"), factors)
     return None if exam.info else factors
+
+
+@contextmanager
+def _unless_singular(exam: Exam) -> Iterator[None]:
+    """Wrong factors only weaken the pass where info rightly says that they are of no use."""
+    try:
+        yield
+    except Wrong:
+        if not exam.info or exam.tolerance(ELIMINATION, Factors.of(exam.given("a")).condition()) < 1:
+            raise
+        exam.weaken("its factors are not right, but the matrix is singular, as info says")
 
 
 def _given_lu(exam: Exam) -> Factors:
@@ -86,14 +99,9 @@ def _drives(factorize: Factorize) -> Callable[[Exam], None]:
         if is_put_off(exam, "a"):
             return
         exam.condition = lambda: Factors.of(exam.given("a")).condition()
-        try:
+        factors = None
+        with _unless_singular(exam):
             factors = factorize(exam)
-        except Wrong:
-            # Netlib's sytrf leaves a zero column unwritten. A driver's caller has no use for such factors.
-            if not exam.info or exam.tolerance(ELIMINATION, exam.condition()) < 1:
-                raise
-            exam.weaken("its factors are not right, but the matrix is singular, as info says")
-            return
         if factors:
             _check_solution(exam, factors, exam.given("a"))
 
