@@ -134,7 +134,7 @@ def test_shapes_that_differ_in_one_size_are_a_family(log):
     assert families == [("sgemm NN m=1..10 n=2 k=3 (10 shapes)", 10, 2 * 55 * 2 * 3)]
 
 
-PROGRAM = """import numpy as np, scipy.sparse.linalg
+PROGRAM = """import numpy as np
 a, b = np.ones((2, 30, 30))
 for _ in range(20):
     a @ b
