@@ -13,6 +13,7 @@ from blastrace import Handle
 from blastrace.backends.case import Case, run_case
 from blastrace.backends.opencl import OpenCL
 from blastrace.blas.handle import new_queue
+from blastrace.formats import Record, read_log
 from blastrace.kernels.runtime.device import Device
 from blastrace.kernels.runtime.engine import Engine
 from blastrace.report import Summary
@@ -50,6 +51,10 @@ def check(call, inputs=None, **facts):
     validate(call)
     outcome = run_case(OpenCL(engine(**facts)), Case(call, inputs))
     assert outcome.status == "passed", f"{call.name} {dict(call.args)}: {outcome.reason}"
+
+
+def calls_in(log):
+    return [entry for entry in read_log(log) if isinstance(entry, Record)]
 
 
 def summarize(entries):

@@ -51,14 +51,14 @@ def command(
     if not as_json:
         for line in _time_lines(difference, slower_than, len(slower)):
             say(line)
+    if difference.has_times and not difference.times:
+        warn("times are compared only with --time", label="note")
     return status or int(bool(slower))
 
 
 def _time_lines(difference: "Difference", slower_than: float | None, slower: int) -> Iterator[str]:
     if difference.times:
         yield from ("", *difference.times.lines(["first", "second"]))
-    elif difference.has_times:
-        yield "Times are compared only with --time."
     if slower_than:
         yield f"{slower or 'No'} shape(s) got {slower_than:g} times slower or more, beyond noise."
 

@@ -32,9 +32,9 @@ def routine_lines(tallies: Sequence[Tally], options: Sequence[str], library: Map
         yield f"    {counts['untried']} calls were skipped because of earlier crashes or hangs"
 
 
-def last_line(counts: Counter[str]) -> str:
-    weak = f"; {counts['weak']} of the passes are weak" if counts["weak"] else ""
-    return f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped{weak}"
+def totals(counts: Counter[str]) -> str:
+    weak = f"{counts['weak']} of the passes are weak\n" if counts["weak"] else ""
+    return f"{weak}{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped"
 
 
 def _explained(failure: Failure) -> str:

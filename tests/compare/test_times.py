@@ -54,7 +54,7 @@ def test_only_what_is_slower_beyond_noise_fails(timed, first, second, status):
 
 def test_without_the_flag_it_says_that_times_were_not_compared(timed):
     done = timed(calls(64, 1), calls(64, 1000))
-    assert (done.returncode, "only with --time" in done.stdout) == (0, True)
+    assert (done.returncode, "only with --time" in done.stderr) == (0, True)
 
 
 def test_logs_without_times_are_refused(timed):

@@ -47,7 +47,7 @@ def test_a_routine_is_noted_only_if_it_was_called_and_then_in_every_log(run, unk
     [
         ("libtorch_cpu.so", 'const char *prefix = "onednn_verbose,";', ["onednn"]),
         ("libtorch_cpu.so", 'const char *prefix = "built without it";', []),
-        ("libcublasLt.so.13", "int nothing;", ["gpu"]),
+        ("librocblas.so.4", "int nothing;", ["gpu"]),
         ("libsolver.so", '__attribute__((visibility("hidden"))) void dgemm_(void) {}', ["static"]),
         ("libsolver.so", "static void ddot(void) {} void *kept = ddot;", []),
     ],

@@ -56,9 +56,9 @@ def test_static_linking_is_named(run, compiled):
 
 
 def test_a_gpu_library_is_named(run, compiled):
-    library = shutil.copy(compiled("nothing.c", "-shared", "-fPIC"), "libcublas.so.12")
+    library = shutil.copy(compiled("nothing.c", "-shared", "-fPIC"), "librocblas.so.4")
     done = run(sys.executable, "-c", f"import ctypes; ctypes.CDLL('./{library}')")
-    assert "no BLAS call was logged: the program loaded the GPU library libcublas.so.12" in done.stderr
+    assert "no BLAS call was logged: the program loaded the GPU library librocblas.so.4" in done.stderr
 
 
 def test_the_filter_picks_calls_and_is_named_if_it_picks_none(run, traced, scenario):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conformance import BLAS, LAPACK, LIBRARIES, REFERENCE
-from support import cli
+from support import calls_in, cli
 
 from blastrace.formats import Record, Unseen, open_log, read_log
 
@@ -19,10 +19,6 @@ ON_OPENBLAS = {"LD_LIBRARY_PATH": str(LIBRARIES / "openblas-pthread")}
 @pytest.fixture(scope="module")
 def program(compiled):
     return compiled("lapack.c", "-g", LAPACK / "liblapack.so.3", BLAS / "libblas.so.3", "-l:liblapacke.so.3")
-
-
-def calls_in(log):
-    return [entry for entry in read_log(log) if isinstance(entry, Record)]
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from support import cli, python
+from support import calls_in, cli, python
 
-from blastrace.formats import read_log
 from blastrace.record.client import under_run, watching
 from blastrace.routines import ROUTINES
 from blastrace.routines.errors import LogError
@@ -71,7 +70,7 @@ def test_every_routine_gets_through_as_the_process_itself_would_log_it(run, scri
     assert Path("run.csv").read_text().splitlines()[1:] == Path("own.csv").read_text().splitlines()
 
     def contents(path):
-        return [(e.call, {name: data.tobytes() for name, data in (e.inputs() or {}).items()}) for e in read_log(path)]
+        return [(e.call, {name: data.tobytes() for name, data in (e.inputs() or {}).items()}) for e in calls_in(path)]
 
     assert contents("run.btrace") == contents("own.btrace")
     assert [call.routine.name for call, inputs in contents("run.btrace") if inputs] == list(ROUTINES)

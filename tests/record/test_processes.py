@@ -13,8 +13,7 @@ from pathlib import Path
 
 import pytest
 from conformance import REFERENCE
-
-from blastrace.formats import read_log
+from support import calls_in
 
 TRACED_AND_CAPTURED = pytest.mark.parametrize("capture", [(), ("-o", "c.btrace")], ids=["traced", "captured"])
 
@@ -29,7 +28,7 @@ def by_caller(lines):
 
 
 def captured():
-    return list(read_log("c.btrace"))
+    return calls_in("c.btrace")
 
 
 @pytest.mark.parametrize(("options", "count"), [((), 3000), (("-o", "c.btrace"), 100), (("--backend", "opencl"), 50)])
@@ -125,7 +124,7 @@ def test_a_full_disk_stops_the_logs_and_not_the_program(run, scenario):
 
 def test_a_capture_may_go_to_a_pipe(run, scenario):
     done = run("sh", "-c", f"{sys.executable} -m blastrace run -o /dev/stdout {scenario} calls 9000 | cat > c.btrace")
-    assert [entry.outputs()["x"].item() for entry in read_log("c.btrace")] == list(range(9000)), done.stderr
+    assert [entry.outputs()["x"].item() for entry in calls_in("c.btrace")] == list(range(9000)), done.stderr
 
 
 def test_large_operands_pass_through_the_mailbox_and_the_capture(run, script):
@@ -139,7 +138,7 @@ def test_large_operands_pass_through_the_mailbox_and_the_capture(run, script):
     done = run("-o", "c.btrace", *program, CHECK_NUMERICS=3)
     assert done.stderr.count("input b is normal") == 3
     assert 1400 * 1400 * 8 < Path("c.btrace").stat().st_size < 1.1 * 1400 * 1400 * 8  # equal data is stored once
-    assert [entry.inputs()["b"].sum() for entry in read_log("c.btrace")] == [1400 * 1400] * 3
+    assert [entry.inputs()["b"].sum() for entry in calls_in("c.btrace")] == [1400 * 1400] * 3
 
 
 def test_temporary_files_are_private_and_removed(started, scenario, tmp_path_factory):

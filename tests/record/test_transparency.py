@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conformance import BLAS, REFERENCE
-from support import OPENBLAS, cli
+from support import OPENBLAS, calls_in, cli
 
 from blastrace.formats import Record, Unseen, read_log
 
@@ -112,4 +112,4 @@ def test_a_stream_that_is_closed_for_run_is_closed_for_the_program(scenario, clo
     program = f"{scenario} calls 3 && ! test -e /proc/$$/fd/{closed}"
     done = cli("run", "--layer", "trace", "-o", "c.btrace", "sh", "-c", program, preexec_fn=lambda: os.close(closed))
     assert done.returncode == 0
-    assert [entry.name for entry in read_log("c.btrace")] == ["dscal"] * 3
+    assert [entry.name for entry in calls_in("c.btrace")] == ["dscal"] * 3
