@@ -54,7 +54,8 @@ def check(call, inputs=None, **facts):
 
 
 def calls_in(log):
-    return [entry for entry in read_log(log) if isinstance(entry, Record)]
+    """One at a time, since their operands can be loaded only while the file is open."""
+    return (entry for entry in read_log(log) if isinstance(entry, Record))
 
 
 def summarize(entries):

@@ -20,7 +20,7 @@ def command(
     """Sweep a device or another BLAS against the reference."""
     from blastrace.backends import described
     from blastrace.backends.registry import Setup
-    from blastrace.selftest.report import HEADING, counts_of, last_line, routine_lines
+    from blastrace.selftest.report import HEADING, closing_lines, counts_of, routine_lines
     from blastrace.selftest.running import Runner, Tally
 
     wanted = [
@@ -44,7 +44,7 @@ def command(
                 done += tallies
                 advance(len(done))
     total = counts_of(done)
-    say(last_line(total))
+    say(closing_lines(total))
     if not total["passed"] + total["failed"]:
         raise UnsupportedError(f"nothing could be tested: {done[-1].refusal}")
     return int(total["failed"] > 0)

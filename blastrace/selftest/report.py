@@ -32,7 +32,7 @@ def routine_lines(tallies: Sequence[Tally], options: Sequence[str], library: Map
         yield f"    {counts['untried']} calls were skipped because of earlier crashes or hangs"
 
 
-def totals(counts: Counter[str]) -> str:
+def closing_lines(counts: Counter[str]) -> str:
     weak = f"{counts['weak']} of the passes are weak\n" if counts["weak"] else ""
     return f"{weak}{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped"
 

@@ -23,7 +23,7 @@ MIXED = """
 """
 
 
-def calls_in(log):
+def converted(log):
     return [json.loads(line) for line in cli("convert", log, "--to", "json").stdout.splitlines()]
 
 
@@ -31,7 +31,7 @@ def test_both_kinds_of_call_land_once_and_in_order_in_every_log(run, script):
     paths = {"LOG_TRACE_PATH": "t.csv", "LOG_EVENTS_PATH": "e.jsonl", "LOG_PROFILE_PATH": "p.yaml"}
     run("-o", "c.btrace", *script(MIXED), LAYER="trace,events,profile", **paths)
     for log in (*paths.values(), "c.btrace"):
-        assert [call["args"]["n"] for call in calls_in(log)] == list(range(2, 10))
+        assert [call["args"]["n"] for call in converted(log)] == list(range(2, 10))
     assert Path("t.csv").read_text().startswith("blastrace_create_handle")
     assert [path.name for path in Path().glob("*.btrace")] == ["c.btrace"]
     assert json.loads(cli("replay", "c.btrace", "--verify", "--json").stdout)["passed"] == 8
@@ -111,7 +111,7 @@ def test_watching_gives_the_calls_of_this_process_in_the_block(run, script, name
     """)
     assert "no BLAS call was logged" in run(*program, ROUTINES="gemm").stderr
     assert Path(name).read_bytes() == Path("at-the-end").read_bytes()
-    assert [call["args"]["n"] for call in calls_in(name)] == [3, 5, 6]
+    assert [call["args"]["n"] for call in converted(name)] == [3, 5, 6]
     if name.endswith("btrace"):
         assert json.loads(cli("replay", name, "--verify", "--json").stdout)["passed"] == 3
 

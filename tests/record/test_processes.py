@@ -28,7 +28,7 @@ def by_caller(lines):
 
 
 def captured():
-    return calls_in("c.btrace")
+    return list(calls_in("c.btrace"))
 
 
 @pytest.mark.parametrize(("options", "count"), [((), 3000), (("-o", "c.btrace"), 100), (("--backend", "opencl"), 50)])
