@@ -59,6 +59,7 @@ def command(
     _refuse_unwritable(output)
     for name in LIBRARY_VARIABLES:  # they may be what breaks the program's library, so our NumPy must not obey them
         os.environ.pop(name, None)
+    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"  # or our idle threads would spin, on the cores that the program needs
     from blastrace.check.findings import crash_in
     from blastrace.check.judge import Judge
     from blastrace.layers.settings import read_settings

@@ -7,6 +7,7 @@ import numpy as np
 from blastrace.operands.elements import Array
 
 _FP64 = np.finfo(np.float64)
+_LARGE_SIDE, _LONGEST_QUICK_SUM = 512, 2**13  # such a sum in fp32 is right to 0.05%
 
 
 class Bounded(NamedTuple):
@@ -38,8 +39,24 @@ class Bounded(NamedTuple):
 
 def product(a: Bounded, b: Bounded) -> Bounded:
     """Of matrices. It lies by column, as operands do."""
-    magnitude = np.matmul(b.magnitude.mT, a.magnitude.mT).mT
+    magnitude = _quick_magnitude(a.magnitude, b.magnitude)
+    if magnitude is None:
+        magnitude = np.matmul(b.magnitude.mT, a.magnitude.mT).mT
     return Bounded(checked_product(a.value, b.value, magnitude), magnitude, a.length + b.length + a.value.shape[-1])
+
+
+def _quick_magnitude(a: Array, b: Array) -> Array | None:
+    """A magnitude needs few digits, so a large one is worked out in fp32. None unless that is fast and right."""
+    if min(*a.shape[-2:], b.shape[-1]) < _LARGE_SIDE or a.shape[-1] > _LONGEST_QUICK_SUM:
+        return None
+    narrow_a, narrow_b = a.astype(np.float32), b.astype(np.float32)
+    quick: Array = np.matmul(narrow_b.mT, narrow_a.mT).mT
+    # Within this range, what the factors or their products lose to underflow cannot count.
+    if not (quick.min() > 2.0**-40 and max(narrow_a.max(), narrow_b.max()) < 2.0**40):
+        return None
+    magnitude = quick.astype(np.float64)
+    sums = np.einsum("...ij,...j->...i", a, b.sum(axis=-1))
+    return magnitude if np.allclose(magnitude.sum(axis=-1), sums, rtol=1e-5, atol=0) else None
 
 
 def checked_product(a: Array, b: Array, magnitude: Array | None = None) -> Array:

@@ -46,7 +46,7 @@ class Tally:
         wrong = comparison.wrong
         excess[wrong] = np.nan_to_num(comparison.error[wrong] / comparison.bound[wrong], nan=np.inf, posinf=np.inf)
         by_column, count = excess.mT.ravel(), sample_size(self._outer.claim)
-        best = np.argpartition(by_column, -count)[-count:] if len(by_column) > count else np.arange(len(by_column))
+        best = _largest(by_column, count)
         best = np.sort(best[by_column[best] >= 0])
         members, cols, rows = np.unravel_index(best, excess.mT.shape)
         facts = (each[members, rows, cols] for each in (excess, comparison.magnitude, comparison.bound))
@@ -76,3 +76,12 @@ class Tally:
         if names[-2:] == ["row", "column"]:
             return Cause("tile", f"one tile is wrong: {', '.join(spans)}")
         return Cause(f"{names[-1]}s", f"the errors lie in {', '.join(spans)}") if names else None
+
+
+def _largest(values: Array, count: int) -> Array:
+    """Their positions. The largest of a sample first rule out most of the others."""
+    sample = values[:: len(values) // 2**14 + 1]
+    if len(sample) <= count:
+        return np.arange(len(values))
+    candidates = np.flatnonzero(~(values < np.partition(sample, -count)[-count]))
+    return candidates[np.argpartition(values[candidates], -count)[-count:]]
