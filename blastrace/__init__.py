@@ -11,12 +11,24 @@ if TYPE_CHECKING:
     from blastrace.blas.arrays import dot, matmul, norm, solve_triangular
     from blastrace.blas.handle import Handle
     from blastrace.layers.scopes import tracing
-    from blastrace.routines.errors import Error
+    from blastrace.routines.errors import DeviceError, Error, ResourceError
 
-__all__ = ["Error", "Handle", "blas", "dot", "matmul", "norm", "solve_triangular", "tracing"]
+__all__ = [
+    "DeviceError",
+    "Error",
+    "Handle",
+    "ResourceError",
+    "blas",
+    "dot",
+    "matmul",
+    "norm",
+    "solve_triangular",
+    "tracing",
+]
 
 # Exports are lazy, so that reading a log or loading the pytest plugin imports neither pyopencl nor NumPy.
-_HOMES = {"Error": "routines.errors", "Handle": "blas.handle", "tracing": "layers.scopes"}
+_HOMES = {"Handle": "blas.handle", "tracing": "layers.scopes"}
+_HOMES |= dict.fromkeys(("DeviceError", "Error", "ResourceError"), "routines.errors")
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from numbers import Number
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,8 +10,9 @@ import pyopencl as cl
 
 from blastrace import blas
 from blastrace.blas.handle import Handle, default_handle
-from blastrace.blas.operands import DeviceArray, Operand
-from blastrace.blas.products import as_matrix, multiply
+from blastrace.blas.operands import DeviceArray, Operand, Scalar
+from blastrace.blas.products import Factors, as_matrix, multiply
+from blastrace.blas.promotion import check_dtype, common_dtype, converted, is_whole
 from blastrace.blas.strided import Strided, assign, empty, row_major
 from blastrace.routines.dtypes import DTYPES, type_name_of
 from blastrace.routines.errors import ArgumentError
@@ -18,8 +20,6 @@ from blastrace.routines.types import real_of
 
 Array = TypeVar("Array", DeviceArray, np.ndarray[Any, Any])
 
-_FULL = ("f32_r", "f64_r", "f32_c", "f64_c")
-_FLOATING = (*_FULL, "f16_r", "bf16_r")
 _TRANSPOSES: dict[object, str] = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
 
 
@@ -27,44 +27,60 @@ class SingularError(ArgumentError, np.linalg.LinAlgError):
     """A triangular matrix has a zero on its diagonal."""
 
 
-def matmul(a: Array, b: Array, out: Array | None = None, *, handle: Handle | None = None) -> Array:
-    """a @ b by NumPy's shape rules: the last two axes are matrices, the others broadcast, and a vector is promoted."""
+def matmul(
+    a: Array, b: Array, out: Array | None = None, *, alpha: Scalar = 1, beta: Scalar = 0, handle: Handle | None = None
+) -> Array:
+    """alpha a @ b + beta out. As in NumPy, the last two axes are matrices, others broadcast, and a vector is promoted.
+
+    With beta = 0, `out` is not read.
+    """
     arrays = {"a": a, "b": b} if out is None else {"a": a, "b": b, "out": out}
-    handle = _checked("matmul", handle, _FLOATING, arrays)
-    shape = _product_shape(a, b)
+    handle = _checked("matmul", handle, arrays)
+    factors, shape = _factors(alpha, beta), _product_shape(a, b)
+    _require(out is not None or not factors.adds, "matmul", "beta", beta, "it multiplies out, which is not given")
+    _refuse_whole_numbers("matmul", "a", a, b)
+    dtype = common_dtype(*arrays.values()) if factors.adds else common_dtype(a, b)
+    if any(map(np.iscomplexobj, factors)):
+        dtype = np.promote_types(dtype, np.complex64)
     if out is not None:
-        _require(out.shape == shape, "matmul", "out.shape", out.shape, f"the product's shape is {shape}")
-        _require(_is_writable(out), "matmul", "out", "read-only", "it must be writable, and not broadcast")
-    direct = out is not None and out.flags.c_contiguous and not _may_overlap(out, a) and not _may_overlap(out, b)
-    product: Any = out if direct else empty(handle, a, shape)
-    if a.ndim == b.ndim == 1:
-        _dot(handle, a, b, product)
+        _check_out(out, shape, dtype)
+    left, right = converted(handle, a, dtype), converted(handle, b, dtype)
+    product: Any = out
+    if out is None or out.dtype != dtype or not out.flags.c_contiguous or _may_overlap(out, left, right):
+        product = empty(handle, a, shape, dtype)
+        if out is not None and factors.adds:
+            assign(handle, product, out)
+    if a.ndim == b.ndim == 1 and factors.are_plain:
+        _dot(handle, left, right, product)
     elif product.size:
-        multiply(handle, a, b, product)
+        multiply(handle, left, right, product, factors)
     if out is None:
         return _returned(product)  # type: ignore[no-any-return]
-    if not direct:
+    if product is not out:
         assign(handle, out, product)
     return out
 
 
 def dot(x: Array, y: Array, *, handle: Handle | None = None) -> Any:
     """The sum of x * y for two vectors, unconjugated: a NumPy scalar, or a device array of no dimensions."""
-    handle = _checked("dot", handle, _FLOATING, {"x": x, "y": y})
+    handle = _checked("dot", handle, {"x": x, "y": y})
     _require(x.ndim == 1, "dot", "x.shape", x.shape, "it must be a vector; matmul takes matrices")
     _require(y.shape == x.shape, "dot", "y.shape", y.shape, f"it must equal x.shape = {x.shape}")
-    result = empty(handle, x, ())
-    _dot(handle, x, y, result)
+    _refuse_whole_numbers("dot", "x", x, y)
+    dtype = common_dtype(x, y)
+    result = empty(handle, x, (), dtype)
+    _dot(handle, converted(handle, x, dtype), converted(handle, y, dtype), result)
     return _returned(result)
 
 
 def norm(x: Operand, *, handle: Handle | None = None) -> Any:
     """The 2-norm of all elements: a NumPy scalar, or a device array of no dimensions."""
-    handle = _checked("norm", handle, _FLOATING, {"x": x})
+    handle = _checked("norm", handle, {"x": x})
+    x = converted(handle, x, common_dtype(x))
     elements = Strided.of(x if x.ndim == 1 or x.flags.forc else row_major(handle, x))
     type_name, increment = type_name_of(x.dtype), abs(elements.strides[0]) if x.ndim == 1 else 1
     result = empty(handle, x, (), DTYPES[real_of(type_name)])
-    if type_name in _FULL:
+    if x.dtype.itemsize > 2:
         blas.nrm2(handle, x.size, elements.flat(), increment, result=result)
     else:
         blas.nrm2_ex(handle, x.size, elements.flat(), type_name, increment, type_name, "f32_r", result=result)
@@ -86,7 +102,7 @@ def solve_triangular(
     the call would have to wait, and gives infinities or NaNs.
     """
     name = "solve_triangular"
-    handle = _checked(name, handle, _FULL, {"a": a, "b": b})
+    handle = _checked(name, handle, {"a": a, "b": b})
     _require(a.ndim == 2 and a.shape[0] == a.shape[1], name, "a.shape", a.shape, "it must be a square matrix")
     n = a.shape[0]
     _require(b.ndim in (1, 2) and b.shape[0] == n, name, "b.shape", b.shape, f"it must be ({n},) or ({n}, k)")
@@ -96,11 +112,12 @@ def solve_triangular(
         zero = a.diagonal().tolist().index(0)
         raise SingularError(name, f"a[{zero}, {zero}]", 0, "the matrix must not be singular")
 
-    triangle, order, lda = as_matrix(handle, a)
+    dtype = common_dtype(a, b, halves=False)
+    triangle, order, lda = as_matrix(handle, converted(handle, a, dtype))
     flag, by_rows = _TRANSPOSES[trans], order == "T"
     uplo, diag = "L" if bool(lower) != by_rows else "U", "U" if unit_diagonal else "N"
     # BLAS sees a row-major a as its transpose. Then x is row-major too, and the system is solved from the right.
-    x: Any = row_major(handle, b) if by_rows else row_major(handle, b.T).T
+    x: Any = row_major(handle, b, dtype) if by_rows else row_major(handle, b.T, dtype).T
     unknowns, count = Strided.of(x).flat(), math.prod(b.shape[1:])
     if count == 1 and not (by_rows and flag == "C"):
         flag = {"N": "T", "T": "N"}[flag] if by_rows else flag
@@ -130,8 +147,30 @@ def _product_shape(a: Operand, b: Operand) -> tuple[int, ...]:
     return (*batch, *rows, *cols)
 
 
-def _checked(function: str, handle: Handle | None, types: tuple[str, ...], arrays: dict[str, Any]) -> Handle:
-    """Refuses arrays that are not of one kind, dtype and context. Returns the handle to use."""
+def _factors(alpha: Any, beta: Any) -> Factors:
+    for name, value in ("alpha", alpha), ("beta", beta):
+        is_scalar = (
+            value.size == 1 if isinstance(value, np.ndarray | np.generic | DeviceArray) else isinstance(value, Number)
+        )
+        _require(is_scalar, "matmul", name, value, "it must be a number or a one-element array")
+    return Factors(alpha, beta)
+
+
+def _check_out(out: Operand, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    _require(out.shape == shape, "matmul", "out.shape", out.shape, f"the product's shape is {shape}")
+    _require(_is_writable(out), "matmul", "out", "read-only", "it must be writable, and not broadcast")
+    fits = not is_whole(out) and (out.dtype.kind == "c" or dtype.kind != "c")
+    _require(fits, "matmul", "out.dtype", str(out.dtype), f"it must be able to hold a product of type {dtype}")
+
+
+def _refuse_whole_numbers(function: str, name: str, first: Operand, second: Operand) -> None:
+    """NumPy's product of these is exact, and a floating-point one might not be."""
+    rule = "one factor must have a floating-point type; convert it with astype"
+    _require(not (is_whole(first) and is_whole(second)), function, f"{name}.dtype", str(first.dtype), rule)
+
+
+def _checked(function: str, handle: Handle | None, arrays: dict[str, Any]) -> Handle:
+    """Refuses arrays that are not of one kind and context. Returns the handle to use."""
     (first_name, first), *_ = arrays.items()
     for name, array in arrays.items():
         kind = type(array).__name__
@@ -139,9 +178,7 @@ def _checked(function: str, handle: Handle | None, types: tuple[str, ...], array
         _require(is_array, function, f"type({name})", kind, "it must be a NumPy or pyopencl array")
         same_kind = isinstance(array, DeviceArray) == isinstance(first, DeviceArray)
         _require(same_kind, function, f"type({name})", kind, f"it must be of the same kind as {first_name}")
-        if type_name_of(array.dtype) not in types or array.dtype != first.dtype:
-            allowed = " or ".join(str(DTYPES[each]) for each in types) if array is first else f"{first.dtype} too"
-            raise ArgumentError(function, f"{name}.dtype", str(array.dtype), f"it must be {allowed}")
+        check_dtype(function, name, array)
     if handle is None:
         handle = _handle_on(first.queue) if getattr(first, "queue", None) else default_handle()
     _require(isinstance(handle, Handle), function, "handle", handle, "it must be a blastrace.Handle")
@@ -173,8 +210,10 @@ def _is_writable(out: Operand) -> bool:
     return not out.size or all(stride or length == 1 for length, stride in zip(out.shape, out.strides, strict=True))
 
 
-def _may_overlap(out: Any, array: Any) -> bool:
-    return bool(np.may_share_memory(out, array) if isinstance(out, np.ndarray) else out.base_data == array.base_data)
+def _may_overlap(out: Any, *arrays: Any) -> bool:
+    if isinstance(out, np.ndarray):
+        return any(np.may_share_memory(out, array) for array in arrays)
+    return any(out.base_data == array.base_data for array in arrays)
 
 
 def _returned(array: Operand) -> Any:

@@ -6,11 +6,13 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from pyopencl import SVMPointer
 
-from blastrace.blas.checking import CheckedCall, Place
+from blastrace.blas.checking import CheckedCall
 from blastrace.blas.handle import Handle
 from blastrace.blas.invocation import Invocation
 from blastrace.blas.operands import DeviceArray
+from blastrace.blas.places import Place
 from blastrace.routines import Role, Routine
 from blastrace.routines.errors import ArgumentError
 
@@ -72,7 +74,7 @@ class Binder:
         """A Place as a plain tuple, a numbered set of them for a list, and for anything else its type."""
         if isinstance(value, DeviceArray):
             buffer: Any = value.base_data
-            address = 0 if buffer is None else buffer.int_ptr
+            address = 0 if buffer is None else buffer.svm_ptr if isinstance(buffer, SVMPointer) else buffer.int_ptr
             number = buffers.setdefault(address, (len(buffers), buffer))[0]
             arrays.append(value)
             ours = value.context == handle._context

@@ -1,52 +1,18 @@
 """Checks all of a call but its buffers and the values of its scalars, once for the calls that repeat it."""
 
-import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from blastrace.blas.places import Place, check_room
 from blastrace.blas.scalars import converter
 from blastrace.kernels.runtime.engine import DeviceScalar, Recipe
-from blastrace.routines import Call, Mode, Precision, Ref, Role, Routine, validate
+from blastrace.routines import Call, Mode, Precision, Role, Routine, validate
 from blastrace.routines.dtypes import DTYPES, type_name_of
 from blastrace.routines.errors import ArgumentError, Error
 from blastrace.routines.types import real_of
-
-
-class Place(NamedTuple):
-    """What matters about an array."""
-
-    buffer: int
-    offset: int | None  # in bytes; None on the host
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    usable: bool  # on the host: writable; on a device: in the handle's context
-
-    @property
-    def ref(self) -> Ref:
-        return Ref(self.buffer, (self.offset or 0) // self.dtype.itemsize)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def contiguous(self) -> bool:
-        """In C or in Fortran order."""
-        axes = [(length, stride) for length, stride in zip(self.shape, self.strides, strict=True) if length != 1]
-        return self.size == 0 or self._leaves_no_gap(axes) or self._leaves_no_gap(axes[::-1])
-
-    def _leaves_no_gap(self, fastest_first: list[tuple[int, int]]) -> bool:
-        filled = self.dtype.itemsize
-        for length, stride in fastest_first:
-            if stride != filled:
-                return False
-            filled *= length
-        return True
-
 
 Places = Mapping[str, Place | list[Place] | None]
 
@@ -156,14 +122,10 @@ def _check_operand(call: Call, name: str, place: Place | list[Place] | None) -> 
         raise ArgumentError(call.name, f"stride_{name}", call.stride(name), "later members would lie before the array")
     if len({member.offset is None for member in members}) > 1:
         raise ArgumentError(call.name, name, "mixed", "its members must be all NumPy or all pyopencl arrays")
-    needed = call.layout(name).extent if isinstance(place, list) else span.stop
     for index, member in enumerate(members[: call.batch_count]):
         label = f"{name}[{index}]" if isinstance(place, list) else name
         if member.offset is not None:
             _check_device_array(call, label, member)
         elif call.routine.operands[name].writes and not member.usable:
             raise ArgumentError(call.name, f"{label}.flags.writeable", False, "it is an output")
-        if not member.contiguous:
-            raise ArgumentError(call.name, f"{label}.strides", member.strides, "an operand must be contiguous")
-        if member.size < needed:
-            raise ArgumentError(call.name, f"{label}.size", member.size, f"these sizes need at least {needed} elements")
+        check_room(call, name, label, member)

@@ -9,7 +9,15 @@ import pyopencl as cl
 
 from blastrace.blas.checking import CheckedCall
 from blastrace.blas.handle import Handle
-from blastrace.blas.operands import DeviceArray, leading_bytes, logged_ref, members_of, stored_elements, write_elements
+from blastrace.blas.operands import (
+    DeviceArray,
+    events_of,
+    leading_bytes,
+    logged_ref,
+    members_of,
+    stored_elements,
+    write_elements,
+)
 from blastrace.kernels.runtime.engine import Engine, Note
 from blastrace.layers.naming import BufferNames
 from blastrace.operands import Snapshot, gather
@@ -53,16 +61,17 @@ class Invocation:
     def _enqueue(self, note: Note | None) -> None:
         assert self._checked.recipe
         wait_for: list[cl.Event] = []
-        implied = self._engine.implied
+        queue, implied = self._engine.queue, self._engine.implied
         for array in self._arrays:
             if array.events != implied:
-                wait_for += array.events
+                wait_for += events_of(array, queue)
         self._events = events = self._engine.run(self._checked.recipe, self._buffers, self._scalars, wait_for, note)
         if events:
             # Our last event follows all the earlier ones. Inputs get it too, so that later writes wait for our reads.
             last = events[-1:]
             for array in self._arrays:
                 array.events[:] = last
+            queue.flush()  # or a command that waits for that event on another queue might wait for ever
 
     def _run_staged(self, note: Note | None) -> Any:
         engine, checked = self._engine, self._checked

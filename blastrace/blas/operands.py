@@ -1,11 +1,13 @@
 """What the BLAS functions need to know of the two kinds of array."""
 
 from collections.abc import Sequence
+from ctypes import c_char
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
+from numpy.lib.stride_tricks import as_strided
 
 from blastrace.layers.naming import BufferNames
 from blastrace.operands import Array, gather, scatter
@@ -37,14 +39,25 @@ def logged_ref(array: Operand, names: BufferNames) -> Ref:
 
 
 def leading_bytes(array: Operand, elements: int, queue: cl.CommandQueue) -> Array:
-    """The bytes of a contiguous array's first elements: a view of a host array, or a copy of a device array."""
+    """The memory from an array's first element on: a view of a host array's, or a copy of a device array's."""
     if isinstance(array, np.ndarray):
-        return np.asarray(array).ravel("K")[:elements].view(np.uint8)
+        flat = np.asarray(array).ravel("K") if array.flags.forc else as_strided(array, (elements,), (array.itemsize,))
+        return flat[:elements].view(np.uint8)
     data = np.empty(elements * array.dtype.itemsize, np.uint8)
     if elements:
-        buffer: Any = array.base_data
-        cl.enqueue_copy(queue, data, buffer, src_offset=array.offset, wait_for=array.events)
+        source: Any = array.base_data
+        offset = array.offset
+        if isinstance(source, cl.SVMPointer):  # pyopencl takes no offset into one
+            source, offset = cl.SVM((c_char * data.size).from_address(source.svm_ptr + offset)), 0
+        cl.enqueue_copy(queue, data, source, src_offset=offset, wait_for=events_of(array, queue))
     return data
+
+
+def events_of(array: DeviceArray, queue: cl.CommandQueue) -> list[cl.Event]:
+    """Ready to be waited for on `queue`. A runtime need not start another queue's commands until that is flushed."""
+    if array.queue is not queue and array.queue is not None:
+        array.queue.flush()
+    return array.events
 
 
 def stored_elements(call: Call, name: str, operand: Any, queue: cl.CommandQueue) -> Array:

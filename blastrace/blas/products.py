@@ -2,21 +2,35 @@
 
 import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from blastrace import blas
 from blastrace.blas.handle import Handle
-from blastrace.blas.operands import Operand
+from blastrace.blas.operands import DeviceArray, Operand, Scalar
 from blastrace.blas.strided import Strided, row_major
 from blastrace.routines import ROUTINES
 from blastrace.routines.dtypes import type_name_of
 from blastrace.routines.routine import batched_name
 
 
-def multiply(handle: Handle, a: Operand, b: Operand, product: Operand) -> None:
-    """BLAS sees the row-major product as its transpose, which is b^T a^T."""
+class Factors(NamedTuple):
+    alpha: Scalar
+    beta: Scalar
+
+    @property
+    def adds(self) -> bool:
+        """Whether the old product counts. A scalar on the device is not looked at."""
+        return isinstance(self.beta, DeviceArray) or bool(self.beta != 0)
+
+    @property
+    def are_plain(self) -> bool:
+        return not self.adds and not isinstance(self.alpha, DeviceArray) and bool(self.alpha == 1)
+
+
+def multiply(handle: Handle, a: Operand, b: Operand, product: Operand, factors: Factors) -> None:
+    """product = alpha a b + beta product. BLAS sees the row-major product as its transpose, which is b^T a^T."""
     left = as_matrix(handle, b)[0] if b.ndim > 1 else _as_row(handle, b).transposed()
     right = as_matrix(handle, a)[0] if a.ndim > 1 else _as_row(handle, a)
     left, right = left.transposed(), right.transposed()
@@ -29,25 +43,27 @@ def multiply(handle: Handle, a: Operand, b: Operand, product: Operand) -> None:
     outer = next(axis for axis in range(len(batch) + 1) if all(_stride(each, axis) is not None for each in operands))
     strides = [_stride(each, outer) or 0 for each in operands]
     for index in np.ndindex(batch[:outer]):
-        _gemm(handle, [each.at(index) for each in operands], strides, math.prod(batch[outer:]))
+        _gemm(handle, [each.at(index) for each in operands], strides, math.prod(batch[outer:]), factors)
 
 
-def _gemm(handle: Handle, operands: list[Strided], strides: list[int], count: int) -> None:
-    a, b, c = operands
+def _gemm(handle: Handle, operands: list[Strided], strides: list[int], count: int, factors: Factors) -> None:
+    (a, b, c), (alpha, beta) = operands, factors
     (m, k), n, type_name = a.shape[-2:], b.shape[-1], type_name_of(c.array.dtype)
     (transa, lda), (transb, ldb) = _storage(a), _storage(b)
     if count == 1 and 1 in (m, n) and k > 0 and c.array.dtype.itemsize > 2:
         matrix, x = (a, b) if n == 1 else (b.transposed(), a.transposed())
         flag, leading = _storage(matrix)
         rows, cols = matrix.shape[-2:] if flag == "N" else matrix.transposed().shape[-2:]
-        blas.gemv(handle, flag, rows, cols, 1, matrix.flat(), leading, x.flat(), x.strides[-2] or 1, 0, c.flat(), 1)
+        increment = x.strides[-2] or 1
+        blas.gemv(handle, flag, rows, cols, alpha, matrix.flat(), leading, x.flat(), increment, beta, c.flat(), 1)
         return
-    args: dict[str, Any] = {"transa": transa, "transb": transb, "m": m, "n": n, "k": k, "alpha": 1, "beta": 0}
+    args: dict[str, Any] = {"transa": transa, "transb": transb, "m": m, "n": n, "k": k, "alpha": alpha, "beta": beta}
     args |= {"batch_count": count, "compute_type": "f32_r", "algo": 0, "solution_index": 0, "flags": 0}
     matrices = zip("abcd", (a, b, c, c), (lda, ldb, m, m), (*strides, strides[-1]), strict=True)
     for name, matrix, leading, stride in matrices:
         args |= {name: matrix.flat(), f"{name}_type": type_name, f"ld{name}": leading, f"stride_{name}": stride}
-    base = "gemm_ex" if type_name == "bf16_r" else "gemm"  # only the _ex form has bfloat16
+    # Only the _ex form has bfloat16, and hgemm would round the factors to half precision.
+    base = "gemm_ex" if type_name == "bf16_r" or (type_name == "f16_r" and not factors.are_plain) else "gemm"
     routine = ROUTINES[batched_name(base, "single" if count == 1 else "strided_batched")]
     getattr(blas, routine.name)(handle, *[args[name] for name in routine.params])  # each form takes its own
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blastrace.blas.handle import Handle
-from blastrace.blas.operands import DeviceArray, Operand
+from blastrace.blas.operands import DeviceArray, Operand, events_of
+from blastrace.kernels.mappings.conversion import convert
 from blastrace.kernels.mappings.elementwise import copy_matrix
 from blastrace.kernels.runtime.plan import ONE, Plan, View
 from blastrace.routines.dtypes import type_name_of
@@ -68,26 +69,26 @@ class Strided(NamedTuple):
 
 def empty(handle: Handle, like: Operand, shape: tuple[int, ...], dtype: Any = None) -> Operand:
     """A new row-major array of the same kind."""
-    dtype = np.dtype(dtype or like.dtype)
+    dtype = like.dtype if dtype is None else dtype
     if isinstance(like, np.ndarray):
         return np.empty(shape, dtype)
     buffer = handle._engine.allocate(math.prod(shape) * dtype.itemsize, f"an array of shape {shape}")
     return DeviceArray(handle.queue, shape, dtype, data=buffer)
 
 
-def row_major(handle: Handle, array: Operand) -> Operand:
+def row_major(handle: Handle, array: Operand, dtype: Any = None) -> Operand:
     """A new row-major copy."""
-    copied = empty(handle, array, array.shape)
+    copied = empty(handle, array, array.shape, dtype)
     assign(handle, copied, array)
     return copied
 
 
 def assign(handle: Handle, target: Operand, source: Operand) -> None:
-    """target[...] = source, for one kind, shape and dtype. It only moves elements, so it is no BLAS call."""
+    """target[...] = source, for one kind and shape. It only moves or converts elements, so it is no BLAS call."""
     if not isinstance(target, DeviceArray) or not isinstance(source, DeviceArray):
         target[...] = source
         return
-    engine, type_name = handle._engine, type_name_of(source.dtype)
+    engine, type_name = handle._engine, type_name_of(target.dtype)
     shape = (1, 1, 1, *source.shape)
     plan = Plan(engine.device, type_name if TYPES[type_name].size > 2 else "f32_r", shape[-3])
 
@@ -95,10 +96,16 @@ def assign(handle: Handle, target: Operand, source: Operand) -> None:
         part = Strided.of(array).broadcast(shape).at(index)
         start = part.offset + array.offset // array.dtype.itemsize
         batch_stride, row_stride, col_stride = part.strides
-        return View(number, type_name, dense(shape[-2], shape[-1], row_stride, col_stride, start), batch_stride)
+        layout = dense(shape[-2], shape[-1], row_stride, col_stride, start)
+        return View(number, type_name_of(array.dtype), layout, batch_stride)
 
     for index in np.ndindex(shape[:-3]):
-        copy_matrix(plan, ONE, view(0, source, index), view(1, target, index))
+        if source.dtype == target.dtype:
+            copy_matrix(plan, ONE, view(0, source, index), view(1, target, index))
+        else:
+            convert(plan, view(0, source, index), source.dtype, view(1, target, index))
     recipe = engine.recipe("copying an array", [plan], {})
-    if events := engine.run(recipe, [source.base_data, target.base_data], {}, [*source.events, *target.events]):
+    wait_for = [*events_of(source, engine.queue), *events_of(target, engine.queue)]
+    if events := engine.run(recipe, [source.base_data, target.base_data], {}, wait_for):
         source.events[:] = target.events[:] = events[-1:]
+        engine.queue.flush()

@@ -8,6 +8,8 @@ import pyopencl as cl
 import pyopencl.array
 import pytest
 import scipy.linalg
+from blas.both_kinds import assert_same, fetched, owner_of
+from support import handle_with
 
 import blastrace
 
@@ -49,35 +51,6 @@ def drawn(layout, shape, dtype=np.float32):
     return LAYOUTS[layout](make, shape)
 
 
-def owner_of(array):
-    return array if array.base is None else owner_of(array.base)
-
-
-@pytest.fixture(params=["numpy", "device"])
-def put(request, handle):
-    """Gives an array of the kind under test, with the strides and offset of a NumPy view."""
-
-    def on_device(view):
-        owner = owner_of(view)
-        data = cl.array.to_device(handle.queue, owner.ravel().view(np.uint8)).base_data
-        offset = view.ctypes.data - owner.ctypes.data if view.size else 0
-        return cl.array.Array(handle.queue, view.shape, view.dtype, data=data, offset=offset, strides=view.strides)
-
-    return on_device if request.param == "device" else lambda view: view
-
-
-def fetched(array):
-    if not isinstance(array, cl.array.Array):
-        return array
-    memory = np.empty(array.base_data.size, np.uint8)
-    cl.enqueue_copy(array.queue, memory, array.base_data, wait_for=array.events)
-    return np.ndarray(array.shape, array.dtype, memory, array.offset, array.strides)
-
-
-def assert_same(got, expected):
-    np.testing.assert_array_equal(fetched(got), expected, strict=True)
-
-
 @pytest.mark.parametrize(("a_shape", "b_shape"), PRODUCTS, ids=str)
 def test_matmul_follows_numpy_for_any_strides(put, a_shape, b_shape):
     for a_layout, b_layout in itertools.product(LAYOUTS, repeat=2):
@@ -104,6 +77,81 @@ def test_out_is_filled_and_its_neighbours_are_not(put, layout):
     out = put(view)
     assert blastrace.matmul(put(a), put(b), out) is out
     assert owner_of(fetched(out)).tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize(("a_shape", "b_shape"), PRODUCTS, ids=str)
+def test_alpha_and_beta(put, a_shape, b_shape):
+    a, b = drawn("row-major", a_shape), drawn("column-major", b_shape)
+    assert_same(blastrace.matmul(put(a), put(b), alpha=-2), -2 * (a @ b))
+    for layout in ("row-major", "sliced") if (a @ b).ndim else ("row-major",):
+        c = drawn(layout, (a @ b).shape)
+        expected = np.array(0.5 * (a @ b) + 3 * c)
+        assert_same(blastrace.matmul(put(a), put(b), put(c), alpha=0.5, beta=3), expected)
+
+
+def test_a_zero_factor_leaves_its_term_unread(put):
+    ones, nans = np.ones((3, 3), np.float32), np.full((3, 3), np.nan, np.float32)
+    assert_same(blastrace.matmul(put(ones), put(ones), put(nans.copy()), alpha=2), 6 * ones)
+    assert_same(blastrace.matmul(put(nans), put(ones), put(ones.copy()), alpha=0, beta=2), 2 * ones)
+
+
+def test_factors_may_be_arrays_or_complex_and_are_not_rounded_to_half(put):
+    a = drawn("row-major", (4, 4))
+    two, expected, array = put(np.array(2, np.float32)), 2 * (a @ a + a), put(a.copy())
+    assert_same(blastrace.matmul(array, array, array, alpha=two, beta=two), expected)
+    assert_same(blastrace.matmul(put(a), put(a), alpha=1j), 1j * (a @ a))
+    large = put(np.full((2, 2), 2**14, np.float16))
+    assert_same(blastrace.matmul(large, large, alpha=2.0**-29), np.ones((2, 2), np.float16))
+
+
+@pytest.mark.parametrize(
+    ("factors", "message"),
+    [({"beta": 1}, "beta = 1, but it multiplies out"), ({"alpha": "2"}, "a number"), ({"beta": np.ones(2)}, "one-el")],
+)
+def test_a_bad_factor_is_named(factors, message):
+    with pytest.raises(blastrace.Error, match=message):
+        blastrace.matmul(np.ones((2, 2)), np.ones((2, 2)), **factors)
+
+
+@pytest.mark.parametrize("dtypes", ["? f", "b e", "B f", "h e", "i f", "Q f", "e f", "f d", "e F", "d F", "q F", "F D"])
+def test_mixed_dtypes_are_promoted_as_in_numpy(put, dtypes):
+    first, second = dtypes.split()
+    a, b = abs(drawn("row-major", (2, 5, 7))).astype(first)[:, ::-1], drawn("sliced", (7, 3), second)
+    if a.dtype.kind in "iu":
+        a[0, 0] = 0
+        a[0, 0, 0] = np.iinfo(first).max if a.dtype.kind == "u" else -100
+    assert_same(blastrace.matmul(put(a), put(b)), a @ b)
+    assert_same(blastrace.dot(put(b[:, 0]), put(a[1, 0])), b[:, 0] @ a[1, 0])
+
+
+def test_bfloat16_and_half_meet_in_float32(put):
+    a, b = drawn("row-major", (3, 3), ml_dtypes.bfloat16), drawn("row-major", (3, 3), np.float16)
+    assert_same(blastrace.matmul(put(a), put(b)), a.astype(np.float32) @ b.astype(np.float32))
+
+
+def test_whole_numbers_alone_become_float64(put):
+    a, b = np.array([[2, 1], [0, 4]], np.int16), np.array([3, 4])
+    assert_same(blastrace.norm(put(b)), np.linalg.norm(b))
+    assert_same(blastrace.solve_triangular(put(a), put(b)), np.linalg.solve(a, b))
+    a, b = a.astype(np.float16), b.astype(np.float32)
+    assert_same(blastrace.solve_triangular(put(a), put(b)), scipy.linalg.solve_triangular(a, b))
+
+
+@pytest.mark.parametrize(("given", "wanted"), ["fd", "df", "fe", "fD", "DF"])
+def test_out_may_have_another_dtype(put, given, wanted):
+    a, out = drawn("row-major", (4, 4), given), drawn("column-major", (4, 4), wanted)
+    expected = (a @ a + out).astype(wanted)
+    assert_same(blastrace.matmul(put(a), put(a), put(out), beta=1), expected)
+    assert_same(blastrace.matmul(put(a), put(a), put(out)), np.matmul(a, a, out.copy()))
+
+
+def test_a_host_array_may_have_either_byte_order():
+    assert_same(blastrace.matmul(np.ones((2, 2), ">f4"), np.ones(2, ">f4")), np.full(2, 2, np.float32))
+
+
+def test_promotion_to_float64_on_a_device_without_it():
+    with handle_with(has_fp64=False) as handle, pytest.raises(blastrace.Error, match="int64 needs fp64"):
+        blastrace.norm(cl.array.to_device(handle.queue, np.arange(3)), handle=handle)
 
 
 def test_out_may_be_an_input(put):
@@ -172,7 +220,11 @@ def test_device_arrays_need_not_share_the_default_context(handle):
         ("matmul", (np.ones((2, 3)), np.ones((2, 3))), r"b.shape = \(2, 3\)"),
         ("matmul", (np.ones((2, 3, 3)), np.ones((4, 3, 3))), "broadcast"),
         ("matmul", (np.ones(()), np.ones(1)), "at least one axis"),
-        ("matmul", (np.ones(2), np.ones(2, np.float32)), "b.dtype = 'float32'"),
+        ("matmul", (np.ones(2), np.ones(2, object)), "b.dtype = 'object'"),
+        ("matmul", (np.ones(2), np.ones(2), np.ones((), int)), "out.dtype = 'int64'"),
+        ("matmul", (np.ones(2), np.ones(2, complex), np.ones(())), "out.dtype = 'float64'.*complex128"),
+        ("dot", (np.ones(2, bool), np.ones(2, int)), "x.dtype = 'bool'.*astype"),
+        ("norm", (np.ones(2, np.longdouble),), "at most double precision"),
         ("matmul", (np.ones(2, int), np.ones(2, int)), "a.dtype = 'int64'"),
         ("matmul", ([1.0], [1.0]), r"type\(a\) = 'list'"),
         ("matmul", (np.ones((2, 2)), np.ones(2), np.ones(3)), "out.shape"),

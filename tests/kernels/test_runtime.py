@@ -13,7 +13,7 @@ from support import cli, handle_with, python
 
 import blastrace
 from blastrace import Handle, blas
-from blastrace.kernels.runtime import build
+from blastrace.kernels.runtime import build, cache
 from blastrace.kernels.runtime.device import workarounds_for
 from blastrace.routines.errors import DeviceError, ResourceError, SettingError, UnsupportedError
 
@@ -100,6 +100,21 @@ def test_cache_clear_drops_what_fill_built_and_nothing_else(handle, tmp_path):
     assert compiled() == ["scal.so", "square.so"]  # the probe's kernel is built as any other program's would be
     assert cli("cache", "clear", env=env).stdout == "dropped 1 compiled programs\n"
     assert compiled() == ["square.so"]
+
+
+@pytest.mark.parametrize("kept", [0, 100, 2000, -40], ids=["empty", "a stump", "cut short", "without its names"])
+def test_cache_clear_drops_damaged_programs(handle, tmp_path, monkeypatch, kept):
+    if "Portable" not in handle.queue.device.platform.name:
+        pytest.skip("this is about PoCL's cache")
+    assert doubled(handle)
+    whole = next(cache.pocl_folder().glob("*/*/program.bc")).read_bytes().replace(cache.MARK.encode(), b"x" * 22)
+    monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for name, content in {"another program's": whole, "damaged": whole[:kept]}.items():
+        (tmp_path / "AB" / name).mkdir(parents=True)
+        (tmp_path / "AB" / name / "program.bc").write_bytes(content)
+    assert cache.clear() == 1
+    assert [path.name for path in (tmp_path / "AB").iterdir()] == ["another program's"]
 
 
 def test_a_failed_build_is_tried_once_and_shows_the_log(fresh_queue, monkeypatch):
