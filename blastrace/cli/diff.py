@@ -51,8 +51,8 @@ def command(
     if not as_json:
         for line in _time_lines(difference, slower_than, len(slower)):
             say(line)
-    if difference.has_times and not difference.times:
-        warn("times are compared only with --time", label="note")
+        if difference.has_times and not difference.times:
+            warn("times are compared only with --time", label="note")
     return status or int(bool(slower))
 
 

@@ -20,6 +20,7 @@ from blastrace.verify.stored import Stored
 
 _MANY = 4  # elements; so many with different errors do not fit a guess by chance
 _LEFT_OF_MANY, _LEFT_OF_FEW, _NEXT_TO_NOTHING = 1 / 4, 1 / 32, 1 / 64  # the share of the error that may remain
+_AS_NEAR = 1.125  # or chance would decide between guesses that hardly differ, such as TF32 and half precision
 _TELLING, _LEFT_IF_CERTAIN = 12, 1 / 8
 _LONGEST_NARROW_SUM = 2**17
 _NEAR_END = (1, 8, 64)  # terms
@@ -55,7 +56,8 @@ def cause_of(sample: Sample, limit: Array, usual: Array) -> Cause | None:
         is_near = explained.mean() > 1 / 2 or (remainder <= limit).all() or left <= _NEXT_TO_NOTHING
         if are_many and is_near and left <= _LEFT_OF_MANY:
             near_fits.append((left, cause))
-    return min(near_fits)[1] if near_fits else None
+    nearest = min((left for left, _ in near_fits), default=0)
+    return next((cause for left, cause in near_fits if left <= _AS_NEAR * nearest), None)
 
 
 def _guesses(sample: Sample, usual: Array) -> Iterator[Guess]:

@@ -126,8 +126,7 @@ def test_selftest_gives_a_bench_line_that_fails_too(faulty):
 
 def test_selftest_raises_no_false_alarm_on_openblas():
     run = cli("selftest", "--quick", "--backend", OPENBLAS)
-    rows = [line.split() for line in run.stdout.splitlines()[2:-1] if not line.startswith(" ")]
-    assert sum(int(row[1]) for row in rows) > 3000
+    assert int(run.stdout.splitlines()[-1].partition(" passed")[0]) > 3000
     # Its dsdot and sdsdot work in fp32, and scasum in version 0.3.21 drops elements under AVX-512.
     failing = {
         line.split()[3].partition("_")[0] + " " + line.split()[5]

@@ -146,9 +146,11 @@ typedef struct {
   int row_growth, col_growth, structure, unit_diagonal, conjugated, padding;
 } Layout;
 
-static inline Layout member_of(Layout batch, long member) {
-  batch.start += member * batch.batch_stride;
-  return batch;
+// No function may change a struct that it was passed: Mesa 22 would change the caller's.
+static inline Layout member_of(const Layout batch, long member) {
+  Layout layout = batch;
+  layout.start += member * batch.batch_stride;
+  return layout;
 }
 
 static inline bool is_stored(Layout m, long i, long j) { return i - j <= m.below && j - i <= m.above; }
