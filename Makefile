@@ -3,6 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 TEST_PACKAGES := chromium clang g++ gfortran libblas-test libblas3 libclblast1 liblapack-test liblapack3 liblapacke libopenblas0 oclgrind openmpi-bin \
 	libclblast-dev ocl-icd-opencl-dev pocl-opencl-icd
+MESA := build/mesa
 LOWEST := build/lowest
 # The lowest versions have no wheels for the newest Pythons, so take the oldest that we allow if it is installed.
 OLDEST_PYTHON ?= $(shell python$$(sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml) \
@@ -30,7 +31,7 @@ demo: device
 	$(BIN)/blastrace replay --verify build/demo/solver.csv
 	$(BIN)/blastrace diff golden/solver.csv build/demo/solver.csv
 
-test: lint test-tools device test-lowest
+test: lint test-tools $(MESA)/vendors device test-lowest
 	$(BIN)/pytest $(IN_PARALLEL)
 
 test-lowest: test-tools device $(LOWEST)/installed
@@ -55,6 +56,14 @@ device: .venv/installed
 
 test-tools:
 	@$(call apt-install,$(TEST_PACKAGES))
+
+# Mesa's OpenCL is unpacked and not installed, so that only its own tests see it.
+$(MESA)/vendors:
+	rm -rf $(MESA) && mkdir -p $(MESA)
+	$(SUDO) apt-get update -qq
+	cd $(MESA) && apt-get download -qq mesa-opencl-icd && dpkg -x *.deb .
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get satisfy -y -qq --no-install-recommends "$$(dpkg-deb -f $(MESA)/*.deb Depends)"
+	mkdir $@ && ls $(CURDIR)/$(MESA)/usr/lib/*/libRusticlOpenCL.so.1 > $@/rusticl.icd
 
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import ensurepip' 2> /dev/null || ($(call apt-install,python3-venv))

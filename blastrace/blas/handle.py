@@ -11,10 +11,11 @@ from weakref import WeakSet
 import pyopencl as cl
 
 from blastrace.kernels.runtime.engine import Engine
+from blastrace.kernels.runtime.health import health_of
 from blastrace.kernels.runtime.selection import choose, shared_context
 from blastrace.layers.scopes import environment_sessions, regions
 from blastrace.routines import Mode
-from blastrace.routines.errors import ArgumentError
+from blastrace.routines.errors import ArgumentError, NoDeviceError
 
 _ATOMICS_MODES: dict[object, bool] = {
     True: True,
@@ -43,6 +44,8 @@ class Handle:
         if queue is not None and not isinstance(queue, cl.CommandQueue):
             raise ArgumentError("Handle", "queue", queue, "it must be a pyopencl.CommandQueue")
         self._engine = Engine(queue or new_queue())
+        if (health := health_of(self.queue.device)).computes_wrongly:
+            raise NoDeviceError(f"{self._engine.device.name} is unusable: {health.fault}")
         self._context = self.queue.context
         self._mode = Mode(ilp64=bool(ilp64))
         self._checked_calls: dict[Hashable, Any] = {}

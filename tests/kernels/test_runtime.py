@@ -14,7 +14,7 @@ from support import cli, handle_with, python
 import blastrace
 from blastrace import Handle, blas
 from blastrace.kernels.runtime import build, cache
-from blastrace.kernels.runtime.device import workarounds_for
+from blastrace.kernels.runtime.device import Device, workarounds_for
 from blastrace.routines.errors import DeviceError, ResourceError, SettingError, UnsupportedError
 
 THREADS = """
@@ -88,6 +88,19 @@ def test_info_says_what_stops_a_handle(handle, env, status, message):
     assert message in run.stderr
 
 
+def test_a_programs_own_queue_is_refused_if_its_device_computes_wrongly():
+    program = "import blastrace, pyopencl as cl; blastrace.Handle(cl.CommandQueue(cl.create_some_context(False)))"
+    run = python("-c", program, env={"PYOPENCL_BUILD_OPTIONS": "-Dbarrier(fence)="})
+    assert "is unusable: a test kernel gave wrong values for half storage and local memory" in run.stderr
+
+
+def test_a_part_of_a_device_works(handle):
+    if handle.queue.device.max_compute_units < 2 or not handle.queue.device.partition_max_sub_devices:
+        pytest.skip("the device cannot be divided")
+    part = handle.queue.device.create_sub_devices([cl.device_partition_property.EQUALLY, 1])[0]
+    assert Device.of(part).compute_units == 1
+
+
 def test_cache_clear_drops_what_fill_built_and_nothing_else(handle, tmp_path):
     if "Portable" not in handle.queue.device.platform.name:
         pytest.skip("this is about PoCL's cache")
@@ -97,9 +110,9 @@ def test_cache_clear_drops_what_fill_built_and_nothing_else(handle, tmp_path):
         return sorted(path.name for path in tmp_path.rglob("*.so"))
 
     assert cli("cache", "fill", "--routines", "sscal", env=env).returncode == 0
-    assert compiled() == ["scal.so", "square.so"]  # the probe's kernel is built as any other program's would be
+    assert compiled() == ["probe.so", "scal.so"]  # the probe's kernel is built as any other program's would be
     assert cli("cache", "clear", env=env).stdout == "dropped 1 compiled programs\n"
-    assert compiled() == ["square.so"]
+    assert compiled() == ["probe.so"]
 
 
 @pytest.mark.parametrize("kept", [0, 100, 2000, -40], ids=["empty", "a stump", "cut short", "without its names"])

@@ -9,8 +9,6 @@ from blastrace.kernels.runtime.device import Device
 from blastrace.kernels.runtime.plan import ONE, ZERO, Argument, Plan, Scalar, View, pieces
 from blastrace.routines.types import TYPES, is_complex
 
-_ONE_ELEMENT_EACH = Tiling(tile_m=32, tile_n=2, tile_k=1, item_m=1, item_n=1)
-
 
 def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: View) -> None:
     a, b = _with_true_structure(a), _with_true_structure(b.transposed())
@@ -26,7 +24,7 @@ def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: 
     products = plan.scratch(plan.compute, d.rows, d.cols, members=plan.batch_count * tiling.slices, name="slices")
     products = products.relaid(below=d.layout.below, above=d.layout.above)
     _multiply(plan, tiling, alpha, a, b, ZERO, products, products)
-    single = _ONE_ELEMENT_EACH
+    single = Tiling(tile_m=32, tile_n=min(plan.device.max_work_group // 32, 2), tile_k=1, item_m=1, item_n=1)
     program = plan.program("gemm_tile.cl", "gemm_slices.cl", source=products, target=d, **_macros(single), OUT_RUN=1)
     groups = single.tiles(d) * plan.batch_count
     plan.launch(program, "add_slices", (groups,), (single.group,), alpha, products, beta, c, d, tiling.slices)

@@ -45,6 +45,11 @@ class Tiling(NamedTuple):
     def tiles(self, d: View) -> int:
         return pieces(d.rows, self.tile_m) * pieces(d.cols, self.tile_n)
 
+    def turns(self, k: int) -> int:
+        """The most that a work-item's loops take: for each of its terms, to multiply, to read and to copy."""
+        terms = pieces(k, self.tile_k * self.slices) * self.tile_k
+        return terms * ((self.item_m + 1) * (self.item_n + 1) + 3 * (self.item_m + self.item_n) + 8)
+
     def factor_type(self, plan: Plan, factor: View) -> str:
         """The type in which an aligned kernel takes this factor."""
         return factor.type if self.tensor_cores else plan.compute
@@ -58,14 +63,17 @@ def choose(plan: Plan, a: View, b: View, d: View, tensor_cores: bool) -> Tiling:
         if tensor_cores or not unsliced.tensor_cores
         for tiling in _slicings(plan, unsliced, a, d)
     }
-    best = next((tiling for tiling in sorted(times, key=times.__getitem__) if _can_run(plan, tiling, a, b, d)), None)
-    if best is None:
+    runnable = [tiling for tiling in times if _can_run(plan, tiling, a, b, d)]
+    if not runnable:
         raise ResourceError(
-            f"GEMM on a GPU needs work-groups of 64 items and 16 KB of local memory, but {plan.device.name} allows "
+            f"GEMM on a GPU needs work-groups of 32 items and 16 KB of local memory, but {plan.device.name} allows "
             f"{plan.device.max_work_group} items and {plan.device.local_memory:,} bytes"
         )
+    plan.must_loop(min(tiling.turns(a.cols) for tiling in runnable))
+    best = min((tiling for tiling in runnable if plan.can_loop(tiling.turns(a.cols))), key=times.__getitem__)
     tuned = Tiling(**tuning.tuned(plan, SPACE, best._asdict(), a, b.transposed()))
-    return tuned if _can_run(plan, tuned, a, b, d) and (tensor_cores or not tuned.tensor_cores) else best
+    is_fit = _can_run(plan, tuned, a, b, d) and plan.can_loop(tuned.turns(a.cols))
+    return tuned if is_fit and (tensor_cores or not tuned.tensor_cores) else best
 
 
 def shipped(plan: Plan, type_name: str) -> Iterator[tuple[Tiling, int]]:
@@ -77,9 +85,11 @@ def shipped(plan: Plan, type_name: str) -> Iterator[tuple[Tiling, int]]:
 
 
 def _slicings(plan: Plan, tiling: Tiling, a: View, d: View) -> Iterator[Tiling]:
-    """Slices of k are worth a thought only while there are too few tiles to even out the compute units' shares."""
+    """Slices of k are worth a thought only while there are too few tiles to share out evenly, or loops are too long."""
     tiles = max(tiling.tiles(d) * plan.batch_count, 1)
     most = min(a.cols // (2 * tiling.tile_k), 16 * plan.device.compute_units // tiles)
+    if not plan.can_loop(tiling.turns(a.cols)):
+        most = max(_SLICES)
     return (tiling._replace(slices=count) for count in _SLICES if count <= max(most, 1))
 
 

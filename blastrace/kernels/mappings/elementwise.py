@@ -7,6 +7,7 @@ from blastrace.routines.layout import dense
 
 _CPU_SPAN = 16384
 _GPU_GROUP = 128
+_TURNS_FOR_ONE_ELEMENT = 16
 # The vectors that a GPU item takes. Few suit memory best, but these kernels have more set-up to spread.
 _WIDES, _WIDES_BY_KERNEL = 2, {"add_scaled": 8, "rank_update": 8}
 
@@ -19,6 +20,7 @@ def each_element(plan: Plan, kernel: str, *args: Argument, writes: list[View]) -
     if any(view.layout.row_stride == 0 and view.rows > 1 for view in writes):
         # With an increment of 0, each step sees what the one before it wrote.
         grain, span = Grain(width=grain.width // grain.lanes, lanes=1, group=1), 2**62
+        plan.must_loop(_TURNS_FOR_ONE_ELEMENT * target.rows)
     source = next(arg for arg in args if isinstance(arg, View))
     program = grain.program(plan, "elementwise.cl", source=source, target=target, SPAN=span)
     plan.launch(program, kernel, (pieces(target.rows, span), target.cols, plan.batch_count), (grain.group, 1, 1), *args)

@@ -6,6 +6,7 @@ from blastrace.kernels.runtime.plan import Plan, Program, View, pieces
 from blastrace.routines.types import TYPES, is_complex, real_of
 
 _GROUPS_PER_CORE, _GROUPS_PER_GPU_UNIT = 16, 4
+_MULTIPLE_IN_SHORT_LOOPS = 8
 
 
 class Grain(NamedTuple):
@@ -31,4 +32,5 @@ def slice_length(plan: Plan, terms: int, groups: int, shortest: int) -> int:
     """How many terms of a sum each group should take to keep the device busy: a multiple of `shortest`."""
     wanted = plan.device.compute_units * (_GROUPS_PER_GPU_UNIT if plan.device.is_gpu else _GROUPS_PER_CORE)
     slices = max(wanted // (groups * plan.batch_count), 1)
-    return shortest * max(pieces(terms, slices * shortest), 1)
+    multiple = max(pieces(terms, slices * shortest), 1)
+    return shortest * (min(multiple, _MULTIPLE_IN_SHORT_LOOPS) if plan.device.loop_limit else multiple)

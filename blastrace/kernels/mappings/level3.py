@@ -4,7 +4,7 @@ from blastrace.kernels.gemm import gemm
 from blastrace.kernels.mappings.elementwise import copy_matrix  # the module also maps geam and dgmm
 from blastrace.kernels.mappings.registry import maps
 from blastrace.kernels.mappings.trsm import solve
-from blastrace.kernels.runtime.plan import ONE, ZERO, Plan, Scalar, View
+from blastrace.kernels.runtime.plan import ONE, ZERO, Plan, Scalar, View, pieces
 
 _GPU_GROUP = 64
 
@@ -41,7 +41,8 @@ def trmm(plan: Plan, side: str, transa: str, alpha: Scalar, a: View, b: View, c:
         copy_matrix(plan, ONE, c, b)
     left, right = _in_order(side, a.op(transa), b)
     gemm(plan, alpha, left, right, ZERO, c)
-    group = _GPU_GROUP if plan.device.is_gpu else 1
+    group = min(_GPU_GROUP, plan.device.max_work_group) if plan.device.is_gpu else 1
+    plan.must_loop(pieces(c.rows, group) * (a.rows + 3))
     program = plan.program("trmm.cl", source=a, target=c, GROUP=group)
     plan.launch(program, "redo_nans", (c.cols * plan.batch_count,), (group,), alpha, left, right, c)
 

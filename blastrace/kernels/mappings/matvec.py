@@ -6,6 +6,7 @@ from blastrace.kernels.mappings.grain import Grain, slice_length
 from blastrace.kernels.runtime.plan import MINUS_ONE, ONE, ZERO, Argument, Plan, Scalar, View, pieces
 
 _SOLVE_BLOCK = 128
+_TURNS_FOR_ONE_UNKNOWN = 8
 
 
 class _Teams(NamedTuple):
@@ -62,6 +63,7 @@ def product(plan: Plan, alpha: Scalar, a: View, trans: str, x: View, beta: Scala
         run(sweeps[0], beta, y)
         return
     slices = plan.scratch(plan.compute, y.rows, sum(sweep.slices for sweep in sweeps), name="slices")
+    plan.must_loop(slices.cols)
     first = 0
     for sweep in sweeps:
         run(sweep, ZERO, slices.part(range(y.rows), range(first, first + sweep.slices)))
@@ -74,7 +76,7 @@ def solve(plan: Plan, a: View, trans: str, x: View) -> None:
     """x = the solution of op(A) x = x. Diagonal blocks are solved by substitution, and products do the rest."""
     n, triangle = a.rows, a.op(trans)
     reach = a.layout.below + a.layout.above
-    if reach <= _SOLVE_BLOCK:
+    if reach <= _SOLVE_BLOCK and plan.can_loop(_TURNS_FOR_ONE_UNKNOWN * n):
         _Teams.of(plan).launch(plan, "substitute", (1,), a, x, triangle, x)
         return
     half = _SOLVE_BLOCK * pieces(n, 2 * _SOLVE_BLOCK)
@@ -83,7 +85,8 @@ def solve(plan: Plan, a: View, trans: str, x: View) -> None:
     known, unknown = (range(max(part.start, half - reach), min(part.stop, half + reach)) for part in (first, second))
     corner = _clipped(a, unknown, known) if trans == "N" else _clipped(a, known, unknown)
     solve(plan, _clipped(a, first, first), trans, _clipped(x, first))
-    product(plan, MINUS_ONE, corner, trans, _clipped(x, known), ONE, _clipped(x, unknown))
+    if reach:
+        product(plan, MINUS_ONE, corner, trans, _clipped(x, known), ONE, _clipped(x, unknown))
     solve(plan, _clipped(a, second, second), trans, _clipped(x, second))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pyopencl as cl
 
+from blastrace.kernels.runtime.health import health_of
 from blastrace.routines.errors import SettingError
 
 EMPTY_KERNEL = "empty-kernel"
@@ -17,7 +18,8 @@ class Device:
     name: str
     vendor: str
     driver: str
-    is_gpu: bool
+    is_gpu: bool  # or is treated as one, since it cannot run the long loops of a CPU's kernels
+    loop_limit: int | None
     compute_units: int
     max_work_group: int
     local_memory: int
@@ -33,11 +35,13 @@ class Device:
     def of(cls, device: cl.Device) -> "Device":
         extensions = device.extensions.split()
         nvidia = "cl_nv_device_attribute_query" in extensions
+        loop_limit = health_of(device).loop_limit
         return cls(
             name=device.name.strip(),
             vendor=device.vendor.strip(),
             driver=device.driver_version.strip(),
-            is_gpu=bool(device.type & cl.device_type.GPU),
+            is_gpu=bool(device.type & cl.device_type.GPU or loop_limit),
+            loop_limit=loop_limit,
             compute_units=device.max_compute_units,
             max_work_group=min(device.max_work_group_size, device.max_work_item_sizes[0]),
             local_memory=device.local_mem_size,

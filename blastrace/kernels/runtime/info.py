@@ -4,9 +4,12 @@ import os
 import platform
 from importlib.metadata import distributions
 
+import pyopencl as cl
+
 from blastrace.kernels.runtime import cache
 from blastrace.kernels.runtime.device import Device
-from blastrace.kernels.runtime.selection import Candidate, candidates, choose, fault
+from blastrace.kernels.runtime.health import health_of
+from blastrace.kernels.runtime.selection import Candidate, candidates, choose
 from blastrace.routines.errors import Error
 
 _PACKAGES = ("blastrace", "pyopencl", "pocl-binary-distribution", "numpy")
@@ -35,18 +38,21 @@ def _choice() -> str:
 
 
 def _described(candidate: Candidate) -> list[str]:
-    trouble = fault(candidate)
+    trouble = health_of(candidate.device).fault
     facts = [f"unusable: {trouble}" if trouble else "usable: a test kernel ran and gave the right values"]
     try:
         device = Device.of(candidate.device)
     except Error as error:
         facts.append(str(error))
     else:
+        kind = "GPU" if candidate.device.type & cl.device_type.GPU else "CPU"
         facts += [
-            f"{'GPU' if device.is_gpu else 'CPU'} by {device.vendor}, {device.compute_units} compute units, "
+            f"{kind} by {device.vendor}, {device.compute_units} compute units, "
             f"{'with' if device.has_fp64 else 'without'} fp64",
             f"memory: {device.global_memory >> 20:,} MiB, {device.max_allocation >> 20:,} MiB in one buffer",
             f"work-group: {device.max_work_group} items, {device.local_memory >> 10:,} KiB of local memory",
             f"workarounds: {', '.join(sorted(device.workarounds)) or 'none'}",
         ]
+        if device.loop_limit:
+            facts.append(f"it ends loops after {device.loop_limit:,} turns, so calls that need more are refused")
     return [str(candidate), *(f"   {fact}" for fact in facts)]

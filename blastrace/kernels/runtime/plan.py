@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args
 
 from blastrace.kernels.runtime.device import Device
+from blastrace.routines.errors import UnsupportedError
 from blastrace.routines.layout import Layout, Structure, dense
 from blastrace.routines.types import TYPES, Number
 
 _LAYOUT = struct.Struct("8q5i4x")  # Layout in common.cl
 _STRUCTURES = get_args(Structure)
+_FIXED_TURNS = 1000  # of a kernel's loops that are the same for every call
 
 
 class Scratch(NamedTuple):
@@ -122,6 +124,17 @@ class Plan:
         """Runs `groups` work-groups. The size of a group is always explicit, since PoCL compiles anew for each."""
         if all(groups):
             self.launches.append(Launch(program, kernel, groups, group_size, args))
+
+    def can_loop(self, turns: int) -> bool:
+        """Whether a work-item may take so many turns, in all its loops together, were none unrolled."""
+        return not self.device.loop_limit or turns + _FIXED_TURNS <= self.device.loop_limit
+
+    def must_loop(self, turns: int) -> None:
+        if not self.can_loop(turns):
+            raise UnsupportedError(
+                f"{self.device.name} ends a work-item's loops after {self.device.loop_limit:,} turns, and this call "
+                f"may need {turns + _FIXED_TURNS:,}. Split the call, or use another device"
+            )
 
     def scratch(
         self, type_name: str, rows: int, cols: int = 1, *, members: int | None = None, name: str | None = None

@@ -1,31 +1,23 @@
-"""Lists the OpenCL devices, checks their health and picks one."""
+"""Lists the OpenCL devices, and picks a healthy one."""
 
 import os
-import platform
 import re
-import shutil
-import subprocess
-import sys
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
 import pyopencl as cl
-import xxhash
 
+from blastrace.kernels.runtime.health import health_of
 from blastrace.routines.errors import DeviceError, NoDeviceError, SettingError
 
 REMEDY = "Install your GPU's OpenCL driver, or for the CPU: sudo apt-get install pocl-opencl-icd gcc"
-_PROBE_SECONDS = 120
 _owner_pid: list[int] = []
 
 
 class Candidate(NamedTuple):
     number: int
     device: cl.Device
-    address: tuple[int, int]  # the platform's index, and the device's within it
 
     def __str__(self) -> str:
         return f"{self.number}: {self.device.name.strip()} ({self.device.platform.name}, {self.device.driver_version})"
@@ -46,39 +38,11 @@ def candidates() -> list[Candidate]:
     refuse_forked_child()
     found: list[Candidate] = []
     with suppress(cl.Error):  # OpenCL reports "none" as an error
-        for p, runtime in enumerate(cl.get_platforms()):
+        for runtime in cl.get_platforms():
             with suppress(cl.Error):
-                for d, device in enumerate(runtime.get_devices()):
-                    found.append(Candidate(len(found), device, (p, d)))
+                for device in runtime.get_devices():
+                    found.append(Candidate(len(found), device))
     return found
-
-
-@cache
-def fault(candidate: Candidate) -> str | None:
-    """Why the device is unusable, or None. Only a pass is kept on disk, so that a repair takes effect at once."""
-    device = candidate.device
-    facts = (device.name, device.driver_version, device.platform.version, cl.VERSION, platform.node())
-    toolchain = (sys.prefix, shutil.which("ld"), shutil.which("cc"), os.environ.get("PYOPENCL_BUILD_OPTIONS"))
-    passed = (
-        platformdirs.user_cache_path("blastrace")
-        / "probes"
-        / xxhash.xxh3_64_hexdigest(repr(facts + toolchain).encode())
-    )
-    if passed.exists():
-        return None
-    command = [sys.executable, "-P", str(Path(__file__).with_name("probe.py")), *map(str, candidate.address)]
-    try:
-        probe = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=_PROBE_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        return f"a test kernel did not finish in {_PROBE_SECONDS} s"
-    if probe.returncode:
-        return (probe.stderr.strip().splitlines() or [f"a test kernel ended with status {probe.returncode}"])[-1]
-    with suppress(OSError):
-        passed.parent.mkdir(parents=True, exist_ok=True)
-        passed.touch()
-    return None
 
 
 def choose(wanted: str | None = None) -> cl.Device:
@@ -88,9 +52,9 @@ def choose(wanted: str | None = None) -> cl.Device:
         raise NoDeviceError(f"no OpenCL device was found. {REMEDY}")
     eligible = sorted(_eligible(available, wanted), key=_rank, reverse=True)
     for candidate in eligible:
-        if fault(candidate) is None:
+        if health_of(candidate.device).fault is None:
             return candidate.device
-    reasons = "".join(f"\n  {candidate}: {fault(candidate)}" for candidate in eligible)
+    reasons = "".join(f"\n  {candidate}: {health_of(candidate.device).fault}" for candidate in eligible)
     raise NoDeviceError(f"no OpenCL device is usable:{reasons}\n{REMEDY}")
 
 
