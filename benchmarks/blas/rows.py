@@ -60,9 +60,14 @@ def standard_rows(gpu: bool) -> list[Row]:
     plain = [("sgemm", 4096)] if gpu else product(("sgemm", "dgemm"), (1536, 2000))
     vector_routines = ("{}axpy", "{}scal", "{}copy", "{}swap", "{}rot", "{}dot", "{}nrm2", "{}asum", "i{}amax")
     level_1 = [call(name.format(letter), n=1 << (26 if gpu else 25)) for name in vector_routines for letter in "sd"]
-    level_2 = [call(name, size=4096) for name in ("ssymv", "chemv", "sspmv", "strmv", "strsv", "ssyr", "ssyr2")]
+    mirrored = [call(name, size=4096, uplo=uplo) for name in ("ssymv", "dsymv", "chemv") for uplo in "UL"]
+    solves = [call(name, size=4096, transa=flag) for name in ("strsv", "dtrsv") for flag in "NT"]
+    level_2 = [call(name, size=4096) for name in ("sspmv", "chpmv", "ssyr", "ssyr2", "sspr", "cher")]
+    level_2 += [call(name, size=4096, transa=flag) for name in ("strmv", "stpmv", "stpsv") for flag in "NT"]
     band = 1 << (18 if gpu else 14)  # CLBlast walks the whole square, which on a CPU takes minutes
-    level_2 += [call("sgbmv", size=band, kl=31, ku=32), call("ssbmv", n=band, k=63)]
+    banded = [call("sgbmv", size=band, kl=31, ku=32, transa=flag) for flag in "NT"]
+    banded += [call(name, n=band, k=63) for name in ("ssbmv", "dsbmv", "chbmv", "stbmv")]
+    banded += [call("stbsv", n=1 << 14, k=63, transa=flag) for flag in "NT"]
     batches = [call("sgemm_strided_batched", size=n, batch_count=2 * half * 64 // n) for n in (16, 64, 256)]
     return [
         Row("sgemm, large", square("sgemm")),
@@ -80,6 +85,9 @@ def standard_rows(gpu: bool) -> list[Row]:
         Row("gemv", [call(f"{letter}gemv", size=8192, transa=flag) for letter in "sd" for flag in "NT"]),
         Row("ger", [call(f"{letter}ger", size=8192) for letter in "sd"]),
         Row("level 1", level_1),
+        Row("symv, hemv", mirrored),
+        Row("trsv", solves),
+        Row("banded level 2", banded, mean=True),
         Row("other level 2", level_2, mean=True),
         Row("other level 3", [call(name, size=half) for name in ("ssyr2k", "cher2k", "chemm", "ctrsm")], mean=True),
         Row("gemm, awkward sizes", shaped((half + 1,) * 3, (half - 3, half + 7, 777)), mean=True),

@@ -59,6 +59,27 @@ def test_calls_that_are_cut_into_slices_or_blocks(name, sizes, is_gpu):
         check(make_call(name, **sizes, uplo=uplo, transa=transa, alpha=2, beta=-1), is_gpu=is_gpu)
 
 
-@pytest.mark.parametrize("name", ["caxpy", "zhemv", "isamax"])
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("ssymv", {"n": 701}),
+        ("chemv", {"n": 650}),
+        ("strmv_strided_batched", {"n": 515, "batch_count": 2}),
+        ("ssbmv", {"n": 30001, "k": 2}),
+        ("stbmv", {"n": 40003, "k": 0}),
+        ("chbmv", {"n": 2500, "k": 130}),
+        ("sgbmv", {"m": 9000, "n": 2100, "kl": 200, "ku": 0}),
+        ("sgbmv", {"m": 700, "n": 9000, "kl": 1, "ku": 30}),
+        ("sgbmv", {"m": 5000, "n": 400, "kl": 900, "ku": 100}),
+        ("ctpsv", {"n": 1101}),
+        ("stbsv", {"n": 2700, "k": 1030}),
+    ],
+)
+def test_a_structured_matrix_shared_among_a_cpus_workers(name, sizes):
+    for uplo, transa in itertools.product("UL", "NC"):
+        check(make_call(name, **sizes, uplo=uplo, transa=transa, alpha=2, beta=-1), is_gpu=False, compute_units=5)
+
+
+@pytest.mark.parametrize("name", ["caxpy", "zhemv", "ztbsv", "dgbmv", "isamax"])
 def test_the_narrowest_cpu(name):
     check(make_call(name, n=67, alpha=2), is_gpu=False, vector_bytes=4)

@@ -15,6 +15,15 @@ static inline T sum_of_lanes(Wide a) {
   return sum;
 }
 
+// A factor of 1 does not multiply, which would make a NaN of a complex infinity.
+static inline T weighted(T factor, T a) { return is_one(factor) ? a : multiply(factor, a); }
+static inline Wide wide_weighted(T factor, Wide a) { return is_one(factor) ? a : wide_multiply(spread(factor), a); }
+
+static inline T quotient(T a, T divisor) {
+  Lanes lanes = {divided(spread(a), divisor)};
+  return lanes.lane[0];
+}
+
 // The stored part of a column: rows first <= i < end.
 typedef struct {
   long start, stride, first, end;

@@ -4,16 +4,14 @@
 #define OWN_COLUMN(layout) column_of(layout, get_group_id(2), get_group_id(1))
 #define ADJACENT(a, b) ((a).row_stride == 1 && (b).row_stride == 1)
 
-static inline Wide weighted(T factor, Wide a) { return is_one(factor) ? a : wide_multiply(spread(factor), a); }
-
 // c = alpha a + beta b. An input whose factor is 0 is not read, and one whose factor is 1 is not multiplied.
 GROUP_KERNEL add_scaled(T alpha, Cell alpha_cell, __global const In *a, Layout as, T beta, Cell beta_cell,
                         __global const In *b, Layout bs, __global Out *c, Layout cs) {
   alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
   Column a_column = OWN_COLUMN(as), b_column = OWN_COLUMN(bs), c_column = OWN_COLUMN(cs);
   EACH_WIDE(i, c_column, SPAN, ADJACENT(as, bs) && cs.row_stride == 1) {
-    Wide sum = is_zero(alpha) ? (Wide)0 : weighted(alpha, LOAD(a, a_column, i));
-    if (!is_zero(beta)) sum += weighted(beta, LOAD(b, b_column, i));
+    Wide sum = is_zero(alpha) ? (Wide)0 : wide_weighted(alpha, LOAD(a, a_column, i));
+    if (!is_zero(beta)) sum += wide_weighted(beta, LOAD(b, b_column, i));
     STORE(c, c_column, i, sum);
   }
 }

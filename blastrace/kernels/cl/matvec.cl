@@ -21,8 +21,6 @@ static inline void update(__global Out *y, long at, T alpha, T addend, T beta) {
   write_out(y, at, is_zero(alpha) ? value : value + addend);
 }
 
-static inline T weighted(T factor, T a) { return is_one(factor) ? a : multiply(factor, a); }
-
 // The rows that are stored in all COLUMNS columns from j on, and where each of those starts.
 static inline Column shared_rows(Layout as, long member, long j, long end, long *starts) {
   Column rows = column_of(as, member, j);
@@ -155,11 +153,6 @@ GROUP_KERNEL add_slices(T alpha, Cell alpha_cell, __global const In *a, Layout a
 }
 
 #if IN == COMPUTE && OUT == COMPUTE
-static inline T quotient(T a, T divisor) {
-  Lanes lanes = {divided(spread(a), divisor)};
-  return lanes.lane[0];
-}
-
 // Solves the triangular A x = x by substitution, in one group for each member of the batch (dimension 1).
 // It goes GROUP rows at a time, a row for each item. An upper triangle is walked from its last row.
 GROUP_KERNEL substitute(__global const T *a, Layout batch, __global T *x, Layout xs) {

@@ -1,11 +1,12 @@
-"""The matrix-vector product and the triangular solve, on the kernels of cl/matvec.cl."""
+"""The matrix-vector product and the triangular solve, on cl/matvec.cl. A CPU has its own for a structured matrix."""
 
 from typing import NamedTuple
 
+from blastrace.kernels.mappings import matvec_cpu
 from blastrace.kernels.mappings.grain import Grain, slice_length
 from blastrace.kernels.runtime.plan import MINUS_ONE, ONE, ZERO, Argument, Plan, Scalar, View, pieces
 
-_SOLVE_BLOCK = 128
+_SOLVE_BLOCK, _CPU_SOLVE_BLOCK = 128, 1024
 _TURNS_FOR_ONE_UNKNOWN = 8
 
 
@@ -50,6 +51,9 @@ def product(plan: Plan, alpha: Scalar, a: View, trans: str, x: View, beta: Scala
     a = a.conjugate() if trans == "C" else a
     # The kernels know nothing of structure: add_slices brings in the diagonal, and a mirror image is a second sweep.
     stored = a if structure == "general" else _without_diagonal(a)
+    if not plan.device.is_gpu and (structure != "general" or not a.layout.full):
+        matvec_cpu.product(plan, alpha, stored, x, beta, y, transposed=trans != "N")
+        return
     sweeps = [_sweep(plan, stored, transposed=trans != "N")]
     if structure in ("symmetric", "hermitian"):
         mirror = stored.conjugate() if structure == "hermitian" else stored
@@ -76,6 +80,9 @@ def solve(plan: Plan, a: View, trans: str, x: View) -> None:
     """x = the solution of op(A) x = x. Diagonal blocks are solved by substitution, and products do the rest."""
     n, triangle = a.rows, a.op(trans)
     reach = a.layout.below + a.layout.above
+    if not plan.device.is_gpu and reach <= _CPU_SOLVE_BLOCK:
+        matvec_cpu.substitute(plan, a.conjugate() if trans == "C" else a, x, transposed=trans != "N")
+        return
     if reach <= _SOLVE_BLOCK and plan.can_loop(_TURNS_FOR_ONE_UNKNOWN * n):
         _Teams.of(plan).launch(plan, "substitute", (1,), a, x, triangle, x)
         return

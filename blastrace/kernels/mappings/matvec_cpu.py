@@ -1,0 +1,43 @@
+"""A CPU's products and solves with a banded, symmetric or triangular matrix, on the kernels of cl/matvec_cpu.cl."""
+
+from blastrace.kernels.mappings.grain import Grain
+from blastrace.kernels.runtime.plan import Plan, Program, Scalar, View, pieces
+
+_LEAST_SHARE = 2**16  # elements; fewer take less time than waking a thread
+_RUN = 64  # columns; short runs share a triangle out evenly
+_STRIPE = 4  # columns; more would lengthen the edges of a band
+_SPAN = 2048
+
+
+def product(plan: Plan, alpha: Scalar, a: View, x: View, beta: Scalar, y: View, *, transposed: bool) -> None:
+    """y = alpha A x + beta y, or the same with A^T. If A has a structure it comes without its diagonal."""
+    layout, lanes = a.layout, Grain.of(plan).lanes
+    mirrors = layout.structure in ("symmetric", "hermitian")
+    program = _program(plan, a, combines=mirrors or not transposed, dots=mirrors or transposed)
+    reach = max(layout.below, 0) + max(layout.above, 0)
+    elements = a.cols * (min(reach, a.rows) + lanes)
+    workers = max(min(plan.device.compute_units // plan.batch_count, elements // _LEAST_SHARE, a.cols // _RUN), 1)
+    is_narrow = 8 * reach < a.cols  # then one long run each keeps the windows short
+    depth = _RUN * pieces(a.cols, workers * _RUN) if is_narrow else _RUN
+    workers = min(workers, pieces(a.cols, depth))
+    own_columns = depth if workers * depth >= a.cols else a.cols
+    height = min(own_columns + reach, max(a.rows, a.cols))
+    inputs, sums = (
+        plan.scratch(plan.compute, (pieces(height, lanes) + 1) * lanes, workers, name=name)
+        for name in ("inputs", "sums")
+    )
+    plan.launch(program, "fill_windows", (workers, plan.batch_count), (1, 1), alpha, a, x, inputs, sums, depth)
+    groups = (pieces(y.rows, _SPAN), plan.batch_count)
+    plan.launch(program, "add_windows", groups, (1, 1), alpha, a, sums, beta, y, depth)
+
+
+def substitute(plan: Plan, a: View, x: View, *, transposed: bool) -> None:
+    lanes = Grain.of(plan).lanes
+    window = plan.scratch(plan.compute, pieces(x.rows, lanes) * lanes, name="inputs")
+    program = _program(plan, a, combines=not transposed, dots=transposed)
+    plan.launch(program, "substitute", (1, plan.batch_count), (1, 1), a, x, window)
+
+
+def _program(plan: Plan, a: View, *, combines: bool, dots: bool) -> Program:
+    macros = {"COMBINES": int(combines), "DOTS": int(dots), "COLUMNS": _STRIPE, "SPAN": _SPAN}
+    return Grain.of(plan).program(plan, "stripe_cpu.cl", "matvec_cpu.cl", source=a, target=a, **macros)
