@@ -11,11 +11,12 @@ import numpy as np
 import pyopencl as cl
 
 from benchmarks.blas import report
+from benchmarks.blas.batches import LoopedInC
+from benchmarks.blas.clblast_tuning import override
 from benchmarks.blas.measure import CLBLAST, OURS, PEER, measure
 from benchmarks.blas.rows import Row, call, label, log_row, standard_rows
 from blastrace.backends import Backend
 from blastrace.backends.clblast import CLBlast
-from blastrace.backends.cpu_library import CpuLibrary
 from blastrace.backends.cublas import CuBLAS
 from blastrace.backends.host import numpys_library
 from blastrace.backends.opencl import OpenCL
@@ -31,18 +32,25 @@ EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--rows", "pattern", default="", metavar="REGEX", help="Only the rows whose names match.")
 @click.option("--log", "logs", type=EXISTING, multiple=True, help="Add a row for the distinct shapes of this log.")
 @click.option("--clblast-seconds", default=3.0, show_default=True, help="CLBlast's time in each row; 0 leaves it out.")
+@click.option("--clblast-tuning", "tuning", type=EXISTING, help="A file from benchmarks.blas.clblast_tuning.")
 @click.option("--json", "output", type=FILE, help="Write every call's times here.")
 @click.option("--from", "source", type=EXISTING, help="Take the results from this JSON file, and measure nothing.")
 @click.option("--publish", is_flag=True, help="Keep the results, and renew docs/performance.md and its chart.")
 def main(
-    pattern: str, logs: list[Path], clblast_seconds: float, output: Path | None, source: Path | None, publish: bool
+    pattern: str,
+    logs: list[Path],
+    clblast_seconds: float,
+    tuning: Path | None,
+    output: Path | None,
+    source: Path | None,
+    publish: bool,
 ) -> None:
     """Times blastrace beside OpenBLAS on a CPU, or cuBLAS on an NVIDIA GPU, and beside CLBlast.
 
     BLASTRACE_DEVICE picks the device. The exit status is 1 if one of our results is wrong.
     """
     try:
-        results = json.loads(source.read_text()) if source else run(pattern, logs, clblast_seconds)
+        results = json.loads(source.read_text()) if source else run(pattern, logs, clblast_seconds, tuning)
     except Error as error:
         raise click.UsageError(str(error)) from None
     print(report.table(results))
@@ -56,7 +64,7 @@ def main(
         report.publish({path.stem: json.loads(path.read_text()) for path in sorted(report.RESULTS.glob("*.json"))})
 
 
-def run(pattern: str, logs: list[Path], clblast_seconds: float) -> report.Results:
+def run(pattern: str, logs: list[Path], clblast_seconds: float, tuning: Path | None) -> report.Results:
     numpys_threads = [int(task.name) for task in Path("/proc/self/task").iterdir()]
     os.environ["POCL_AFFINITY"] = "1"
     engine = Engine(cl.CommandQueue(shared_context(choose())))
@@ -68,6 +76,9 @@ def run(pattern: str, logs: list[Path], clblast_seconds: float) -> report.Result
     backends: dict[str, Backend] = {OURS: OpenCL(engine), PEER: cublas() if device.is_gpu else numpys_openblas()}
     if clblast_seconds:
         backends[CLBLAST] = CLBlast(engine)
+    parameters = tuning and json.loads(tuning.read_text())
+    for name in parameters or ():
+        override(engine.queue.device, name, parameters[name])
     rows = [*standard_rows(device.is_gpu), *(log_row(path, device.is_gpu) for path in logs)]
     clblast = re.search(r"libclblast\.so\.(\S+)", Path("/proc/self/maps").read_text())  # it has no call for its version
     return {
@@ -77,6 +88,7 @@ def run(pattern: str, logs: list[Path], clblast_seconds: float) -> report.Result
         "driver": device.driver,
         "peer": backends[PEER].library["library"],
         "clblast": clblast and f"CLBlast {clblast[1]}",
+        "clblast_tuning": parameters,
         "rows": [run_row(row, backends, clblast_seconds) for row in rows if row.calls and re.search(pattern, row.name)],
     }
 
@@ -88,7 +100,7 @@ def cublas() -> CuBLAS:
 
 
 def numpys_openblas() -> Backend:
-    backend = CpuLibrary(numpys_library())
+    backend = LoopedInC(numpys_library())
     backend.library = {"library": f"OpenBLAS {np.show_config('dicts')['Build Dependencies']['blas']['version']}"}
     return backend
 

@@ -20,9 +20,8 @@ def ratios(row: Results, other: str) -> list[float]:
     return [theirs / ours for ours, theirs in pairs if isinstance(ours, float) and isinstance(theirs, float)]
 
 
-def summary(row: Results, other: str) -> float | None:
-    found = ratios(row, other)
-    return (geometric_mean if row["mean"] else min)(found) if found else None
+def worst_ratio(row: Results, other: str) -> float:
+    return min(ratios(row, other))
 
 
 def speed(call: Results, library: str) -> str:
@@ -42,10 +41,11 @@ def call_line(call: Results) -> str:
 
 def table(results: Results) -> str:
     peer = results["peer"].split()[0]
+    clblast = "untuned CLBlast" if results.get("clblast_tuning") is None else "tuned CLBlast"
     lines = [
         f"{results['device']}, {results['compute_units']} compute units, driver {results['driver']}. "
         f"Peers: {', '.join(filter(None, (results['peer'], results['clblast'])))}.\n",
-        f"| Work | Calls | Against {peer} | Against untuned CLBlast | Worst call against {peer} | Its speed |",
+        f"| Work | Calls | Against {peer} | Against {clblast} | Worst call against {peer} | Its speed |",
         "|---|--:|--:|--:|---|--:|",
     ]
     for row in results["rows"]:
@@ -58,7 +58,7 @@ def table(results: Results) -> str:
 def _name(row: Results) -> str:
     if row["against_sgemm"]:
         return f"{row['name']} (against our sgemm)"
-    return f"{row['name']} (mean)" if row["mean"] else row["name"]
+    return row["name"]
 
 
 def _cell(row: Results, other: str) -> str:
@@ -66,7 +66,8 @@ def _cell(row: Results, other: str) -> str:
     if not count:
         return "-"
     coverage = f" (on {count})" if count < len(row["calls"]) else ""
-    return f"{summary(row, other):.3f}{coverage}"
+    mean = f", mean {geometric_mean(ratios(row, other)):.2f}" if row["mean"] else ""
+    return f"{worst_ratio(row, other):.2f}{mean}{coverage}"
 
 
 def publish(every: dict[str, Results]) -> None:
@@ -87,11 +88,11 @@ def chart(every: list[Results], path: Path) -> None:
     for panel, results in zip(panels[0], every, strict=True):
         rows = [row for row in results["rows"] if ratios(row, PEER)]
         names = [_name(row) for row in rows]
-        values = [summary(row, PEER) for row in rows]
+        values = [worst_ratio(row, PEER) for row in rows]
         bars = panel.barh(names, [min(value, LONGEST_BAR) for value in values], 0.7, color="#9cc5e8")
         panel.bar_label(bars, [f"{value:.2f}" for value in values], label_type="center")
         panel.axvline(1, color="grey", linewidth=0.6, zorder=0)
-        panel.set(title=results["device"], xlabel=f"speed over {results['peer']}'s", ymargin=0.01)
+        panel.set(title=results["device"], xlabel=f"the worst call's speed over {results['peer']}'s", ymargin=0.01)
         panel.set_xlim(0, LONGEST_BAR)
         panel.invert_yaxis()
     figure.savefig(path, metadata={"Date": None})

@@ -15,7 +15,7 @@ CPU_LOG_FLOPS = 5e9  # a log's larger calls are left to the GPU
 class Row(NamedTuple):
     name: str
     calls: list[Call]
-    mean: bool = False  # whether the row's ratio is the geometric mean of its calls', not the worst
+    mean: bool = False  # whether its calls differ so much that their geometric mean is shown beside the worst
     against_sgemm: bool = False  # whether the peer is our own sgemm of the same shape
 
 

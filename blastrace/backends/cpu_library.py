@@ -75,15 +75,15 @@ class CpuLibrary:
             None if self.functions.symbol(precision.name) else f"{self._path} has no standard routine {precision.name}"
         )
 
-    def load(self, call: Call, memory: Memory) -> "_Job | LapackJob":
+    def load(self, call: Call, memory: Memory) -> "CpuJob | LapackJob":
         return self.load_stack(stack_of_one(call, memory))
 
-    def load_stack(self, stack: Stack) -> "_Job | LapackJob":
+    def load_stack(self, stack: Stack) -> "CpuJob | LapackJob":
         if reason := self.lacks(stack.call):
             raise UnsupportedError(reason)
         if stack.call.routine.lapack:
             return LapackJob(stack, self.lapack_function(stack.call))
-        job = _Job(stack)
+        job = CpuJob(stack)
         for problem in problems(stack.call, stack.memory, self._path):
             function = self.functions.bound(problem.routine, problem.precision, self._interface)
             if function.is_row_major and not has_row_major_form(problem):
@@ -138,12 +138,12 @@ class _Problem(NamedTuple):
     conjugated: tuple[str, ...]  # the inputs that a row-major call takes conjugated
 
 
-class _Job:
+class CpuJob:
     """The library works on the memory itself."""
 
     def __init__(self, stack: Stack) -> None:
         self._stack, self._count = stack, len(stack.seconds)
-        self._problems: list[_Problem] = []
+        self.problems: list[_Problem] = []
         self._held: list[Array] = []  # what the addresses among the arguments point to
 
     def add(self, problem: Call, function: BoundRoutine) -> None:
@@ -156,7 +156,7 @@ class _Job:
             found = all(problem.layout(name).stored for name in problem.routine.operands)
             first_index = 1 if function.is_cblas and searches and found else 0
         arguments = list(zip(*columns, strict=True))
-        self._problems.append(_Problem(function.run, arguments, results, first_index, problem, conjugated))
+        self.problems.append(_Problem(function.run, arguments, results, first_index, problem, conjugated))
 
     def _passed(self, problem: Call, name: str, function: BoundRoutine) -> Sequence[Any]:
         """An argument, for each call."""
@@ -194,7 +194,7 @@ class _Job:
         return (time.perf_counter() - began) / times
 
     def _run(self, row: int) -> None:
-        for run, arguments, results, first_index, call, conjugated in self._problems:
+        for run, arguments, results, first_index, call, conjugated in self.problems:
             if conjugated:
                 self._conjugate(call, conjugated, row)
             value = run(*arguments[row])

@@ -1,6 +1,7 @@
 """The benchmark reports what it measured, and never times a wrong result."""
 
 import json
+import re
 
 import pytest
 from support import ROOT, engine, python
@@ -17,7 +18,17 @@ def test_a_log_becomes_a_row_of_its_distinct_shapes(tmp_path):
     (row,) = json.loads(output.read_text())["rows"]
     assert [call["call"] for call in row["calls"]] == ["sgemm NN 50x40x30", "sgemm NN 60x40x30"]
     first, second = (call["seconds"]["peer"] / call["seconds"]["blastrace"] for call in row["calls"])
-    assert f"| shapes of calls.log (mean) | 2 | {(first * second) ** 0.5:.3f} |" in done.stdout
+    assert f"| shapes of calls.log | 2 | {min(first, second):.2f}, mean {(first * second) ** 0.5:.2f} |" in done.stdout
+
+
+def test_a_batch_that_is_looped_in_c_agrees_with_ours(tmp_path):
+    (tmp_path / "batch.log").write_text(
+        "./rocblas-bench -f gemm_strided_batched -r f64_r -m 9 -n 8 -k 7 --batch_count 5\n"
+    )
+    options = ["--rows", "shapes", "--log", tmp_path / "batch.log", "--clblast-seconds", 0]
+    done = python("-m", "benchmarks.blas", *options, cwd=ROOT)
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"9x8x7 \*5 +[\d.]+ +blastrace .* peer", done.stderr)
 
 
 class Careless(OpenCL):
