@@ -37,6 +37,7 @@ STARTS = [
     PLAIN | {"GEMMK": 0, "KWG": 16, "KWI": 2, "KREG": 1, "SA": 1, "SB": 1},
     PLAIN | {"GEMMK": 1, "KWG": 1, "KWI": 1, "KREG": 4, "SA": 0, "SB": 0},
 ]
+FOR_A_CPU = {"MWG": 32, "NWG": 32, "MDIMC": 2}
 
 
 def override(device: cl.Device, name: str, parameters: Parameters) -> None:
@@ -78,7 +79,9 @@ def tuned(engine: Engine, name: str, seconds: float) -> Parameters | None:
         return float("inf") if disagreement(placed, got, wanted) else min(job.run(), job.run())
 
     chance, deadline = random.Random(0), time.perf_counter() + seconds
-    tried = [(time_with(start), start) for start in STARTS]
+    lanes = max(engine.device.vector_bytes // product.element_size("a"), 1)
+    starts = STARTS if engine.device.is_gpu else [*STARTS, STARTS[1] | FOR_A_CPU | {"VWM": lanes}]
+    tried = [(time_with(start), start) for start in starts]
     while time.perf_counter() < deadline:
         tried.sort(key=lambda pair: pair[0])
         candidate = neighbour(chance.choices(tried, [4.0**-rank for rank in range(len(tried))])[0][1], chance)
