@@ -5,6 +5,7 @@ CLBlast's own tuner tries thousands of kernels, which takes hours on PoCL. This 
 
 import ctypes
 import json
+import os
 import random
 import time
 from pathlib import Path
@@ -97,6 +98,7 @@ def tuned(engine: Engine, name: str, seconds: float) -> Parameters | None:
 @click.option("--seconds", default=120.0, show_default=True, help="The search's time for each of the four precisions.")
 def main(output: Path, seconds: float) -> None:
     """Writes OUTPUT, for the benchmark's --clblast-tuning. BLASTRACE_DEVICE picks the device."""
+    os.environ["POCL_AFFINITY"] = "1"  # as in the benchmark
     engine = Engine(new_queue())
     found = {name: tuned(engine, name, seconds) for name in PRECISIONS}
     output.write_text(json.dumps({name: parameters for name, parameters in found.items() if parameters}) + "\n")
