@@ -13,11 +13,14 @@ LOWEST_TESTS := tests/release/test_files.py tests/compare/test_diff.py tests/com
 	tests/layers/test_logging.py tests/report tests/routines tests/verify/test_bounds.py
 IN_PARALLEL := -n auto --maxprocesses 8 --dist worksteal
 
+# The tests start Python thousands of times, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 apt-install = dpkg-query -W -f '$${db:Status-Status}\n' $(1) 2>&1 | grep -qvx installed || exit 0; \
 	echo "Installing Debian's $(1)"; \
 	$(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(1)
 
-.PHONY: demo test test-lowest lint conformance generate device test-tools
+.PHONY: demo test test-long test-lowest lint conformance generate device test-tools
 
 demo: device
 	@mkdir -p build/demo
@@ -33,6 +36,9 @@ demo: device
 
 test: lint test-tools $(MESA)/vendors device test-lowest
 	$(BIN)/pytest $(IN_PARALLEL)
+
+test-long: test-tools $(MESA)/vendors device
+	$(BIN)/pytest $(IN_PARALLEL) -m long
 
 test-lowest: test-tools device $(LOWEST)/installed
 	$(LOWEST)/bin/pytest -q -p no:cacheprovider $(IN_PARALLEL) $(LOWEST_TESTS)
@@ -75,7 +81,7 @@ $(MESA)/vendors:
 $(LOWEST)/installed: .venv/installed tools/lowest.py
 	$(OLDEST_PYTHON) -m venv --clear $(LOWEST)
 	$(BIN)/python tools/lowest.py > $(LOWEST)/constraints.txt
-	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/constraints.txt --editable . hypothesis pytest-xdist pluggy==1.0.0
+	$(LOWEST)/bin/pip install --quiet --no-compile -c $(LOWEST)/constraints.txt --editable . hypothesis pytest-xdist pluggy==1.0.0
 	@touch $@
 
 # Other people's libraries, as they lie. This downloads about 300 MB.

@@ -158,10 +158,10 @@ def test_a_failed_copy_costs_only_the_operands(stand_in, monkeypatch):
     ("scenario", "fault", "words"),
     [
         ("tf32", "tf32", "the inputs were rounded to TF32"),
-        ("only_tf32", "bfloat16", "the inputs were rounded to bfloat16"),
-        ("half", "last term", "terms are missing from the sum: 1 of 256"),
+        pytest.param("only_tf32", "bfloat16", "the inputs were rounded to bfloat16", marks=pytest.mark.long),
+        pytest.param("half", "last term", "terms are missing from the sum: 1 of 256", marks=pytest.mark.long),
         ("fused", "bias", "Call 1, gemm_ex f32_r TN"),
-        ("fused", "scale", "Call 4, gemm_ex f8_r/bf16_r/f32_r TN"),
+        pytest.param("fused", "scale", "Call 4, gemm_ex f8_r/bf16_r/f32_r TN", marks=pytest.mark.long),
     ],
 )
 def test_a_planted_fault_is_found_and_reproduced(stand_in, monkeypatch, scenario, fault, words):

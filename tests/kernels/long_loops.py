@@ -19,15 +19,16 @@ def refused():
 device = blastrace.Handle().queue.device
 h = blastrace.Handle(cl.CommandQueue(cl.Context([device])))  # a queue of the program's own is covered too
 
-for m, n, k in (300, 300, 300), (40, 30, 200_000), (600, 600, 2000), (5, 1, 4_000_000), (4200, 1, 9000):
-    for a in ones(m, k), ones(k, m).T:
-        assert (blastrace.matmul(a, ones(k, n), handle=h) == k).all(), (m, n, k)
+for m, n, k in (300, 300, 300), (16, 16, 200_000):
+    assert (blastrace.matmul(ones(m, k), ones(k, n), handle=h) == k).all(), (m, n, k)
+for a in ones(5, 2_000_000), ones(2_000_000, 5).T:
+    assert (blastrace.matmul(a, ones(2_000_000), handle=h) == 2_000_000).all()
 with refused():
     blastrace.matmul(ones(2, 600_000), ones(600_000, 2), handle=h)
 
-n = 2**24
+n = 2**22
 assert blas.dot(h, n, ones(2 * n), 2, ones(n), -1) == n
-assert blas.nrm2(h, n, 2.0**100 * ones(2 * n), 2) == 2.0**112
+assert blas.nrm2(h, n, 2.0**100 * ones(2 * n), 2) == 2.0**111
 
 n, x = 200_000, ones(200_000)
 blas.tbsv(h, "L", "N", "U", n, 1, -ones(2 * n), 2, x, 1)

@@ -233,10 +233,11 @@ def test_scratch_is_bounded(gpu, size, k):
 
 @pytest.mark.parametrize("types", [SINGLE, DOUBLE, COMPLEX, DOUBLE_COMPLEX, HALF, BFLOAT, BYTES], ids=str)
 def test_the_smallest_device(gpu, types):
-    small = dataclasses.replace(gpu.device, nvidia_capability=None, max_work_group=64, local_memory=16 << 10)
-    assert {launch.group_size for launch in product_plan(small, types, 999, 999, 999).launches} == {(64,)}
-    with pytest.raises(ResourceError, match="allows 32 items"):
-        product_plan(dataclasses.replace(small, max_work_group=32), types, 999, 999, 999)
+    small = dataclasses.replace(gpu.device, nvidia_capability=None, max_work_group=32, local_memory=16 << 10)
+    for sizes in (999, 999, 999), (9, 9, 99_999):
+        assert {launch.group_size for launch in product_plan(small, types, *sizes).launches} == {(32,)}
+    with pytest.raises(ResourceError, match="allows 16 items"):
+        product_plan(dataclasses.replace(small, max_work_group=16), types, 999, 999, 999)
 
 
 @pytest.mark.skipif(REAL_GPU, reason="the tensor cores may work")

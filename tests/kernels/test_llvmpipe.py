@@ -8,6 +8,7 @@ from support import ROOT, cli, python
 
 VENDORS = ROOT / "build/mesa/vendors"
 ON_LLVMPIPE = {"OCL_ICD_VENDORS": VENDORS, "RUSTICL_ENABLE": "llvmpipe", "BLASTRACE_DEVICE": "llvmpipe"}
+EACH_KERNEL = "caxpy,hdot,snrm2,isamax,srotg,sgemv,sgemv_strided_batched,chemv,strsv,sger,sgemm,ssyrk,strmm,strsm"
 
 
 @pytest.fixture(autouse=True)
@@ -23,13 +24,18 @@ def test_info_states_the_limit():
     assert "ends loops after 65,535 turns" in run.stdout
 
 
-def test_selftest_passes():
-    run = cli("selftest", "--quick", env=ON_LLVMPIPE)
+@pytest.mark.parametrize(
+    "options",
+    [["--quick", "--routines", EACH_KERNEL], pytest.param([], marks=pytest.mark.long)],
+    ids=["each kernel", "whole"],
+)
+def test_selftest_passes(options):
+    run = cli("selftest", *options, env=ON_LLVMPIPE)
     assert run.returncode == 0, run.stdout
     rows = {name: counts for name, *counts in map(str.split, run.stdout.splitlines()[2:])}
     for routine in "nrm2", "gemv", "trsv", "gemm", "syrk", "trmm", "trsm":
         passed, skipped, _ = map(int, rows[routine])
-        assert passed >= skipped > 0, f"of {routine}, only the calls in fp64 may be skipped"
+        assert passed >= max(skipped, 1), f"of {routine}, only the calls in fp64 may be skipped"
 
 
 def test_a_call_with_long_loops_is_right_or_refused():

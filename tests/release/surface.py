@@ -29,7 +29,7 @@ JSON_TYPES = {
 
 def functions():
     """Each one's parameters, as they would stand in a `def`."""
-    named = {name: getattr(blastrace, name) for name in blastrace.__all__ if name not in ("blas", "Error")}
+    named = {name: getattr(blastrace, name) for name in blastrace.__all__ if name != "blas" and "Error" not in name}
     named |= {f"blas.{name}": getattr(blas, name) for name in blas.__all__}
     named |= {"replay.Checker": Checker, "blas_golden": BlasGolden.__call__}
     for owner, kind in (("Handle", blastrace.Handle), ("replay.Checker", Checker)):

@@ -68,6 +68,7 @@ def test_functions_take_the_same_arguments(now):
         for problem in broken_parameters(parameters(then), parameters(now["functions"][name]))
     ]
     assert issubclass(blastrace.Error, Exception)
+    assert issubclass(blastrace.ResourceError, blastrace.DeviceError)
     assert hasattr(blastrace.Handle, "queue")
 
 
