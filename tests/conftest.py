@@ -4,6 +4,8 @@ import pytest
 from hypothesis import settings
 from support import handle_with
 
+from blastrace.blas.draining import drain
+
 pytest_plugins = ["pytester"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -18,6 +20,13 @@ def _no_tuning_file(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_work_left_queued():
+    """PoCL starts its linker from another thread, which aborts if the next test is changing the environment."""
+    yield
+    drain()
 
 
 @pytest.fixture

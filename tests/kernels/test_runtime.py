@@ -43,6 +43,23 @@ if os.fork() == 0:
     os._exit(0)
 os.wait()
 """
+UNFINISHED = """
+import atexit, gc, sys, threading, numpy as np, pyopencl as cl, pyopencl.array
+atexit.register(lambda: print(last.command_execution_status == cl.command_execution_status.COMPLETE))
+import blastrace
+handle = blastrace.Handle()
+x = cl.array.to_device(handle.queue, np.ones(9, np.float32))
+gate = cl.UserEvent(handle.queue.context)
+x.add_event(gate)
+blastrace.blas.scal(handle, 9, 2, x, 1)
+last = x.events[-1]
+if sys.argv[1] == "dropped":
+    del handle
+    gc.collect()
+opener = threading.Timer(0.5, gate.set_status, [cl.command_execution_status.COMPLETE])
+opener.daemon = True
+opener.start()
+"""
 
 
 def doubled(handle, n=5):
@@ -235,3 +252,20 @@ def test_chained_calls_on_an_out_of_order_queue(handle):
             blas.axpy(chained, n, 1, x, 1, y, 1)
             blas.dot(chained, n, x, 1, y, 1, result=sums[step:])
         assert sums.get().tolist() == [n * (step + 2) for step in range(10)]
+
+
+@pytest.mark.parametrize("fate_of_handle", ["kept", "dropped"])
+def test_a_process_finishes_its_queued_calls_before_it_exits(fate_of_handle):
+    run = python("-c", UNFINISHED, fate_of_handle)
+    assert (run.returncode, run.stdout, run.stderr) == (0, "True\n", "")
+
+
+def test_the_idle_queues_of_dropped_handles_are_let_go(handle):
+    queue = cl.CommandQueue(handle.queue.context)
+    gc.collect()
+    before = sys.getrefcount(queue)
+    for _ in range(20):
+        Handle(queue)
+        gc.collect(0)
+        queue.finish()
+    assert sys.getrefcount(queue) <= before + 1
