@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 from support import handle_with
 
-from blastrace.blas.draining import drain
+from blastrace.blas.handle import finish_queues
 
 pytest_plugins = ["pytester"]
 
@@ -26,7 +26,7 @@ def _no_tuning_file(tmp_path_factory):
 def _no_work_left_queued():
     """PoCL starts its linker from another thread, which aborts if the next test is changing the environment."""
     yield
-    drain()
+    finish_queues()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The handle: a queue, its modes and its logs."""
 
+import atexit
 import os
 from collections.abc import Hashable
 from functools import cache
@@ -9,7 +10,7 @@ from weakref import WeakSet
 
 import pyopencl as cl
 
-from blastrace.blas.draining import drain_at_exit
+from blastrace.blas.abandoned import abandoned_queues, keep_when_abandoned
 from blastrace.kernels.runtime.engine import Engine
 from blastrace.kernels.runtime.health import health_of
 from blastrace.kernels.runtime.selection import choose, shared_context
@@ -52,7 +53,7 @@ class Handle:
         self._closed: str | None = None  # why it takes no more calls
         self._sessions = environment_sessions()
         _handles.add(self)
-        drain_at_exit(self.queue, self)
+        keep_when_abandoned(self.queue, self)
         self._log("create_handle")
 
     @property
@@ -119,6 +120,13 @@ def _disown_handles() -> None:
     for handle in _handles:
         handle._closed = "it was made before a fork, and OpenCL cannot be used in a forked child; use 'spawn' instead"
     _handles.clear()
+
+
+@atexit.register
+def finish_queues() -> None:
+    # PoCL compiles in its own threads, and crashes if the process exits under them.
+    for queue in [handle.queue for handle in _handles] + abandoned_queues():
+        queue.finish()
 
 
 os.register_at_fork(after_in_child=_disown_handles)
