@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -71,3 +72,10 @@ def test_a_refusal_is_the_librarys_own_and_is_logged(program):
 def test_a_routine_that_is_not_described_is_a_blind_spot(program):
     run = cli("check", program, "undescribed")
     assert (run.returncode, "1 of 1 calls" in run.stdout, "Unseen (extension)" in run.stdout) == (0, True, True)
+
+
+def test_a_plugin_may_bring_clblast_along_as_pyclblast_does():
+    subprocess.run(["g++", "-shared", "-fPIC", SOURCE, "-o", "plugin.so", "-lclblast", "-lOpenCL"], check=True)
+    host = "import ctypes; ctypes.CDLL('./plugin.so').main(2, (ctypes.c_char_p * 2)(b'', b'gated'))"
+    assert captured(sys.executable, "-c", host).stdout == "1 12 18 24 \n"
+    assert [each["recorded"] for each in replayed("--backend", "host")["results"]] == ["passed"] * 2

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,16 @@ def test_an_invalid_call_is_logged_and_reaches_xerbla_with_its_operands_unread(r
     first, second = done.stderr.splitlines()
     assert first.startswith("blastrace_dgemv,N,9,9,1,b0,8,")
     assert second.startswith("blastrace_dscal,2,5,")
+
+
+def test_the_xerbla_of_a_library_that_only_a_plugin_needs_is_reached(run, script):
+    Path("plugin.c").write_text("""
+        void dgemv_();
+        void refused(int bad) { dgemv_("N", &bad, &bad, &(double){1}, 0, &bad, 0, &bad, &(double){1}, 0, &bad); }
+    """)
+    subprocess.run(["cc", "-shared", "-fPIC", "plugin.c", "-o", "plugin.so", BLAS / "libblas.so.3"], check=True)
+    done = run("--backend", "opencl", *script("import ctypes; ctypes.CDLL('./plugin.so').refused(-1)"))
+    assert re.search(r"Parameter 2 to routine DGEMV", done.stdout + done.stderr), done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("backend", [(), ("--backend", "opencl")])

@@ -13,7 +13,16 @@ static bool has_started;
 /* As the program or this library would find it. */
 void *find_for_program(const struct object *object, const char *name) {
     void *found = dlsym(program, name);
-    return found ? found : dlsym(object->map, name);
+    Lmid_t namespace;
+    if (found || dlinfo(object->map, RTLD_DI_LMID, &namespace))
+        return found;
+    /* A library that came in as another's dependency has no scope for dlsym until it is opened itself. */
+    void *handle = dlmopen(namespace, object->map->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle) {
+        found = dlsym(handle, name);
+        dlclose(handle);
+    }
+    return found;
 }
 
 EXPORT unsigned la_version(unsigned version) {
