@@ -9,7 +9,7 @@ import numpy as np
 from blastrace.operands.elements import Array
 from blastrace.verify.bounded import Bounded, product
 
-BLOCK_ELEMENTS = 2**21
+BLOCK_ELEMENTS = 2**22
 MOST_TERMS = 2**22  # of a sum that is ever taken apart
 
 
