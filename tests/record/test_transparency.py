@@ -52,6 +52,7 @@ def same_as_alone(request):
         ("flags", "errno 33, flags 0, dlerror (null)", 1),
         ("bindings", "blas/libblas.so.3 ddot_ 1 1\nlacking: (nil) (nil)", 1),
         ("jump", "500", 101),
+        ("jump_and_reuse", "10000", 4000),
         ("closed_output", "", 100),
         ("threads", "done", 3300),
         ("timer", "250000", 50000),

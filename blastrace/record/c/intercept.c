@@ -34,8 +34,23 @@ static void call_xerbla(const struct binding *binding, int64_t position) {
 
 static bool is_lapacke(const struct binding *binding) { return binding->spelling->lapacke; }
 
+/* After a longjmp the program may overwrite any one of these and spare the others. */
+static uint64_t seal_of(const struct visit *visit) {
+    uint64_t facts[] = {(uintptr_t)visit, (uintptr_t)visit->binding, (uintptr_t)visit->caller,
+                        visit->depth,     visit->in_library,         visit->valid,
+                        visit->hides_inner};
+    return checksum(facts, sizeof facts);
+}
+
+void set_in_library(struct visit *visit, bool in_library) {
+    visit->in_library = in_library;
+    visit->seal = seal_of(visit);
+}
+
+static bool is_intact(const struct visit *visit) { return visit && visit->seal == seal_of(visit); }
+
 /* The stack grows down. */
-static bool may_enclose(const struct visit *outer, const struct visit *visit) { return outer > visit && outer->self == outer; }
+static bool may_enclose(const struct visit *outer, const struct visit *visit) { return outer > visit && is_intact(outer); }
 
 static bool is_in_library(const void *caller, const struct visit *outer) {
     if (holds(outer->binding->object, caller) || is_in_recorder(caller))
@@ -94,6 +109,7 @@ static uint32_t admit(struct visit *visit, struct registers *registers) {
         return 0;
     describe(binding, registers, visit->problems, visit->count);
     visit->valid = visit->problems->valid;
+    visit->seal = seal_of(visit);
     return site;
 }
 
@@ -101,20 +117,20 @@ static void start_visit(struct visit *visit, struct binding *binding, void *call
     bool is_inner = outer && !is_lapacke(outer->binding), is_hidden = is_inner && outer->hides_inner;
     if (outer)
         outer->has_called_on = true;
-    visit->self = visit;
     visit->binding = binding;
     visit->caller = outer ? outer->caller : caller;
     visit->depth = is_inner ? outer->depth + 1 : 0;
     visit->route = (is_hidden ? control->unlogged_routes : control->routes)[binding->entry->number];
     visit->hides_inner = is_hidden || visit->route & ROUTE_WHOLE;
-    visit->in_library = visit->has_called_on = false;
+    visit->has_called_on = false;
     visit->valid = true;
     visit->count = visit->library_nanoseconds = 0;
     visit->problems = &visit->only_problem;
+    set_in_library(visit, false);
 }
 
 static void pass_on(struct visit *visit, struct registers *registers) {
-    visit->in_library = true;
+    set_in_library(visit, true);
     call_real(visit->binding, registers);
     bool has_worked = visit->binding->entry->returns_float || (int32_t)registers->returned_word >= 0;
     if (is_lapacke(visit->binding) && has_worked && !visit->has_called_on)
@@ -124,7 +140,7 @@ static void pass_on(struct visit *visit, struct registers *registers) {
 void intercept(struct binding *binding, struct registers *registers, void *caller) {
     struct visit visit, *previous = innermost, *above = may_enclose(previous, &visit) ? previous : NULL;
     struct visit *outer = above && is_in_library(caller, above) && !follows_refusal(above, binding, registers) ? above : NULL;
-    bool interrupts_us = !outer && previous && previous != &visit && previous->self == previous && !previous->in_library;
+    bool interrupts_us = !outer && previous != &visit && is_intact(previous) && !previous->in_library;
     if (interrupts_us) /* from a signal handler, while we may hold a lock */
         ADD(control->lost, 1);
     if (interrupts_us || (outer ? is_only_a_step(binding, outer) : is_step_of_another_thread(binding, caller))) {

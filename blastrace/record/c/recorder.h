@@ -148,7 +148,7 @@ void ask_after(struct problem *problem, uint64_t nanoseconds);
 /* routes.c and intercept.c: a call while it is under way. */
 enum { MOST_DEPTH = 8 };
 struct visit {
-    const struct visit *self; /* for as long as its stack frame is intact */
+    uint64_t seal; /* of what later calls read; it holds for as long as the stack frame is intact */
     struct binding *binding;
     void *caller;  /* of the outermost call */
     uint8_t depth; /* 0 unless it is inner */
@@ -161,6 +161,7 @@ struct visit {
 };
 extern PER_THREAD uint64_t inner_overhead; /* the nanoseconds that the thread has spent recording inner calls */
 uint64_t now(void);
+void set_in_library(struct visit *visit, bool in_library); /* which seals it anew */
 struct call_head new_head(enum route route, int64_t count, uint32_t site, uint16_t entry); /* of the first of `count` calls */
 int64_t record(struct visit *visit, struct registers *registers, uint32_t site); /* the place of a refused argument */
 void intercept(struct binding *binding, struct registers *registers, void *caller);

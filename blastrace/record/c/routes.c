@@ -116,11 +116,11 @@ static void number_problems(struct visit *visit, uint32_t site) {
 static uint64_t run_in_library(struct visit *visit, struct registers *registers) {
     bool timed = visit->depth || visit->route & (ROUTE_TIME | ROUTE_CAPTURE | ROUTE_ASK | ROUTE_HOLD);
     uint64_t earlier_overhead = inner_overhead, start = timed ? now() : 0;
-    visit->in_library = true;
+    set_in_library(visit, true);
     if (thread.slots[visit->depth])
         STORE(thread.slots[visit->depth]->stage, STAGE_LIBRARY);
     call_real(visit->binding, registers);
-    visit->in_library = false;
+    set_in_library(visit, false);
     if (!timed)
         return 0;
     visit->library_nanoseconds = now() - start;

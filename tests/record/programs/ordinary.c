@@ -130,12 +130,35 @@ __attribute__((noinline)) static double dot_deeper(void) {
     return dot() + untouched[0];
 }
 
-static void jump(void) {
-    static double sum;
+static void refused_call(void) {
+    double any = 0;
     if (!setjmp(recovery))
-        dgemv_("N", &(int){-1}, &ONE, &sum, &sum, &ONE, &sum, &ONE, &sum, &sum, &ONE, 1);
+        dgemv_("N", &(int){-1}, &ONE, &any, &any, &ONE, &any, &ONE, &any, &any, &ONE, 1);
+}
+
+static void jump(void) {
+    double sum = 0;
+    refused_call();
     for (int i = 0; i < 100; i++)
         sum += dot_deeper();
+    printf("%g\n", sum);
+}
+
+enum { STACK_WORDS = 1000 };
+
+__attribute__((noinline)) static double dot_after_storing(int word, long value) {
+    volatile long stack[STACK_WORDS];
+    stack[word] = value;
+    return dot() + (stack[word] != value);
+}
+
+/* Each word of the frames that the jump left behind is overwritten in turn, and the others are spared. */
+static void jump_and_reuse(void) {
+    double sum = 0;
+    for (int i = 0; i < 2 * STACK_WORDS; i++) {
+        refused_call();
+        sum += dot_after_storing(i / 2, i % 2 ? -1 : 0);
+    }
     printf("%g\n", sum);
 }
 
@@ -173,7 +196,8 @@ int main(int argc, char **argv) {
         void (*run)(void);
     } scenarios[] = {{"state", state},     {"flags", flags},   {"bindings", bindings},
                      {"plugins", plugins}, {"jump", jump},     {"closed_output", closed_output},
-                     {"threads", threads}, {"timer", timer},   {"count_signals", count_signals}};
+                     {"threads", threads}, {"timer", timer},   {"count_signals", count_signals},
+                     {"jump_and_reuse", jump_and_reuse}};
     paths = argv + 2;
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
         if (!strcmp(argv[1], scenarios[i].name))
