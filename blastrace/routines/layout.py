@@ -66,6 +66,16 @@ class Layout(NamedTuple):
             col_growth=self.row_growth,
         )
 
+    def reversed(self) -> "Layout":
+        """With the last row first and the last column first, which makes a lower triangle of an upper one."""
+        return self._replace(
+            start=self.position(self.rows - 1, self.cols - 1),
+            row_stride=self.row_growth * (2 - self.rows) - self.row_stride,
+            col_stride=self.col_growth * (2 - self.cols) - self.col_stride,
+            below=self.above + (self.rows - self.cols),
+            above=self.below - (self.rows - self.cols),
+        )
+
     def block(self, row: int, col: int, rows: int, cols: int) -> "Layout":
         """The rows x cols part whose first element is (row, col). Off the diagonal it is a general matrix."""
         return self._replace(

@@ -83,3 +83,17 @@ def test_a_structured_matrix_shared_among_a_cpus_workers(name, sizes):
 @pytest.mark.parametrize("name", ["caxpy", "zhemv", "ztbsv", "dgbmv", "isamax"])
 def test_the_narrowest_cpu(name):
     check(make_call(name, n=67, alpha=2), is_gpu=False, vector_bytes=4)
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("strsv", {"n": 700}),
+        ("ctpsv_strided_batched", {"n": 333, "batch_count": 3}),
+        ("ztbsv", {"n": 900, "k": 70}),
+        ("stbsv", {"n": 300, "k": 0}),
+    ],
+)
+def test_solves_whose_groups_wait_for_each_other(name, sizes):
+    for uplo, transa, diag in itertools.product("UL", "NC", "NU"):
+        check(make_call(name, **sizes, uplo=uplo, transa=transa, diag=diag), is_gpu=True, nvidia_capability=(7, 0))

@@ -17,7 +17,7 @@ from blastrace.routines.defaults import placed
 from blastrace.verify.sweep import sweep
 
 SMALL = ["--max-wgsize", "64", "--local-mem-size", "16384"]
-DEVICES = {"cpu": ("cpu", SMALL), "gpu": ("gpu", []), "small gpu": ("gpu", SMALL)}
+DEVICES = {"cpu": ("cpu", SMALL), "gpu": ("gpu", ["--local-mem-size", "49152"]), "small gpu": ("gpu", SMALL)}
 # What the self-test may not reach.
 RARE = {"cpu": {"add_shares"}, "gpu": {"gemm_align.cl", "gemm_slices.cl"}, "small gpu": {"gemm_slices.cl"}}
 
@@ -38,7 +38,7 @@ def test_oclgrind_finds_nothing(device, tmp_path):
     run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stderr
     assert log.read_text()[:4000] == ""  # Oclgrind's exit status says nothing of its findings
-    facts = {"is_gpu": kind == "gpu"} | ({"max_work_group": 64, "local_memory": 16384} if limits else {})
+    facts = {"is_gpu": kind == "gpu"} | ({"max_work_group": 64, "local_memory": 16384} if limits is SMALL else {})
     wanted = {name for launch in launches(**facts) for name in (launch.kernel, *launch.program.files)}
     assert set(run.stdout.split()) >= wanted | RARE[device] | {"fetch_scalar"}
 

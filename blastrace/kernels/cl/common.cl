@@ -52,6 +52,7 @@ typedef float2 Pair;
 typedef Pair T;
 #define from_real(x) ((T)((Real)(x), (Real)0))
 #define real_part(a) ((a).x)
+#define imaginary_part(a) ((a).y)
 static inline bool is_real(T a) { return a.y == 0; }
 static inline bool is_zero(T a) { return a.x == 0 && a.y == 0; }
 static inline bool is_one(T a) { return a.x == 1 && a.y == 0; }
@@ -62,6 +63,7 @@ static inline T multiply_add(T a, T b, T c) { return a.y * (T)(-b.y, b.x) + (a.x
 typedef Real T;
 #define from_real(x) ((T)(x))
 #define real_part(a) (a)
+#define imaginary_part(a) ((Real)0)
 static inline bool is_real(T a) { return true; }
 static inline bool is_zero(T a) { return a == 0; }
 static inline bool is_one(T a) { return a == 1; }

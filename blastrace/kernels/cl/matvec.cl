@@ -132,54 +132,32 @@ GROUP_KERNEL dot_columns(PRODUCT_PARAMETERS) {
 }
 
 // y = the sum of the slices + beta y, and for a structured matrix + alpha diag(A) x. Here x may be y.
-// A group takes `span` rows, and dimension 1 is the batch.
+// A group takes `span` rows, and its teams take turns at the slices. Dimension 1 is the batch.
 GROUP_KERNEL add_slices(T alpha, Cell alpha_cell, __global const In *a, Layout as, __global const In *x, Layout xs,
                         T beta, Cell beta_cell, __global Out *y, Layout ys, __global const T *slices, Layout room,
                         long span) {
+  __local T team_sums[GROUP];
   alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
-  long member = get_group_id(1), top = get_group_id(0) * span;
+  long member = get_group_id(1), first = get_group_id(0) * span;
+  int item = get_local_id(0), team = item / TEAM;
   Column x_column = column_of(xs, member, 0), y_column = column_of(ys, member, 0);
   slices += member_of(room, member).start;
-  for (long i = top + get_local_id(0); i < min(top + span, ys.rows); i += GROUP) {
+  for (long top = first; top < min(first + span, ys.rows); top += TEAM) {
+    long i = top + item % TEAM;
     T sum = from_real(0);
-    if (as.structure != GENERAL && !is_zero(alpha)) {
+    if (team == 0 && i < ys.rows && as.structure != GENERAL && !is_zero(alpha)) {
       sum = read_in(x, row_at(x_column, i));
       sum = weighted(alpha, weighted(element(a, member_of(as, member), i, i), sum));
     }
+    long count = i < ys.rows ? room.cols : 0;
 #pragma unroll 8
-    for (long slice = 0; slice < room.cols; slice++) sum += slices[i + slice * room.col_stride];
-    update(y, row_at(y_column, i), alpha, sum, beta);
-  }
-}
-
-#if IN == COMPUTE && OUT == COMPUTE
-// Solves the triangular A x = x by substitution, in one group for each member of the batch (dimension 1).
-// It goes GROUP rows at a time, a row for each item. An upper triangle is walked from its last row.
-GROUP_KERNEL substitute(__global const T *a, Layout batch, __global T *x, Layout xs) {
-  __local T solved[GROUP];
-  Layout as = member_of(batch, get_group_id(1));
-  Column x_column = column_of(xs, get_group_id(1), 0);
-  long n = as.rows, reach = as.above + as.below;
-  int item = get_local_id(0);
-#define ROW(step) (as.above > 0 ? n - 1 - (step) : (step))
-#define ENTRY(i, j) conjugate_if(as.conjugated, a[position(as, ROW(i), ROW(j))])
-#define UNKNOWN(i) x[row_at(x_column, ROW(i))]
-
-  for (long top = 0; top < n; top += GROUP) {
-    long i = top + item;
-    T rest = from_real(0), diagonal = from_real(1);
-    if (i < n) {
-      rest = UNKNOWN(i);
-      if (!as.unit_diagonal) diagonal = ENTRY(i, i);
-      for (long j = max(i - reach, 0L); j < top; j++) rest = multiply_add(-ENTRY(i, j), UNKNOWN(j), rest);
-    }
-    for (int turn = 0; turn < GROUP && top + turn < n; turn++) {
-      bool depends = turn < item && item - turn <= reach && i < n;
-      T entry = depends ? ENTRY(i, top + turn) : from_real(0);
-      if (item == turn) UNKNOWN(i) = solved[turn] = as.unit_diagonal ? rest : quotient(rest, diagonal);
-      group_barrier();
-      if (depends) rest = multiply_add(-entry, solved[turn], rest);
-    }
-  }
-}
+    for (long slice = team; slice < count; slice += TEAMS) sum += slices[i + slice * room.col_stride];
+#if TEAMS > 1
+    team_sums[item] = sum;
+    group_barrier();
+    if (team == 0) for (int other = 1; other < TEAMS; other++) sum += team_sums[item + other * TEAM];
+    group_barrier();
 #endif
+    if (team == 0 && i < ys.rows) update(y, row_at(y_column, i), alpha, sum, beta);
+  }
+}

@@ -54,7 +54,8 @@ typedef struct {
 INLINE Pass start_pass(__global const T *a, Layout batch, long member, long window_top, __global T *x, __global T *y) {
   Column first = column_of(batch, member, greater(-batch.below, 0));
   Column last = column_of(batch, member, lesser(batch.cols, batch.rows + batch.above) - 1);
-  return (Pass){a, member_of(batch, member), first.start + first.first, last.start + last.end - LANES, window_top, x, y};
+  long lowest = first.start + first.first, highest = last.start + last.end - LANES;
+  return (Pass){a, member_of(batch, member), lowest, highest, window_top, x, y};
 }
 
 // `count` columns from j on, of which the stored rows top <= i < bottom are taken.

@@ -1,8 +1,9 @@
 """How the matrix-vector routines run."""
 
 from blastrace.kernels.mappings.elementwise import each_element
-from blastrace.kernels.mappings.matvec import product, solve
+from blastrace.kernels.mappings.matvec import product
 from blastrace.kernels.mappings.registry import maps
+from blastrace.kernels.mappings.trsv import solve
 from blastrace.kernels.runtime.plan import ONE, ZERO, Plan, Scalar, View
 
 

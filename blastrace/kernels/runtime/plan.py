@@ -40,6 +40,9 @@ class View(NamedTuple):
     def transposed(self) -> "View":
         return self._replace(layout=self.layout.transposed())
 
+    def reversed(self) -> "View":
+        return self._replace(layout=self.layout.reversed())
+
     def conjugate(self) -> "View":
         return self._replace(conjugated=not self.conjugated)
 

@@ -1,6 +1,6 @@
 // b = the solution of a x = b, by substitution, for a triangle of at most BLOCK rows. With `scale`, b is first
-// multiplied by alpha. A work-group of GROUP items copies the triangle to local memory and takes SPAN columns of b.
-// An item solves for LANES columns at a time, and holds each of their rows as a vector.
+// multiplied by alpha. A work-item copies the triangle to local memory and takes SPAN columns of b.
+// It solves for LANES columns at a time, and holds each of their rows as a vector.
 
 #define STRIP 8 // the rows that are eliminated together, in registers
 
@@ -8,7 +8,6 @@
 // contiguous, by whole vectors where rows are, and else by elements.
 INLINE void exchange(const bool storing, Wide *x, __global T *at, int rows, int cols, long down, long across) {
   int i = 0;
-#if LANES > 1
   for (; cols == LANES && down == 1 && i + LANES <= rows; i += LANES) {
     Wide square[LANES];
     UNROLL for (int j = 0; j < LANES; j++) square[j] = storing ? x[i + j] : load_wide(at + i + j * across);
@@ -26,7 +25,6 @@ INLINE void exchange(const bool storing, Wide *x, __global T *at, int rows, int 
     }
     x[i] = lanes.wide;
   }
-#endif
   _Pragma("unroll 8") for (; i < rows; i++) {
     if (storing) store_wide(at + i * down, x[i]);
     else x[i] = load_wide(at + i * down);
@@ -63,7 +61,7 @@ __kernel FULL_WIDTH void substitute(T alpha, Cell alpha_cell, long scale, __glob
   int first = as.above ? order - 1 : 0, step = as.above ? -1 : 1;
 
   __global const T *corner = a + position(member_of(as, get_group_id(1)), first, first);
-  for (int row = get_local_id(0); row < pieces(order, STRIP) * STRIP && !is_zero(factor); row += GROUP) {
+  for (int row = 0; row < pieces(order, STRIP) * STRIP && !is_zero(factor); row++) {
     int i = lesser(row, order - 1), strip = row / STRIP;
     for (int left = 0; left <= row; left += STRIP)
       UNROLL for (int r = 0; r < STRIP; r++) { // places past the triangle get any element, which is never used
@@ -71,10 +69,9 @@ __kernel FULL_WIDTH void substitute(T alpha, Cell alpha_cell, long scale, __glob
         triangle[STRIP_START(strip) + (left + r) * STRIP + row % STRIP] = conjugate_if(as.conjugated, value);
       }
   }
-  barrier(CLK_LOCAL_MEM_FENCE);
 
   long start = get_group_id(0) * (long)SPAN, stop = lesser(start + SPAN, bs.cols);
-  for (long col = start + get_local_id(0) * LANES; col < stop; col += GROUP * LANES) {
+  for (long col = start; col < stop; col += LANES) {
     __global T *at = b + position(member_of(bs, get_group_id(1)), 0, col);
     int cols = lesser(stop - col, LANES);
     Wide x[BLOCK];
