@@ -13,12 +13,16 @@ __kernel FULL_WIDTH void redo_nans(T alpha, Cell alpha_cell, __global const In *
   Layout as = member_of(a_batch, member), bs = member_of(b_batch, member);
   __global T *column = c + position(member_of(cs, member), 0, j);
 
+  // A real triangle on the left has one row without zeros. If its sum is finite, so is all of b's column.
+  long full_row = as.structure != TRIANGULAR || IS_COMPLEX(OUT) ? -1 : as.above ? 0 : cs.rows - 1;
+  if (full_row >= 0 && !has_nan(column[full_row] - column[full_row])) return;
+
   int found = 0; // the usual column has none, and this loop has no branch
   for (long i = get_local_id(0); i < cs.rows; i += GROUP) found |= has_nan(column[i]);
   if (!found) return;
 
   for (long i = get_local_id(0); i < cs.rows; i += GROUP) {
-    if (!has_nan(column[i])) continue;
+    if (i == full_row || !has_nan(column[i])) continue;
     long first = greater(greater(i - as.below, j - bs.above), 0);
     long last = lesser(lesser(i + as.above, j + bs.below), as.cols - 1);
     T sum = 0;
