@@ -17,9 +17,9 @@ import pyopencl as cl
 import pytest
 from support import engine
 
+from blastrace.kernels.gemm import choice, tensor, trial, tuning
 from blastrace.kernels.gemm import gpu as gemm_gpu
-from blastrace.kernels.gemm import tensor_probe, tuning
-from blastrace.kernels.gemm import tiling as gpu_tiling
+from blastrace.kernels.gemm.tiling import Tiling
 from blastrace.kernels.runtime import ptx
 from blastrace.kernels.runtime.build import source_of
 from blastrace.kernels.runtime.plan import Plan, Scalar, View
@@ -67,6 +67,13 @@ def each(*everywhere):
 @pytest.fixture
 def gpu():
     return engine(is_gpu=True)
+
+
+@pytest.fixture(params=["portable", "ampere", "hopper"])
+def family(request):
+    if request.param != "portable" and tensor.generation(engine().device) not in ("hopper", request.param):
+        pytest.skip("the device lacks these tensor cores")
+    return request.param
 
 
 class Operand:
@@ -127,7 +134,7 @@ def check(gpu, types, parameters, sizes, a=PLAIN, b=PLAIN, c=PLAIN, d=None, alph
             operand.memory[operand.places[operand.stored]] = np.nan
 
     plan = planned(gpu, compute, parameters, Scalar(alpha), a.view, b.view, Scalar(beta), c.view, d.view)
-    (macros,) = (dict(launch.program.defines) for launch in plan.launches if launch.kernel == "gemm")
+    macros, *_ = (dict(launch.program.defines) for launch in plan.launches if launch.kernel == "gemm")
     assert k == 0 or all(macros[name.upper()] == value for name, value in parameters.items() if name != "slices")
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     buffers = [cl.Buffer(gpu.queue.context, flags, hostbuf=x.memory.view(np.uint8)) for x in (a, b, c, d)]
@@ -139,20 +146,24 @@ def check(gpu, types, parameters, sizes, a=PLAIN, b=PLAIN, c=PLAIN, d=None, alph
     return plan
 
 
-def tiles(gpu, types):
-    return [tiling._asdict() for tiling, _ in gpu_tiling.shipped(Plan(gpu.device, types[2], BATCH), types[0])]
+def tiles(family, types):
+    """The family's tilings for these types, each with an engine that runs it."""
+    gpu = engine(is_gpu=True, **({"nvidia_capability": (8, 0)} if family == "ampere" else {}))
+    tilings = [tiling for tiling, _ in choice.shipped(Plan(gpu.device, types[2], BATCH), types[0])]
+    found = [(gpu, tiling._asdict()) for tiling in tilings if tiling.tensor_cores == (family != "portable")]
+    return found or pytest.skip("the tensor cores do not take this type")
 
 
 @each(SINGLE)
-def test_every_storage_order(gpu, types):
-    for tile, a, b in itertools.product(tiles(gpu, types), (PLAIN, BY_ROWS), (PLAIN, BY_ROWS)):
+def test_every_storage_order(family, types):
+    for (gpu, tile), a, b in itertools.product(tiles(family, types), (PLAIN, BY_ROWS), (PLAIN, BY_ROWS)):
         plan = check(gpu, types, tile, (264, 136, 344), a, b)
         assert len(plan.launches) == 1 or types[0] != types[2], "aligned factors need no copy"
 
 
 @each(SINGLE, DOUBLE_COMPLEX, BYTES)
-def test_misaligned_reversed_and_shared_operands(gpu, types):
-    for tile in tiles(gpu, types):
+def test_misaligned_reversed_and_shared_operands(family, types):
+    for gpu, tile in tiles(family, types):
         check(gpu, types, tile, (67, 35, 21), a=ODD, b=ODD._replace(shared=True), c=Form(by_rows=True), d=ODD)
         check(gpu, types, tile, (1, 1, 1))
         check(gpu, types, tile, (32, 16, 16), a=SHARED, b=SHARED._replace(by_rows=True), c=ODD)
@@ -160,8 +171,8 @@ def test_misaligned_reversed_and_shared_operands(gpu, types):
 
 @each(DOUBLE_COMPLEX)
 @pytest.mark.parametrize("slices", [1, 3])
-def test_structured_operands(gpu, types, slices):
-    for tile, lower in itertools.product(tiles(gpu, types), (True, False)):
+def test_structured_operands(family, types, slices):
+    for (gpu, tile), lower in itertools.product(tiles(family, types), (True, False)):
         for structure in ("symmetric", "hermitian", "triangular"):
             form = Form(structure=structure, lower=lower, conjugated=lower)
             check(gpu, types, {**tile, "slices": slices}, (270, 41, 270), a=form, b=BY_ROWS)
@@ -178,31 +189,50 @@ def test_structured_operands(gpu, types, slices):
 
 @each(DOUBLE_COMPLEX)
 @pytest.mark.parametrize("slices", [1, 3])
-def test_zero_scalars_and_the_quick_return(gpu, types, slices):
-    for tile, (alpha, beta, k) in itertools.product(tiles(gpu, types), [(0, 2, 16), (0, 1, 16), (1, 0, 16), (1, 1, 0)]):
+def test_zero_scalars_and_the_quick_return(family, types, slices):
+    for (gpu, tile), (alpha, beta, k) in itertools.product(
+        tiles(family, types), [(0, 2, 16), (0, 1, 16), (1, 0, 16), (1, 1, 0)]
+    ):
         for forms in ({"c": Form(structure="hermitian")}, {"d": PLAIN}):
             check(gpu, types, {**tile, "slices": slices}, (40, 40, k), b=BY_ROWS, alpha=alpha, beta=beta, **forms)
 
 
 @each(HALF)
-def test_slices_of_a_long_k_are_rounded_once(gpu, types):
+def test_slices_of_a_long_k_are_rounded_once(family, types):
     """With this alpha the sums pass 2048, beyond which a half cannot hold every integer."""
-    for tile in tiles(gpu, types):
+    for gpu, tile in tiles(family, types):
         plan = check(gpu, types, {**tile, "slices": 12}, (9, 8, 3001), b=BY_ROWS, alpha=7)
         assert plan.launches[-1].kernel == "add_slices"
 
 
+@each()
+@pytest.mark.parametrize("family", ["hopper"], indirect=True)
+def test_groups_that_take_several_tiles(family, types):
+    for (gpu, tile), beta in itertools.product(tiles(family, types), (0, -3)):
+        check(gpu, types, tile, (2056, 1300, 72), a=BY_ROWS, beta=beta)
+
+
 @pytest.mark.skipif(not REAL_GPU, reason="only a GPU has a copy engine to race with")
-@pytest.mark.parametrize("types", [DOUBLE, DOUBLE_COMPLEX, HALF_TO_SINGLE], ids=str)
-def test_no_stage_is_refilled_while_it_is_read(gpu, types):
+@pytest.mark.parametrize("types", [SINGLE, DOUBLE, DOUBLE_COMPLEX, HALF_TO_SINGLE], ids=str)
+def test_no_stage_is_refilled_while_it_is_read(family, types):
     """Scattered writes hold up other groups' reads of shared memory. One late read in any repeat spoils the sum."""
-    for tile in tiles(gpu, types):
+    for gpu, tile in tiles(family, types):
         if tile["stages"]:
             check(gpu, types, tile, (2049, 2049, 1040), c=Form(by_rows=True), alpha=1, beta=1, repeats=300)
 
 
-def test_each_kernel_on_a_small_product(gpu):
-    for tile in tiles(gpu, SINGLE):
+@each(SINGLE)
+def test_ragged_edges_are_made_apart(types, monkeypatch):
+    monkeypatch.setattr(choice, "_LEAST_TO_CUT", 1)
+    monkeypatch.setattr(choice, "_LAUNCH", -1e6)  # so that the most parts win
+    gpu = engine() if tensor.generation(engine().device) else engine(**HOPPER)
+    for c in PLAIN, ODD:
+        plan = check(gpu, types, {}, (261, 131, 40), b=BY_ROWS, c=c)
+        assert [launch.kernel for launch in plan.launches].count("gemm") == 3
+
+
+def test_each_kernel_on_a_small_product():
+    for gpu, tile in tiles("portable", SINGLE):
         check(gpu, SINGLE, tile, (36, 5, 40))
         check(gpu, SINGLE, {**tile, "slices": 2}, (35, 5, 35), a=Form(structure="symmetric"), b=BY_ROWS)
 
@@ -214,6 +244,13 @@ def test_no_race_or_stray_access(tmp_path):
     done = subprocess.run(command, env=os.environ | {"BLASTRACE_DEVICE": "oclgrind"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     assert log.read_text() == ""
+
+
+@pytest.mark.parametrize(("size", "is_cut"), [(2048, False), (2049, True), (2047, False), (129, False)])
+def test_an_edge_is_cut_off_only_where_that_saves_a_turn(size, is_cut, monkeypatch):
+    monkeypatch.setattr(gemm_gpu, "_tensor_cores_work", lambda *_: True)
+    plan = product_plan(engine(**HOPPER).device, DOUBLE_COMPLEX, size, size, 4096)
+    assert ([launch.kernel for launch in plan.launches].count("gemm") > 1) == is_cut
 
 
 def product_plan(device, types, m, n, k):
@@ -244,15 +281,16 @@ def test_the_smallest_device(gpu, types):
 def test_the_portable_kernel_takes_over_when_the_probe_fails():
     pretender = engine(**HOPPER)
     gemm_gpu._tensor_cores_work.cache_clear()
-    with pytest.warns(UserWarning, match="f64_r products on .* will not use its tensor cores"):
-        plan = check(pretender, DOUBLE, {}, (512, 512, 256))
+    with pytest.warns(UserWarning, match="f64_r products on .* will not use") as warned:
+        plan = check(pretender, DOUBLE, {}, (1024, 512, 256))
+    assert [re.search(r"(\w+)'s tensor cores", str(each.message))[1] for each in warned] == ["Hopper", "Ampere"]
     assert "gemm_gpu.cl" in plan.launches[0].program.files
 
 
 def test_the_probe_tells_a_right_product_from_a_wrong_one(gpu):
     def fault(alpha):
         plan = Plan(gpu.device, "f32_r", 1)
-        return tensor_probe.fault(
+        return trial.fault(
             plan, "f32_r", lambda a, b, d: gemm_gpu.gemm(plan, Scalar(alpha), a, b.transposed(), Scalar(0), d, d)
         )
 
@@ -260,13 +298,54 @@ def test_the_probe_tells_a_right_product_from_a_wrong_one(gpu):
     assert fault(1.001) == "a test product came out wrong"
 
 
-@pytest.mark.skipif(not shutil.which("clang-15"), reason="needs clang-15")
-@pytest.mark.parametrize("types", [DOUBLE, DOUBLE_COMPLEX, HALF, BFLOAT, HALF_TO_SINGLE, SINGLE, COMPLEX], ids=str)
-def test_large_products_on_hopper_use_tensor_cores_except_in_fp32(types, monkeypatch):
-    monkeypatch.setattr(gemm_gpu, "_tensor_cores_work", lambda *_: True)
-    source = source_of(product_plan(engine(**HOPPER).device, types, 2048, 2048, 2048).launches[-1].program)
+@pytest.mark.parametrize("types", [DOUBLE, DOUBLE_COMPLEX, HALF], ids=str)
+def test_every_hopper_tiling_that_a_released_tuning_file_may_hold_is_kept(types):
+    plan, kept = Plan(engine(**HOPPER).device, types[2], 1), 0
+    tile_sides, size = (16, 32, 64, 128, 256), DTYPES[types[0]].itemsize
+    for m, n, item_m, item_n, stages in itertools.product(
+        tile_sides, tile_sides, (4, 8, 16, 32, 64), (2, 4, 8, 16), (3, 4, 6)
+    ):
+        sums = item_m * item_n
+        warps_fit = m == 4 * item_m >= 128 and item_n == 2 if types is HALF else 4 * item_m <= m and 8 * item_n <= n
+        has_room = sums * DTYPES[types[2]].itemsize <= 512 and stages * (m + n) * 128 <= 226 << 10
+        if warps_fit and has_room and 128 * sums <= m * n <= 256 * sums:
+            assert tensor.takes(plan, Tiling(m, n, 128 // size, item_m, item_n, 1, stages), types[0])
+            kept += 1
+    assert kept >= 10
+
+
+def instructions_of(types, **facts):
+    """The tensor-core instructions in a large product's kernel, which the OpenCL compiler must not see."""
+    device = dataclasses.replace(engine().device, **HOPPER | facts)
+    source = source_of(product_plan(device, types, 2048, 2048, 2048).launches[-1].program)
     clang = ["clang-15", "-x", "cl", "-cl-std=CL1.2", "-target", "nvptx64-nvidia-nvcl", "-O1", "-S", "-o", "-", "-"]
     hidden = subprocess.run(clang, input=source.encode(), capture_output=True, check=True).stdout
-    instruction = re.compile(rb"^\s*(wgmma\.mma_async|mma\.sync)", re.MULTILINE)
+    instruction = re.compile(rb"^\s*(wgmma)\.mma_async|^\s*mma\.sync\.aligned\.(\w+)|\.target (sm_90a)", re.MULTILINE)
     assert not instruction.search(hidden)
-    assert bool(instruction.search(ptx.uncovered(hidden))) == (types not in (SINGLE, COMPLEX))
+    return {b"".join(found).decode() for found in instruction.findall(ptx.uncovered(hidden))}
+
+
+@pytest.mark.skipif(not shutil.which("clang-15"), reason="needs clang-15")
+@pytest.mark.parametrize(
+    ("name", "capability", "types", "wanted"),
+    [
+        ("NVIDIA H100 PCIe", (9, 0), DOUBLE, {"m16n8k8", "sm_90a"}),
+        ("NVIDIA H100 PCIe", (9, 0), DOUBLE_COMPLEX, {"m16n8k8", "sm_90a"}),
+        ("NVIDIA H100 PCIe", (9, 0), SINGLE, {"m16n8k8", "sm_90a"}),
+        ("NVIDIA GH200 480GB", (9, 0), COMPLEX, {"m16n8k8", "sm_90a"}),
+        ("NVIDIA H20", (9, 0), SINGLE, set()),
+        ("NVIDIA H800", (9, 0), COMPLEX, set()),
+        ("NVIDIA H20", (9, 0), HALF, {"wgmma", "sm_90a"}),
+        ("NVIDIA H200", (9, 0), BFLOAT, {"wgmma", "sm_90a"}),
+        ("NVIDIA H200", (9, 0), HALF_TO_SINGLE, {"wgmma", "sm_90a"}),
+        ("NVIDIA A100", (8, 0), DOUBLE, {"m8n8k4"}),
+        ("NVIDIA A100", (8, 0), DOUBLE_COMPLEX, {"m8n8k4"}),
+        ("NVIDIA A100", (8, 0), SINGLE, set()),
+        ("NVIDIA GeForce RTX 4090", (8, 9), BFLOAT, {"m16n8k16"}),
+        ("NVIDIA GeForce RTX 5090", (12, 0), HALF, {"m16n8k16"}),
+        ("Tesla T4", (7, 5), HALF, set()),
+    ],
+)
+def test_each_card_gets_only_instructions_that_it_has(name, capability, types, wanted, monkeypatch):
+    monkeypatch.setattr(gemm_gpu, "_tensor_cores_work", lambda *_: True)
+    assert instructions_of(types, name=name, nvidia_capability=capability) == wanted

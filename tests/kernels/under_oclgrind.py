@@ -9,7 +9,7 @@ from support import make_call
 from blastrace.backends.case import Case, run_case
 from blastrace.backends.opencl import OpenCL
 from blastrace.kernels.gemm import tuning
-from blastrace.kernels.gemm.tiling import shipped
+from blastrace.kernels.gemm.choice import shipped
 from blastrace.kernels.mappings.registry import plans_for
 from blastrace.kernels.runtime.device import Device
 from blastrace.kernels.runtime.engine import DeviceScalar, Engine
@@ -24,8 +24,9 @@ LARGE = [
     ("sgemv", {"transa": "N", "m": 5, "n": 520}),
     ("sgemv", {"transa": "T", "m": 2100, "n": 3}),
     ("strsv", {"n": 140}),
+    ("chemv", {"n": 70}),
     ("sgemm", {"m": 70, "n": 67, "k": 19}),
-    ("strsm", {"side": "L", "m": 140, "n": 2}),
+    ("strsm", {"side": "L", "m": 270, "n": 2}),
 ]
 OTHER_TYPES = ["haxpy", "hdot", "dsdot", "hgemm", "zgemv", "dgemm", "srotg"]
 

@@ -9,6 +9,22 @@
 #define THIN 128 // with no more rows or columns than this, the other factor is not reused enough to pay for packing
 #define SUMS_START (TILE + PANELS * VECTORS * DEPTH)
 
+// Copies the part of a matrix at (row, col), both multiples of LANES, into panels that are `height` vectors high.
+// A panel is column-major, and the next one follows it. Returns whether a pair has a tiny element.
+OUTLINE bool pack(__global const In *data, const Layout *m, bool k_down, long row, long rows, long col, long cols,
+                  __global Wide *panels, int height) {
+  bool column_major = m->row_stride <= m->col_stride; // walk the source as it lies in memory
+  int squares_m = pieces(rows, LANES), squares_n = pieces(cols, LANES);
+  bool has_tiny = false;
+  for (int outer = 0; outer < (column_major ? squares_n : squares_m); outer++)
+    for (int inner = 0; inner < (column_major ? squares_m : squares_n); inner++) {
+      int i = column_major ? inner : outer, j = column_major ? outer : inner;
+      __global Wide *to = panels + ((long)(i / height) * squares_n + j) * LANES * height + i % height;
+      has_tiny |= pack_square(data, m, k_down, row + i * LANES, col + j * LANES, to, height);
+    }
+  return has_tiny;
+}
+
 // The columns in which these rows of a matrix have something stored.
 INLINE Range stored_in(const Layout *m, Range rows) { return (Range){rows.start - m->below, rows.stop + m->above}; }
 
@@ -25,20 +41,20 @@ INLINE bool is_readable(const Layout *m) {
 }
 
 INLINE Factor in_place(__global const In *data, const Layout *m, Range rows, Range cols) {
-  return (Factor){(__global const T *)data + place(m, rows.start, cols.start), m->row_stride, m->col_stride};
+  return (Factor){(__global const T *)data + place(m, rows.start, cols.start), m->row_stride, m->col_stride, false};
 }
 
 INLINE Factor packed_columns(__global const In *data, const Layout *m, Range rows, Range cols, __global Wide *room) {
   int height = pieces(count(rows), LANES) + 1; // not a power of two, or the columns would share cache sets
-  pack(data, m, rows.start, count(rows), cols.start, count(cols), room, height);
-  return (Factor){(__global const T *)room, 1, height * LANES};
+  bool has_tiny = pack(data, m, true, rows.start, count(rows), cols.start, count(cols), room, height);
+  return (Factor){(__global const T *)room, 1, height * LANES, has_tiny};
 }
 
 INLINE Factor packed_rows(__global const In *data, const Layout *m, Range rows, Range cols, __global Wide *room) {
   Layout turned = *m;
   turned.rows = m->cols, turned.cols = m->rows, turned.row_stride = m->col_stride, turned.col_stride = m->row_stride;
   Factor factor = packed_columns(data, &turned, cols, rows, room);
-  return (Factor){factor.at, factor.across, factor.down};
+  return (Factor){factor.at, factor.across, factor.down, false};
 }
 
 // Sums the products over `ks` for a block of d. They go to d if `finish` is set, and else stay in scratch.
@@ -52,25 +68,27 @@ OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, 
 
   // Too few rows for a vector are multiplied as dot products. A factor is left unpacked if the other is thin, and b
   // also if it lies as well as when packed: columns 4096 bytes apart would share a cache set.
-  bool dots = COMPLEX ? false : count(rows) <= LANES / 2 && count(ks) >= 4 * LANES && p->as.structure == GENERAL;
+  bool is_flat = count(rows) <= LANES / 2 && count(ks) >= 4 * LANES && p->as.structure == GENERAL;
+  bool dots = COMPLEX | PAIRS ? false : is_flat;
   bool leave_a = is_readable(&p->as) && (dots ? p->as.col_stride == 1 : p->as.row_stride == 1 && count(cols) <= THIN);
   bool as_if_packed = p->bs.row_stride == 1 && (dots || p->bs.col_stride * sizeof(T) % 4096 != 0);
   bool leave_b = is_readable(&p->bs) && (as_if_packed || (count(rows) <= THIN && !dots));
 
+  claim_unit();
   for (long k = ks.start; k == ks.start || k < ks.stop; k += depth) {
     Range slice = piece(ks, k, depth);
     Factor b = leave_b ? in_place(p->b, &p->bs, slice, cols) : packed_columns(p->b, &p->bs, slice, cols, slice_of_b);
 
     for (long top = rows.start; top < rows.stop; top += band_rows) {
       Range band = piece(rows, top, band_rows);
-      Factor a = {(__global const T *)band_of_a, 1, TILE_ROWS};
+      Factor a = {(__global const T *)band_of_a, 1, TILE_ROWS, false};
       long panel = TILE_ROWS; // from one tile's part of a to the next one's
       if (leave_a && (dots || count(band) % LANES == 0)) {
         a = in_place(p->a, &p->as, band, slice);
       } else if (dots) {
         a = packed_rows(p->a, &p->as, band, slice, band_of_a);
       } else if (count(needed(p, band, cols, slice)) > 0) {
-        pack(p->a, &p->as, top, count(band), k, count(slice), band_of_a, VECTORS);
+        a.has_tiny = pack(p->a, &p->as, false, top, count(band), k, count(slice), band_of_a, VECTORS);
         panel *= pieces(count(slice), LANES) * LANES;
       }
 
@@ -102,6 +120,7 @@ OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, 
       }
     }
   }
+  release_unit();
 }
 
 #define PRODUCT_PARAMETERS \
@@ -124,7 +143,7 @@ __kernel FULL_WIDTH void gemm(PRODUCT_PARAMETERS, __global Wide *scratch, Layout
   if (!prepare(&p)) return;
   long worker = get_global_id(0), workers = get_global_size(0);
   __global Wide *own = scratch + worker * room.batch_stride / LANES;
-  Range rows = {0, ds.rows}, cols = {0, ds.cols}, ks = {0, p.as.cols};
+  Range rows = {0, ds.rows}, cols = {0, ds.cols}, ks = {0, pieces(p.as.cols, PAIRS ? 2 : 1)};
   if (share) {
     multiply_block(&p, rows, cols, piece(ks, lesser(worker * share, ks.stop), share), false, own);
     return;

@@ -159,12 +159,10 @@ INLINE void accumulate(T *sums, const Column *column) {
   }
 }
 
-GROUP_KERNEL gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, __global const In *b_data, Layout b,
-                 T beta, Cell beta_cell, __global const Out *c_data, Layout c, __global Out *d_data, Layout d,
-                 long slices) {
+GROUP_KERNEL gemm(PRODUCT_PARAMETERS) {
   __local Step sides[2];
   alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
-  Tile tile = find_tile(a, b, d, slices);
+  Tile tile = find_tile(get_group_id(0), a, b, d, slices);
   bool idle = is_idle(tile, !is_zero(alpha) && a.cols > 0, beta, c_data, c, d_data, d);
   if (idle || is_zero(alpha)) tile.end_k = tile.first_k;
 

@@ -1,165 +1,129 @@
-// GEMM on the tensor cores of NVIDIA's Hopper: d = alpha a b^T + beta c, after gemm_tile.cl, for aligned factors.
+// d = alpha a b^T + beta c on the tensor cores of NVIDIA's Hopper, after gemm_ring.cl.
 //
-// The copy engine (TMA) fills a ring of STAGES steps in shared memory, and pads the edges with zeros. A step holds
-// the tile's rows of a, then of b, as square boxes of TILE_K lines of 128 bytes, which run the way the factor does
-// in memory (A_ALONG_K, B_ALONG_K). In line n, the 16-byte piece p lies at place p ^ (n % 8), to spread the banks.
+// A group takes tiles in turn. Its first WARPS warps multiply. One further item, the loader, has the ring filled, and
+// runs ahead into the next tile while they write the last.
 //
-// The instructions put a sum's neighbour in the next column, so they are given b first and make d's transpose.
+// RESIDENTS  the groups that have to fit on a compute unit together
+// MAP_SETS   the copies of the maps; groups that all wrote to one would wait for each other
 
-#define PTX(instructions) "//@" instructions  // a comment until ptx.py uncovers it
-#define STRING(x) #x
-#define TEXT(x) STRING(x)
-#if IN == BF16_R
-#define HALF "bf16"
-#else
-#define HALF "f16"
-#endif
+typedef struct {
+  T alpha, beta;
+  __global const Out *c_data;
+  __global Out *d_data;
+  Layout a, b, c, d;
+  uint slices, tiles;
+  __global char *maps;
+} Product;
 
-#define LINE 128
-#define ELEMENT (LINE / TILE_K)
-#define BOX (TILE_K * LINE)
-#define STEP ((TILE_M + TILE_N) * LINE)
-#define WARPS (GROUP / 32)
-
-// A warp makes 4 ITEM_M x 8 ITEM_N elements, in blocks of 8 x 16 of which each lane has four.
-#define WARPS_M (TILE_M / (4 * ITEM_M))
-#define BLOCKS_M (ITEM_M / 2)
-#define BLOCKS_N (ITEM_N / 2)
-INLINE uint lane(void) { return (uint)get_local_id(0) % 32; }
-INLINE uint warp(void) { return (uint)get_local_id(0) / 32; }
-INLINE uint warp_row(void) { return warp() % WARPS_M * 4 * ITEM_M; }
-INLINE uint warp_col(void) { return warp() / WARPS_M * 8 * ITEM_N; }
-INLINE int row_of(int sum) { return warp_row() + lane() % 4 * 2 + (sum / 4 % BLOCKS_M * 8 + sum % 2); }
-INLINE int col_of(int sum) { return warp_col() + lane() / 4 + (sum / 4 / BLOCKS_M * 16 + sum / 2 % 2 * 8); }
-
-INLINE void write_run(__global Out *place, const T *values) {
-#if OUT_RUN == 1
-  write_out(place, 0, *values);
-#elif OUT == COMPUTE
-  *(__global Pair *)place = (Pair)(values[0], values[1]);
-#else
-  uint both;
-  __asm__(PTX("cvt.rn." HALF "x2.f32 %0, %2, %1;") : "=r"(both) : "f"(values[0]), "f"(values[1]));
-  *(__global uint *)place = both;
-#endif
+// The groups are dealt the tiles back and forth, which evens out the work with a triangular factor.
+INLINE uint tile_number(uint hand) {
+  uint groups = get_num_groups(0), group = get_group_id(0);
+  return hand * groups + (hand % 2 ? groups - 1 - group : group);
 }
 
-// Barriers in shared memory. Each is passed again and again, and `round` counts how often.
-
-INLINE void set_up(uint barrier, uint arrivals) {
-  __asm__ volatile(PTX("mbarrier.init.shared::cta.b64 [%0], %1;") ::"r"(barrier), "r"(arrivals) : "memory");
-}
-
-INLINE void arrive(uint barrier) {
-  __asm__ volatile(PTX("mbarrier.arrive.shared::cta.b64 _, [%0];") ::"r"(barrier) : "memory");
-}
-
-INLINE void await(uint barrier, uint round) {
-  __asm__ volatile(PTX("{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
-                       "@!done bra again; }") ::"r"(barrier), "r"(round % 2) : "memory");
-}
-
-INLINE void gather_warp(void) { __asm__ volatile(PTX("bar.warp.sync -1;") ::: "memory"); }
-
-// The copy engine
-
-#define MAP_BYTES 128
-#define SET(field, bits, value) "tensormap.replace.tile." field ".shared::cta.b1024.b" #bits " [%0], " value ";"
-
-// One warp describes a factor, as members made of lines made of bytes. Only a kernel can, since OpenCL keeps
-// addresses from the host. It drafts the map in shared memory, and every group writes the same bytes to `map`.
-INLINE void describe(__global char *map, uint draft, __global const In *data, Layout factor, bool along_k,
-                     uint members) {
-  uint bytes = (along_k ? factor.cols : factor.rows) * ELEMENT, lines = along_k ? factor.rows : factor.cols;
-  long line_stride = (along_k ? factor.row_stride : factor.col_stride) * ELEMENT;
-  __asm__ volatile(PTX("st.shared.b32 [%0], 0;") ::"r"(draft + 4 * lane()) : "memory");
-  gather_warp();
-  if (lane() == 0)
-    __asm__ volatile(PTX(SET("global_address", 64, "%1") SET("rank", 32, "2") SET("swizzle_mode", 32, "3")
-                         SET("global_dim", 32, "0, %2") SET("global_dim", 32, "1, %3") SET("global_dim", 32, "2, %4")
-                         SET("global_stride", 64, "0, %5") SET("global_stride", 64, "1, %6")
-                         SET("box_dim", 32, "0, " TEXT(LINE)) SET("element_stride", 32, "0, 1")
-                         SET("box_dim", 32, "1, " TEXT(TILE_K)) SET("element_stride", 32, "1, 1")
-                         SET("box_dim", 32, "2, 1") SET("element_stride", 32, "2, 1"))
-                     ::"r"(draft), "l"(data + factor.start), "r"(bytes), "r"(lines), "r"(members), "l"(line_stride),
-                     "l"(factor.batch_stride * ELEMENT) : "memory");
-  gather_warp();
-  __asm__ volatile(PTX("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned"
-                       " [%0], [%1], 128;") ::"l"(map), "r"(draft) : "memory");
-}
-
-// Makes the copy engine forget what an earlier launch kept in the two maps.
-INLINE void adopt(__global char *maps) {
-  __asm__ volatile(PTX("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;"
-                       "fence.proxy.tensormap::generic.acquire.gpu [%1], 128;"
-                       "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;")
-                   ::"l"(maps), "l"(maps + MAP_BYTES) : "memory");
-}
-
-// Starts the copies of one step, which the warps' first lanes share out. `full` is passed when all have landed.
-INLINE void request(__global char *maps, Tile tile, int step, uint target, uint full) {
-  if (warp() == 0)
-    __asm__ volatile(PTX("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;") ::"r"(full), "r"(STEP) : "memory");
-  UNROLL for (int first = 0; first < STEP / BOX; first += WARPS) {
-    int box = first + warp(), k = (int)tile.first_k + step * TILE_K;
-    bool of_a = box < TILE_M / TILE_K, along_k = of_a ? A_ALONG_K : B_ALONG_K;
-    int row = box * TILE_K + (of_a ? (int)tile.row : (int)tile.col - TILE_M);
-    if (box < STEP / BOX)
-      __asm__ volatile(PTX("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                           " [%0], [%1, {%2, %3, %4}], [%5];")
-                       ::"r"(target + box * BOX), "l"(maps + (of_a ? 0 : MAP_BYTES)),
-                       "r"((along_k ? k : row) * ELEMENT), "r"(along_k ? row : k), "r"(tile.member), "r"(full)
-                       : "memory");
+// Finds this group's next tile that has work, if there is one. `hands` counts the tiles that it was dealt.
+INLINE bool find_work(const Product *p, uint *hands, Tile *tile) {
+  while (tile_number(*hands) < p->tiles) {
+    *tile = find_tile(tile_number((*hands)++), p->a, p->b, p->d, p->slices);
+    if (is_zero(p->alpha)) tile->end_k = tile->first_k;
+    if (!is_idle(*tile, !is_zero(p->alpha), p->beta, p->c_data, p->c, p->d_data, p->d)) return true;
   }
+  return false;
 }
 
-// The product of one step, from gemm_mma.cl or gemm_wgmma.cl. The second is still reading the step when it returns,
-// and has only finished with the one before.
-INLINE void accumulate(T *sums, uint a_step, uint b_step);
-INLINE void finish(T *sums);
-#define LAG (DOUBLE ? 0 : 1)
+INLINE void load_tiles(const Product *p, uint hands, Tile tile, Ring *ring) {
+  do load_tile(ring, tile, p->a, p->b, p->maps);
+  while (find_work(p, &hands, &tile));
+}
 
-GROUP_KERNEL gemm(T alpha, Cell alpha_cell, __global const In *a_data, Layout a, __global const In *b_data, Layout b,
-                 T beta, Cell beta_cell, __global const Out *c_data, Layout c, __global Out *d_data, Layout d,
-                 long slices, long members, __global char *maps, Layout maps_layout) {
-  alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
-  Tile tile = find_tile(a, b, d, slices);
-  if (is_idle(tile, !is_zero(alpha), beta, c_data, c, d_data, d)) return;
-  if (is_zero(alpha)) tile.end_k = tile.first_k;
-  int steps = pieces(tile.end_k - tile.first_k, TILE_K);
-
-  // After the ring come the drafts, then two barriers for each stage: one passed when it is full, one when it is used.
-  uint ring;
-  __asm__ volatile(PTX(".shared .align 1024 .b8 memory[%1]; mov.u32 %0, memory;")
-                   : "=r"(ring) : "n"(STAGES * STEP + 2 * MAP_BYTES + 16 * STAGES));
-  uint drafts = ring + STAGES * STEP, full = drafts + 2 * MAP_BYTES, used = full + 8 * STAGES;
-  if (warp() == 0) describe(maps, drafts, a_data, a, A_ALONG_K, members);
-  if (warp() == 1) describe(maps + MAP_BYTES, drafts + MAP_BYTES, b_data, b, B_ALONG_K, members);
-  if (warp() == 2 && lane() < STAGES) set_up(full + 8 * lane(), 1), set_up(used + 8 * lane(), WARPS);
-  __asm__ volatile(PTX("fence.proxy.async.shared::cta;") ::: "memory");
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  if (lane() == 0) {
-    adopt(maps);
-    for (int step = 0; step < min(steps, STAGES); step++)
-      request(maps, tile, step, ring + step * STEP, full + 8 * step);
-  }
-
-  T sums[SUMS];
-  UNROLL for (int sum = 0; sum < SUMS; sum++) sums[sum] = from_real(0);
+#if OUT_BOXES  // with gemm_wgmma.cl and gemm_outbox.cl
+INLINE void multiply_steps(Sum *sums, Ring *ring, int steps) {
 #pragma unroll 1
-  for (int step = 0; step < steps; step++) {
-    uint stage = (uint)step % STAGES, last = (uint)(step - 1) % STAGES;
-    await(full + 8 * stage, (uint)step / STAGES);
+  for (; steps > 0; steps--) {
+    await_step(ring);
     gather_warp();
-    accumulate(sums, ring + stage * STEP, ring + stage * STEP + TILE_M * LINE);
-    gather_warp();
-    if (lane() == 0 && step >= LAG) arrive(used + 8 * (LAG ? last : stage));
-    if (step > 0 && step - 1 + STAGES < steps) {
-      await(used + 8 * last, (uint)(step - 1) / STAGES);
-      if (lane() == 0) request(maps, tile, step - 1 + STAGES, ring + last * STEP, full + 8 * last);
+    accumulate(sums, a_step(ring), b_step(ring));
+    move_on(ring);
+  }
+}
+
+INLINE void finish_tile(const Product *p, Tile tile, Sum *sums, Ring *ring) {
+  finish(sums);
+  let_go(ring);
+  uint outbox = ring->shared + OUTBOXES + warp() * OUT_BOXES * OUT_BOX;
+  send_tile(outbox, p->maps + D_MAP * MAP_BYTES, tile, p->alpha, sums, p->beta, p->c_data, p->c, p->d_data, p->d);
+}
+#else  // with gemm_mma.cl
+// Each round's operands are read during the round before, also across steps, or the tensor cores would wait for them.
+INLINE void multiply_steps(Sum *sums, Ring *ring, int steps) {
+  Operands next;
+  if (steps > 0) await_step(ring);
+  gather_warp();
+  read_operands(&next, a_step(ring), b_step(ring), 0);
+#pragma unroll 1
+  for (; steps > 0; steps--) {
+    UNROLL for (int round = 0; round < ROUNDS; round++) {
+      Operands now = next;
+      if (round == ROUNDS - 1) {
+        move_on(ring);
+        if (steps > 1) await_step(ring);
+        gather_warp();
+      }
+      read_operands(&next, a_step(ring), b_step(ring), (round + 1) % ROUNDS);
+      multiply_operands(sums, &now, round);
     }
   }
-  gather_warp();
-  finish(sums);
-  write_tile(tile, alpha, sums, beta, c_data, c, d_data, d);
+}
+
+INLINE void finish_tile(const Product *p, Tile tile, Sum *sums, Ring *ring) {
+  let_go(ring);
+  write_sums(tile, p->alpha, sums, p->beta, p->c_data, p->c, p->d_data, p->d);
+}
+#endif
+
+#define SENDS_BOXES (OUT_BOXES && OUT_RUN > 1)
+
+INLINE void multiply_tiles(const Product *p, uint hands, Tile next, Ring *ring) {
+  for (bool has_work = true; has_work;) {
+    Tile tile = next;
+    Sum sums[SUMS];
+    UNROLL for (int sum = 0; sum < SUMS; sum++) sums[sum] = 0;
+    multiply_steps(sums, ring, ((int)tile.end_k - (int)tile.first_k + TILE_K - 1) / TILE_K);
+    has_work = find_work(p, &hands, &next);  // while the last step is still being multiplied
+    finish_tile(p, tile, sums, ring);
+  }
+  if (SENDS_BOXES) await_stores();
+}
+
+GROUP_KERNEL gemm(PRODUCT_PARAMETERS, long members, __global char *maps, Layout maps_layout) {
+  __asm__ volatile("//^.minnctapersm " TEXT(RESIDENTS));
+  maps += get_group_id(0) % MAP_SETS * MAPS * MAP_BYTES;
+  uint shared;
+  __asm__ volatile(PTX(".shared .align 1024 .b8 memory[%1]; mov.u32 %0, memory;") : "=r"(shared) : "n"(SHARED_BYTES));
+  __global char *map = maps + warp() * MAP_BYTES;
+  uint draft = shared + DRAFTS + warp() * MAP_BYTES;
+  uint a_lines = box_lines(a, A_ALONG_K, TILE_M, warp() == A_EDGE_MAP);
+  uint b_lines = box_lines(b, B_ALONG_K, TILE_N, warp() == B_EDGE_MAP);
+  if (warp() < B_MAP) describe(map, draft, a_data, ELEMENT, a, A_ALONG_K, members, a_lines);
+  else if (warp() < D_MAP) describe(map, draft, b_data, ELEMENT, b, B_ALONG_K, members, b_lines);
+  else if (warp() == D_MAP && SENDS_BOXES) describe(map, draft, d_data, sizeof(Out), d, false, members * slices, 16);
+  if (warp() == WARPS && lane() < STAGES) set_up(shared + FULL(lane()), 1), set_up(shared + USED(lane()), WARPS);
+
+  uint tiles = pieces(d.rows, TILE_M) * pieces(d.cols, TILE_N) * members * slices, hands = 0;
+  Product p = {scalar(alpha, alpha_cell), scalar(beta, beta_cell), c_data, d_data, a, b, c, d, slices, tiles, maps};
+  Tile tile;
+  if (!find_work(&p, &hands, &tile)) return;  // meanwhile the maps are on their way
+  if (warp() < MAPS) adopt(map);
+  fence_copies();
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+
+  // With four warps to itself, the loader can hand their registers over.
+  Ring ring = {shared, 0, 0, -1};
+  if (warp() >= WARPS) {
+    if (GROUP == 384) __asm__ volatile(PTX("setmaxnreg.dec.sync.aligned.u32 24;"));
+    if (get_local_id(0) == 32 * WARPS) load_tiles(&p, hands, tile, &ring);
+  } else {
+    if (GROUP == 384) __asm__ volatile(PTX("setmaxnreg.inc.sync.aligned.u32 240;"));
+    multiply_tiles(&p, hands, tile, &ring);
+  }
 }

@@ -8,7 +8,7 @@ INLINE void write_run(__global Out *place, const T *values) { write_out(place, 0
 GROUP_KERNEL add_slices(T alpha, Cell alpha_cell, __global const T *products, Layout p, T beta, Cell beta_cell,
                        __global const Out *c_data, Layout c, __global Out *d_data, Layout d, long slices) {
   beta = scalar(beta, beta_cell);
-  Tile tile = find_tile(p, p, d, 1);
+  Tile tile = find_tile(get_group_id(0), p, p, d, 1);
   if (is_idle(tile, !is_zero(scalar(alpha, alpha_cell)), beta, c_data, c, d_data, d)) return;
   long i = tile.row + row_of(0), j = tile.col + col_of(0);
   T sum = from_real(0);

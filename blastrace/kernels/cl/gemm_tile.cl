@@ -1,14 +1,19 @@
 // What the GPU GEMMs share: which tile of d a work-group makes, and how it writes it.
 //
-// TILE_M, TILE_N  the tile, whose SUMS * GROUP elements lie in the registers of the group's items
+// TILE_M, TILE_N  the tile, which lies in the registers of a group's items
+// ITEM_M, ITEM_N  an item's part of it
 // TILE_K          how far along k one step of the product goes
 // OUT_RUN         the neighbours in a column of d that one store writes; above 1, d is full and aligned
 //
 // The second factor arrives transposed, so a and b are treated alike: each has a row for every row or column of d,
 // and k columns. A long k may be cut into slices, each with a member of d to itself.
 
-#define SUMS (TILE_M * TILE_N / GROUP)
-#define BAND 16  // tiles in a column before the next column starts, so that groups running together share the cache
+#define SUMS (ITEM_M * ITEM_N)
+#define BAND 8  // tiles in a column before the next column starts, so that groups running together share the cache
+
+#define PRODUCT_PARAMETERS \
+  T alpha, Cell alpha_cell, __global const In *a_data, Layout a, __global const In *b_data, Layout b, T beta, \
+      Cell beta_cell, __global const Out *c_data, Layout c, __global Out *d_data, Layout d, long slices
 
 // Each kernel says where in the tile this item's sums lie, and how to store OUT_RUN of them.
 INLINE int row_of(int sum);
@@ -21,9 +26,9 @@ typedef struct {
   long first_k, end_k;    // first_k is a multiple of TILE_K, and so is end_k unless it is k
 } Tile;
 
-INLINE Tile find_tile(Layout a, Layout b, Layout d, uint slices) {
+INLINE Tile find_tile(uint number, Layout a, Layout b, Layout d, uint slices) {
   uint down = pieces(d.rows, TILE_M), across = pieces(d.cols, TILE_N);
-  uint d_member = (uint)get_group_id(0) / (down * across), place = (uint)get_group_id(0) % (down * across);
+  uint d_member = number / (down * across), place = number % (down * across);
 
   // With a triangular factor the longest products start first, or the device would idle at the end.
   uint band = a.structure == TRIANGULAR ? 1 : b.structure == TRIANGULAR ? down : BAND;
@@ -57,37 +62,64 @@ INLINE bool is_idle(Tile tile, bool has_product, T beta, __global const Out *c_d
 // The part of a tile that d stores, in numbers small enough for quick tests.
 typedef struct {
   int rows, cols, below, above;
+  int diagonal;  // of a Hermitian d, where j - i is this
 } Window;
 
-INLINE bool is_inside(Window window, int i, int j) {
-  bool in_triangle = OUT_RUN > 1 ? true : i - j <= window.below && j - i <= window.above;
-  return i < window.rows && j < window.cols && in_triangle;
-}
-
-// d = alpha sums + beta c. All of c is read before anything is written, which lets the reads overlap.
-INLINE void write_tile(Tile tile, T alpha, T *sums, T beta, __global const Out *c_data, Layout c,
-                       __global Out *d_data, Layout d) {
+INLINE Window window_of(Tile tile, Layout d) {
   long skew = tile.row - tile.col, reach = TILE_M + TILE_N;
   Window window = {min(d.rows - tile.row, reach), min(d.cols - tile.col, reach), clamp(d.below - skew, -reach, reach),
-                   clamp(d.above + skew, -reach, reach)};
-  int diagonal = COMPLEX && d.structure == HERMITIAN ? clamp(skew, -reach, reach) : reach;  // where j - i is this
-  long c_step = OUT_RUN > 1 ? 1 : c.row_stride, d_step = OUT_RUN > 1 ? 1 : d.row_stride;
-  c_data += member_of(c, tile.d_member).start + tile.row * c_step + tile.col * c.col_stride;
-  d_data += member_of(d, tile.d_member).start + tile.row * d_step + tile.col * d.col_stride;
+                   clamp(d.above + skew, -reach, reach),
+                   d.structure == HERMITIAN ? clamp(skew, -reach, reach) : reach};
+  return window;
+}
 
-  if (tile.first_k < tile.end_k) {
-    UNROLL for (int sum = 0; sum < SUMS; sum++) sums[sum] = scaled(alpha, sums[sum]);
+INLINE bool is_inside(Window window, int i, int j) {
+  bool in_triangle = OUT_RUN > 1 ? true : (i - j <= window.below) & (j - i <= window.above);
+  return (i < window.rows) & (j < window.cols) & in_triangle;
+}
+
+INLINE bool is_whole(Window window) {
+  bool has_diagonal = -TILE_M < window.diagonal && window.diagonal < TILE_N;
+  return is_inside(window, TILE_M - 1, 0) && is_inside(window, 0, TILE_N - 1) && !has_diagonal;
+}
+
+INLINE T real_if_diagonal(Window window, int i, int j, T value) {
+  return j - i == window.diagonal ? from_real(real_part(value)) : value;
+}
+
+// Where the tile's element (i, j) lies in c or d.
+INLINE long offset_in(Layout m, Tile tile, int i, int j) {
+  long step = OUT_RUN > 1 ? 1 : m.row_stride;
+  return member_of(m, tile.d_member).start + (tile.row + i) * step + (tile.col + j) * m.col_stride;
+}
+
+INLINE void add_c(const bool whole, Tile tile, Window window, T *sums, T beta, __global const Out *c_data, Layout c) {
+  UNROLL for (int sum = 0; sum < SUMS; sum++) {
+    int first = sum - sum % OUT_RUN, i = row_of(first), j = col_of(first);
+    T old = from_real(0);
+    if (whole || is_inside(window, i, j)) old = read_out(c_data, offset_in(c, tile, i, j) + sum % OUT_RUN);
+    sums[sum] += scaled(beta, whole ? old : real_if_diagonal(window, i, j, old));
   }
-  if (!is_zero(beta)) {
-    UNROLL for (int sum = 0; sum < SUMS; sum++) {
-      int first = sum - sum % OUT_RUN, i = row_of(first), j = col_of(first);
-      T old = is_inside(window, i, j) ? read_out(c_data, i * c_step + j * c.col_stride + sum % OUT_RUN) : from_real(0);
-      sums[sum] += scaled(beta, j - i == diagonal ? from_real(real_part(old)) : old);
-    }
-  }
+}
+
+// sums = alpha sums + beta c. All of c is read before anything is written, which lets the reads overlap. Few can if
+// each has a test of its own, so a tile that needs none has its own copy of the loop.
+INLINE void apply_scalars(Tile tile, Window window, T alpha, T *sums, T beta, __global const Out *c_data, Layout c) {
+  T factor = tile.first_k < tile.end_k ? alpha : from_real(1);
+  UNROLL for (int sum = 0; sum < SUMS; sum++) sums[sum] = scaled(factor, sums[sum]);
+  if (is_zero(beta)) return;
+  if (is_whole(window)) add_c(true, tile, window, sums, beta, c_data, c);
+  else add_c(false, tile, window, sums, beta, c_data, c);
+}
+
+// d = alpha sums + beta c
+INLINE void write_tile(Tile tile, T alpha, T *sums, T beta, __global const Out *c_data, Layout c,
+                       __global Out *d_data, Layout d) {
+  Window window = window_of(tile, d);
+  apply_scalars(tile, window, alpha, sums, beta, c_data, c);
   UNROLL for (int sum = 0; sum < SUMS; sum += OUT_RUN) {
     int i = row_of(sum), j = col_of(sum);
-    if (j - i == diagonal) sums[sum] = from_real(real_part(sums[sum]));
-    if (is_inside(window, i, j)) write_run(d_data + (i * d_step + j * d.col_stride), sums + sum);
+    sums[sum] = real_if_diagonal(window, i, j, sums[sum]);
+    if (is_inside(window, i, j)) write_run(d_data + offset_in(d, tile, i, j), sums + sum);
   }
 }

@@ -1,8 +1,10 @@
 // Packing: where the CPU's GEMM deals with transposes, structure, conjugation and narrow types.
 
 // Copies the square of LANES x LANES elements at (row, col). Its columns become vectors, `step` vectors apart.
-// Rows past the matrix's edge become zeros, and columns past it are left out.
-OUTLINE void pack_square(__global const In *data, const Layout *m, long row, long col, __global Wide *to, long step) {
+// Rows past the matrix's edge become zeros, and columns past it are left out. The flag and the result are those of
+// pack_pairs_cpu.cl, which can stand in for this file.
+OUTLINE bool pack_square(__global const In *data, const Layout *m, bool k_down, long row, long col, __global Wide *to,
+                         long step) {
   int rows = lesser(m->rows - row, LANES), cols = lesser(m->cols - col, LANES);
   long down = m->row_stride, across = m->col_stride;
   bool conjugated = m->conjugated, plain = true;
@@ -11,7 +13,7 @@ OUTLINE void pack_square(__global const In *data, const Layout *m, long row, lon
     if (plain && !is_stored(*m, row, col)) {
       if (m->structure == TRIANGULAR) {
         for (int j = 0; j < cols; j++) to[j * step] = 0;
-        return;
+        return false;
       }
       down = m->col_stride, across = m->row_stride;
       conjugated ^= m->structure == HERMITIAN;
@@ -36,18 +38,7 @@ OUTLINE void pack_square(__global const In *data, const Layout *m, long row, lon
                         : element(data, *m, row + i, col + j);
     }
   }
+  return false;
 }
 
-// Copies the part of a matrix at (row, col), both multiples of LANES, into panels that are `height` vectors high.
-// A panel is column-major, and the next one follows it.
-OUTLINE void pack(__global const In *data, const Layout *m, long row, long rows, long col, long cols,
-                  __global Wide *panels, int height) {
-  bool column_major = m->row_stride <= m->col_stride; // walk the source as it lies in memory
-  int squares_m = pieces(rows, LANES), squares_n = pieces(cols, LANES);
-  for (int outer = 0; outer < (column_major ? squares_n : squares_m); outer++)
-    for (int inner = 0; inner < (column_major ? squares_m : squares_n); inner++) {
-      int i = column_major ? inner : outer, j = column_major ? outer : inner;
-      __global Wide *to = panels + ((long)(i / height) * squares_n + j) * LANES * height + i % height;
-      pack_square(data, m, row + i * LANES, col + j * LANES, to, height);
-    }
-}
+INLINE Wide plus_products(Wide sum, Wide a, Real b, const bool may_flush) { return sum + a * b; }

@@ -1,10 +1,13 @@
 // One tile of a product on a CPU. It lives in registers: VECTORS vectors down, and COLUMNS Reals of b across.
+//
+// PAIRS  0, or how the pairs of pack_pairs_cpu.cl are multiplied
 
+#define BY_AMX 3
 #define TILE_ROWS (VECTORS * LANES)
 #define TILE_COLS (COLUMNS / PARTS)
 #define TILE (VECTORS * TILE_COLS)   // its vectors, which lie in scratch column by column
 #define LINE ((int)(64 / sizeof(T))) // the elements in a cache line
-#define WRITES_STRAIGHT (!COMPLEX & OUT == COMPUTE) // for other types, that much unrolled code is slow to build
+#define WRITES_STRAIGHT (!COMPLEX & OUT == COMPUTE & PAIRS != BY_AMX) // else that much unrolled code is slow to build
 
 #if OUT == COMPUTE
 #define load_output load_reals
@@ -34,9 +37,12 @@ INLINE long place(const Layout *m, long i, long j) { return m->start + i * m->ro
 typedef struct {
   __global const T *at;
   long down, across;
+  bool has_tiny;
 } Factor;
 
-INLINE Factor from(Factor m, long i, long j) { return (Factor){m.at + i * m.down + j * m.across, m.down, m.across}; }
+INLINE Factor from(Factor m, long i, long j) {
+  return (Factor){m.at + i * m.down + j * m.across, m.down, m.across, m.has_tiny};
+}
 
 typedef struct {
   Range rows, cols;
@@ -50,8 +56,9 @@ typedef struct {
 #define EACH_VECTOR(i) UNROLL for (int i = 0; i < VECTORS; i++) if (i < vectors)
 #define EACH_COLUMN(j) UNROLL for (int j = 0; j < COLUMNS; j++) if (j < columns)
 #define EACH_SUM(i, j) EACH_COLUMN(j) EACH_VECTOR(i) if (j < columns / PARTS)
-#define ADD_TERM(k) \
-  EACH_COLUMN(j) EACH_VECTOR(i) sum[j][i] += load_reals(from(a, 0, k).at + i * LANES) * column[j][(k) * b.down * PARTS]
+#define ADD_TERM(k)                         \
+  EACH_COLUMN(j) EACH_VECTOR(i) sum[j][i] = \
+      plus_products(sum[j][i], load_reals(from(a, 0, k).at + i * LANES), column[j][(k) * b.down * PARTS], packed)
 
 // Multiplies the part of the tile from vector `top` and column `left` on. The rows of a must be adjacent.
 // A complex column of b acts as two real ones, and columns past the edge repeat the last.
@@ -97,18 +104,23 @@ INLINE void multiply_part(const Product *p, const Tile *tile, int top, int left,
   EACH_SUM(i, j) if (j < cols) store_wide(d + (j * d_step + i * LANES), sum[j][i]);
 }
 
+#if PAIRS != BY_AMX  // which has its own, in tile_amx_cpu.cl
+INLINE void claim_unit(void) {}
+INLINE void release_unit(void) {}
+
 // A tile at the edge of d is done in thin parts, so that little work goes into padding.
 OUTLINE void multiply_tile(const Product *p, const Tile *tile) {
   if (count(tile->rows) <= TILE_ROWS - LANES) {
     ROLLED for (int i = 0; i * LANES < count(tile->rows); i++) multiply_part(p, tile, i, 0, 1, COLUMNS, false);
   } else if (count(tile->cols) * PARTS <= COLUMNS - 2) {
     ROLLED for (int j = 0; j < count(tile->cols); j += 2 / PARTS) multiply_part(p, tile, 0, j, VECTORS, 2, false);
-  } else if (tile->a.across == TILE_ROWS && tile->b.down == 1) {
+  } else if (tile->a.across == TILE_ROWS && tile->b.down == 1 && !tile->a.has_tiny && !tile->b.has_tiny) {
     multiply_part(p, tile, 0, 0, VECTORS, COLUMNS, true);
   } else {
     multiply_part(p, tile, 0, 0, VECTORS, COLUMNS, false);
   }
 }
+#endif
 
 INLINE T pairwise_sum(Wide v) {
   Lanes lanes = {v};

@@ -139,6 +139,12 @@ INLINE void store_wide(__global Out *at, Wide value) {
   vstore_half8(value.hi, 1, at);
 #elif OUT == F16_R
   SIZED(vstore_half)(value, 0, at);
+#elif OUT == BF16_R && defined(__clang__) && GROUP == 1 && WIDTH > 1  // to_bfloat16, which some leave scalar
+  typedef Out __attribute__((ext_vector_type(WIDTH))) Narrow;
+  typedef Narrow __attribute__((aligned(sizeof(Out)))) UnalignedNarrow;
+  Lanes lanes = {value != value ? (Wide)as_float(0x7fc00000) : value};
+  WideBits rounded = (lanes.bits + 0x7fff + (lanes.bits >> 16 & 1)) >> 16;
+  *(__global UnalignedNarrow *)at = __builtin_convertvector(rounded, Narrow);
 #else
   Lanes lanes = {value};
   for (int lane = 0; lane < LANES; lane++) write_out(at, lane, lanes.lane[lane]);  // unrolled, it would stay scalar

@@ -1,16 +1,23 @@
 """GEMM on a CPU: how a product is shared among workers. cl/gemm_cpu.cl describes the kernel."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
-from blastrace.kernels.gemm import tuning
-from blastrace.kernels.runtime.plan import Plan, Scalar, View, pieces
+from blastrace.kernels.gemm import pairs, trial, tuning
+from blastrace.kernels.runtime.device import Device
+from blastrace.kernels.runtime.plan import ONE, ZERO, Plan, Scalar, View, pieces
 from blastrace.routines.types import TYPES, is_complex, real_of
+
+
+def _defaults(device: Device) -> tuning.Parameters:
+    family = "avx512" if device.hides_avx512 else {64: "avx512", 32: "avx2"}.get(device.vector_bytes, "unknown")
+    return tuning.shipped("gemm_cpu", family)
 
 
 def _fits(plan: Plan, chosen: tuning.Parameters) -> bool:
     """Whether the device has such vectors, and a tile would fit in 32 registers."""
-    widest = tuning.shipped("gemm_cpu", plan.device)["vector_bytes"]
+    widest = _defaults(plan.device)["vector_bytes"]
     return chosen["vector_bytes"] <= widest and chosen["vectors"] * (chosen["columns"] + 1) < 32
 
 
@@ -43,24 +50,57 @@ def width_of(vector_bytes: int, compute: str) -> int:
 
 
 def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: View) -> None:
-    chosen = tuning.tuned(plan, SPACE, tuning.shipped(SPACE.name, plan.device), a, b)
+    chosen = tuning.tuned(plan, SPACE, _defaults(plan.device), a, b)
+    method = pairs.method_for(plan, chosen["vector_bytes"], a, b)
+    if method and not _pairs_work(plan.device, method):
+        method = pairs.Method.NONE
+    _multiply(plan, chosen, method, alpha, a, b, beta, c, d)
+
+
+@cache
+def _pairs_work(device: Device, method: pairs.Method) -> bool:
+    """Not every runtime's compiler takes assembly language."""
+    plan, chosen = Plan(device, "f32_r", 1), _defaults(device)
+
+    def multiply(a: View, b: View, d: View) -> None:
+        _multiply(plan, chosen, method, ONE, a, b.transposed(), ZERO, d, d)
+
+    return trial.fault(plan, "bf16_r", multiply) is None
+
+
+def _multiply(
+    plan: Plan,
+    chosen: tuning.Parameters,
+    method: pairs.Method,
+    alpha: Scalar,
+    a: View,
+    b: View,
+    beta: Scalar,
+    c: View,
+    d: View,
+) -> None:
+    files = ["wide.cl", "pack_pairs_cpu.cl" if method else "pack_cpu.cl", "tile_cpu.cl"]
+    if method == pairs.Method.AMX:
+        chosen = {**chosen, **pairs.AMX_TILE}
+        files.append("tile_amx_cpu.cl")
+    k = pieces(a.cols, 2) if method else a.cols
     parts = 2 if is_complex(plan.compute) else 1
     width = width_of(chosen["vector_bytes"], plan.compute)
     lanes, depth = width // parts, chosen["depth"]
     tile_rows, tile_cols = chosen["vectors"] * lanes, chosen["columns"] // parts
     panels = max(chosen["band_kib"] * 1024 // (tile_rows * depth * TYPES[plan.compute].size), 1)
     macros = {name.upper(): chosen[name] for name in ("vectors", "columns", "depth")}
-    macros |= {"WIDTH": width, "GROUP": 1, "PANELS": panels}
+    macros |= {"WIDTH": width, "GROUP": 1, "PANELS": panels, "PAIRS": int(method)}
     if plan.device.hides_avx512:
         macros["ASK_FOR_AVX512"] = 1
-    program = plan.program("wide.cl", "pack_cpu.cl", "tile_cpu.cl", "gemm_cpu.cl", source=a, target=d, **macros)
+    program = plan.program(*files, "gemm_cpu.cl", source=a, target=d, **macros)
 
-    work = plan.batch_count * max(d.rows, lanes) * max(d.cols, tile_cols) * max(a.cols, 8) * parts**2
+    work = plan.batch_count * max(d.rows, lanes) * max(d.cols, tile_cols) * max(k, 8) * parts**2
     workers = max(min(plan.device.compute_units, work // _LEAST_SHARE), 1)
-    splits_k = workers > 1 and plan.batch_count == 1 and a.cols >= _LONG_K and max(d.rows, d.cols) <= 128
+    splits_k = workers > 1 and plan.batch_count == 1 and k >= _LONG_K and max(d.rows, d.cols) <= 128
     uneven = a.layout.structure == "triangular" or d.layout.structure != "general"
     blocks = _blocks(plan, d, 1 if splits_k else workers, tile_rows, math.lcm(tile_cols, lanes), uneven)
-    share = pieces(a.cols, workers * lanes) * lanes if splits_k else 0
+    share = pieces(k, workers * lanes) * lanes if splits_k else 0
     workers = workers if splits_k else min(workers, blocks.total)
 
     tile, band_of_a = tile_rows * tile_cols, tile_rows * panels * depth

@@ -74,22 +74,9 @@ class Question(NamedTuple):
 _override: ContextVar[tuple[Table, list[Question]] | None] = ContextVar("override", default=None)
 
 
-def family_of(device: Device) -> str:
-    if device.is_gpu:
-        return "hopper" if device.nvidia_capability == (9, 0) else "unknown"
-    return "avx512" if device.hides_avx512 else {64: "avx512", 32: "avx2"}.get(device.vector_bytes, "unknown")
-
-
-def shipped(name: str, device: Device) -> Parameters:
-    """From defaults/NAME.toml: the table of the device's family, or else [unknown]."""
-    families = _defaults(name)
-    return dict(families.get(family_of(device), families["unknown"]))
-
-
-def shipped_options(name: str, device: Device, type_name: str) -> list[Parameters]:
-    """From defaults/NAME.toml, for a kernel that picks by shape: the type's list for the family, or else [unknown]."""
-    families = _defaults(name)
-    return list((families["unknown"] | families.get(family_of(device), {}))[type_name])
+def shipped(name: str, family: str) -> dict[str, Any]:
+    """The table in defaults/NAME.toml for this family of devices."""
+    return dict(_defaults(name)[family])
 
 
 def tuned(plan: Plan, space: Space, default: Parameters, a: View, b: View) -> Parameters:

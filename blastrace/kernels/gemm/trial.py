@@ -1,4 +1,4 @@
-"""Proves that a tensor-core kernel builds and gives the right product, before any caller's data depends on it."""
+"""Proves that a kernel in assembly language builds and gives the right product, before a call depends on it."""
 
 from collections.abc import Callable
 
@@ -29,7 +29,9 @@ def fault(plan: Plan, type_name: str, multiply: Callable[[View, View, View], Non
         View(1, type_name, dense(_N, _K, _K, 1)),
         View(2, plan.compute, dense(_M, _N, 1, _M)),
     )
-    device = next(found.device for found in selection.candidates() if found.device.name.strip() == plan.device.name)
+    devices = (found.device for found in selection.candidates())
+    wanted = (plan.device.name, plan.device.driver)
+    device = next(each for each in devices if (each.name.strip(), each.driver_version.strip()) == wanted)
     try:
         engine = Engine(cl.CommandQueue(selection.shared_context(device)), plan.device)
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
