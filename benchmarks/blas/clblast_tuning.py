@@ -38,6 +38,7 @@ STARTS = [
     PLAIN | {"GEMMK": 0, "KWG": 16, "KWI": 2, "KREG": 1, "SA": 1, "SB": 1},
     PLAIN | {"GEMMK": 1, "KWG": 1, "KWI": 1, "KREG": 4, "SA": 0, "SB": 0},
 ]
+FOR_A_GPU = {"MWG": 128, "NWG": 128, "MDIMC": 16, "NDIMC": 16, "STRM": 1, "STRN": 1}
 FOR_A_CPU = {"MWG": 32, "NWG": 32, "MDIMC": 2}
 
 
@@ -51,11 +52,11 @@ def override(device: cl.Device, name: str, parameters: Parameters) -> None:
         raise Error(f"CLBlast refused the parameters for {name}, with status {status}")
 
 
-def is_valid(p: Parameters) -> bool:
+def is_valid(p: Parameters, most_sums: int) -> bool:
     multiples = [(p["MWG"], p["MDIMC"] * p["VWM"]), (p["NWG"], p["NDIMC"] * p["VWN"])]
     multiples += [(p["KREG"], p["VWN"])] if p["GEMMK"] else [(p["KWG"], p[key]) for key in ("KWI", "MDIMC", "NDIMC")]
-    sums = p["MWG"] * p["NWG"] // (p["MDIMC"] * p["NDIMC"])  # with more, one build takes many seconds
-    return sums <= 256 and all(whole % part == 0 for whole, part in multiples)
+    sums = p["MWG"] * p["NWG"] // (p["MDIMC"] * p["NDIMC"])
+    return sums <= most_sums and all(whole % part == 0 for whole, part in multiples)
 
 
 def neighbour(parameters: Parameters, chance: random.Random) -> Parameters:
@@ -81,12 +82,14 @@ def tuned(engine: Engine, name: str, seconds: float) -> Parameters | None:
 
     chance, deadline = random.Random(0), time.perf_counter() + seconds
     lanes = max(engine.device.vector_bytes // product.element_size("a"), 1)
-    starts = STARTS if engine.device.is_gpu else [*STARTS, STARTS[1] | FOR_A_CPU | {"VWM": lanes}]
+    starts = [*STARTS, STARTS[0] | FOR_A_GPU if engine.device.is_gpu else STARTS[1] | FOR_A_CPU | {"VWM": lanes}]
+    # With more for a work-item, one build takes many seconds.
+    most_sums = 512 // product.element_size("a") if engine.device.is_gpu else 256
     tried = [(time_with(start), start) for start in starts]
     while time.perf_counter() < deadline:
         tried.sort(key=lambda pair: pair[0])
         candidate = neighbour(chance.choices(tried, [4.0**-rank for rank in range(len(tried))])[0][1], chance)
-        if is_valid(candidate) and all(candidate != known for _, known in tried):
+        if is_valid(candidate, most_sums) and all(candidate != known for _, known in tried):
             tried.append((time_with(candidate), candidate))
     least, best = min(tried, key=lambda pair: pair[0])
     print(f"{name}: the best of {len(tried)} kernels has {stock / least:.2f} times the stock one's speed")

@@ -79,6 +79,7 @@ def medians(jobs: Mapping[str, Job]) -> dict[str, float]:
 
 def operands(call: Call) -> tuple[Call, Memory]:
     """The call placed in memory that is the same every time."""
+    call = call.changed(**dict.fromkeys(call.routine.operands))  # wherever a log had them
     if "d" in call.routine.operands:  # other libraries update C in place
         call = call.changed(**{name: call.args[name[:-1] + "c"] for name in ("ldd", "stride_d") if name in call.args})
         call = call.changed(c=Ref(0), d=Ref(0))

@@ -17,6 +17,7 @@ class Row(NamedTuple):
     calls: list[Call]
     mean: bool = False  # whether its calls differ so much that their geometric mean is shown beside the worst
     against_sgemm: bool = False  # whether the peer is our own sgemm of the same shape
+    as_ampere: bool = False  # whether it is for Hopper alone, with its own instructions off
 
 
 def call(name: str, types: tuple[str, ...] = (), **given: Any) -> Call:
@@ -95,12 +96,35 @@ def standard_rows(gpu: bool) -> list[Row]:
         Row("gemm, skinny", shaped((4 * half, 16, half), (16, 4 * half, half), (2 * half, 2 * half, 16)), mean=True),
         Row("gemm, long k", shaped((32, 32, 256 * half), (256, 256, 32 * half)), mean=True),
         Row("gemm, batched", batches, mean=True),
+        Row("dgemm, zgemm by Ampere's kernels", square("dgemm")[::3] + square("zgemm")[::6], as_ampere=True),
+        Row("fp16, bf16 by Ampere's kernels", halves("f16_r")[::2] + halves("bf16_r")[1::2], as_ampere=True),
     ]
 
 
 def log_row(path: Path, gpu: bool) -> Row:
     """The log's distinct shapes."""
-    logged = (completed(entry.call)[0] for entry in read_log(path, operands=False) if isinstance(entry, Record))
-    distinct = {each.shape_and_scalars: each for each in logged}
-    calls = [each for each in distinct.values() if gpu or each.flops < CPU_LOG_FLOPS]
-    return Row(f"shapes of {path.name}", calls, mean=True)
+    distinct = {each.shape_and_scalars: each for each in _logged(path, gpu)}
+    return Row(f"shapes of {path.name}", list(distinct.values()), mean=True)
+
+
+def halves_row(folder: Path, gpu: bool) -> Row:
+    """The distinct fp16 and bfloat16 GEMM shapes of all the logs in the folder."""
+    logged = (each for path in sorted(folder.iterdir()) for each in _logged(path, gpu))
+    products = (each for each in logged if each.routine.compute_bound)
+    halves = (_summed_in_fp32(each) for each in products if each.precision.of["a"] in ("f16_r", "bf16_r"))
+    distinct = {(label(each), each.precision.types): each for each in halves}
+    return Row("fp16 and bf16 shapes of logs", list(distinct.values()), mean=True)
+
+
+def _summed_in_fp32(logged: Call) -> Call:
+    """cuBLAS's hgemm sums in fp16. Some logs have an alpha that overflows."""
+    if logged.routine.type_params:
+        return logged.changed(alpha=1.0)
+    return call(f"{logged.routine.name}_ex", ("f16_r",) * 4 + ("f32_r",), **{**logged.args, "alpha": 1})
+
+
+def _logged(path: Path, gpu: bool) -> list[Call]:
+    """Its calls, without the fused steps and the lower precision that only some libraries have."""
+    records = (entry for entry in read_log(path, operands=False) if isinstance(entry, Record))
+    calls = (completed(record.call.on_terms(None))[0] for record in records)
+    return [each for each in calls if gpu or each.flops < CPU_LOG_FLOPS]

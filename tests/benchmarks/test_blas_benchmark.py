@@ -48,3 +48,19 @@ def test_a_wrong_result_gets_no_time(monkeypatch, with_peer):
     seconds = measure({name: (backend, product) for name, backend in backends.items()})
     assert ("differs from the peer's" if with_peer else "wrong") in seconds[OURS]
     assert seconds[CLBLAST] > 0
+
+
+def test_logged_half_products_are_compared_bare_and_summed_in_fp32(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT)
+    monkeypatch.setenv("OPENBLAS_THREAD_TIMEOUT", "20")
+    from benchmarks.blas.rows import halves_row, label
+
+    lines = [f"./rocblas-bench -f gemm -r {letter} -m 50 -n 40 -k 30 --alpha 15360\n" for letter in "hsh"]
+    (tmp_path / "bench.log").write_text("".join(lines))
+    (tmp_path / "fused.csv").write_text(
+        "blastrace_gemm_ex,T,N,32,16,64,1,b0,bf16_r,64,b1,bf16_r,64,0,b2,bf16_r,32,b2,bf16_r,32,f32_r,0,0,0,"
+        "epilogue=bias,atomics_not_allowed\n"
+    )
+    calls = halves_row(tmp_path, gpu=True).calls
+    assert [label(call) for call in calls] == ["gemm_ex f16_r NN 50x40x30", "gemm_ex bf16_r TN 32x16x64"]
+    assert {(call.args["alpha"], call.precision.compute, call.mode.terms) for call in calls} == {(1, "f32_r", None)}
