@@ -2,7 +2,7 @@
 //
 // A ring of STAGES steps lies in shared memory. A step holds the tile's rows of a, then of b, as square boxes of
 // TILE_K lines, which run the way the factor does in memory (A_ALONG_K, B_ALONG_K). A line has LINE bytes, 128 or 64.
-// To spread the banks, its 16-byte piece p lies at place p ^ n, where n counts the 128 bytes before the line.
+// To spread the banks, the 16-byte piece p of line n lies at place p ^ (n % 8), or p ^ (n % 8 / 2) in a short line.
 // gemm_mma.cl, gemm_mma_half.cl or gemm_wgmma.cl has `accumulate`, which adds the product of one step to the sums.
 //
 // The instructions put a sum's neighbour in the next column, so they are given b first and make d's transpose.

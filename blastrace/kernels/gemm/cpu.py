@@ -51,7 +51,7 @@ def width_of(vector_bytes: int, compute: str) -> int:
 
 def gemm(plan: Plan, alpha: Scalar, a: View, b: View, beta: Scalar, c: View, d: View) -> None:
     chosen = tuning.tuned(plan, SPACE, _defaults(plan.device), a, b)
-    method = pairs.method_for(plan, chosen["vector_bytes"], a, b)
+    method = pairs.method_for(chosen["vector_bytes"], a, b)
     if method and not _pairs_work(plan.device, method):
         method = pairs.Method.NONE
     _multiply(plan, chosen, method, alpha, a, b, beta, c, d)

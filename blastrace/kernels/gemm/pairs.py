@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import cache
 from pathlib import Path
 
-from blastrace.kernels.runtime.plan import Plan, View
+from blastrace.kernels.runtime.plan import View
 
 AMX_TILE = {"vectors": 2, "columns": 32, "depth": 256, "band_kib": 768}
 _LEAST_SIZE = 32  # a thinner product is bound by reading its factors
@@ -22,7 +22,7 @@ class Method(IntEnum):
     AMX = 3
 
 
-def method_for(plan: Plan, vector_bytes: int, a: View, b: View) -> Method:
+def method_for(vector_bytes: int, a: View, b: View) -> Method:
     is_general = a.layout.structure == b.layout.structure == "general"
     suits = a.type == "bf16_r" and is_general and min(a.rows, a.cols, b.cols) >= _LEAST_SIZE
     return fastest_method() if suits and vector_bytes == 64 and sys.platform == "linux" else Method.NONE
@@ -34,5 +34,5 @@ def fastest_method() -> Method:
     # Linux lets a process use the matrix unit only once it has asked.
     if "amx_bf16" in words and ctypes.CDLL(None).syscall(_ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA) == 0:
         return Method.AMX
-    # Intel's processors run the AVX-512 instruction more slowly than two of fp32.
+    # Only on AMD's processors is the AVX-512 instruction known to beat fp32.
     return Method.AVX512 if "avx512_bf16" in words and "AuthenticAMD" in words else Method.NONE
