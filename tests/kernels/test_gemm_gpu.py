@@ -265,7 +265,7 @@ def product_plan(device, types, m, n, k):
 @pytest.mark.parametrize("size", [8, 200, 5000])
 def test_scratch_is_bounded(gpu, size, k):
     device = dataclasses.replace(gpu.device, global_memory=1 << 40, max_allocation=1 << 40)
-    assert sum(product_plan(device, SINGLE, size, size, k).scratch_bytes) <= (2 << 30) + (64 << 20)
+    assert sum(product_plan(device, SINGLE, size, size, k).scratch_bytes.values()) <= (2 << 30) + (64 << 20)
 
 
 @pytest.mark.parametrize("types", [SINGLE, DOUBLE, COMPLEX, DOUBLE_COMPLEX, HALF, BFLOAT, BYTES], ids=str)

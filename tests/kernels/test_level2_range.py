@@ -1,5 +1,7 @@
 """Level 2 on infinities and on numbers near the ends of their range. Expected values follow from the formulas."""
 
+import itertools
+
 import numpy as np
 import pytest
 from support import handle_with
@@ -7,7 +9,11 @@ from support import handle_with
 from blastrace import blas
 
 ORDER = 300  # several blocks of a solve, and several squares of a symmetric product
-KINDS = {"cpu": {"is_gpu": False}, "gpu": {"is_gpu": True}, "nvidia": {"is_gpu": True, "nvidia_capability": (7, 0)}}
+KINDS = {
+    "cpu": {"is_gpu": False},
+    "gpu": {"is_gpu": True, "nvidia_capability": None},
+    "nvidia": {"is_gpu": True, "nvidia_capability": (7, 0), "compute_units": 80},
+}
 
 
 @pytest.fixture(params=KINDS)
@@ -56,3 +62,16 @@ def test_symv_never_multiplies_an_infinity_by_the_missing_triangle(handle, uplo)
     x[[130, ORDER - 1]] = np.inf
     blas.symv(handle, uplo, ORDER, 1, np.ones((ORDER, ORDER), np.float32), ORDER, x, 1, 0, y, 1)
     assert (y == np.inf).all()
+
+
+def test_symv_leaves_nothing_behind_for_the_next(handle):
+    """Sizes and types share the memory for partial sums. One x is a NaN with every bit set."""
+    random = np.random.default_rng(0)
+    for n, dtype, alpha in itertools.product([ORDER, 700, 129, 1], [np.float32, np.float64], [2, 0, -1]):
+        halves = random.integers(-9, 9, (n, n))
+        a, x = halves + halves.T, random.integers(-9, 9, n)
+        y, nans = np.ones(n, dtype), np.full(n, -1).astype(f"i{dtype().itemsize}").view(dtype)
+        blas.symv(handle, "U", n, alpha, a.astype(dtype), n, x.astype(dtype), 1, 3, y, 1)
+        np.testing.assert_array_equal(y, alpha * a @ x + 3)
+        blas.symv(handle, "L", n, 1, a.astype(dtype), n, nans, 1, 0, y, 1)
+        assert np.isnan(y).all()

@@ -110,4 +110,4 @@ def test_a_product_is_one_launch_on_a_cpu(name, size):
 def test_scratch_is_at_most_32_mib_a_core(name, cpu):
     for size, k in itertools.product((100, 1152, 9216), (10**3, 10**9)):
         plan = plan_of(make_call(name, m=size, n=size, k=k), **CPUS[cpu])
-        assert sum(plan.scratch_bytes) <= plan.device.compute_units * 32 * 2**20
+        assert sum(plan.scratch_bytes.values()) <= plan.device.compute_units * 32 * 2**20

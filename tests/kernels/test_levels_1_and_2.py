@@ -6,9 +6,10 @@ import itertools
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import check, make_call
+from support import check, engine, make_call
 
 from blastrace.routines import ROUTINES, Ref, Role
+from blastrace.routines.defaults import placed
 
 CLASSES = pytest.mark.parametrize("is_gpu", [False, True], ids=["cpu", "gpu"])
 SIZES = st.builds(int.__add__, st.sampled_from([2, 4, 8, 16, 32, 64, 128, 256]), st.integers(-1, 1))
@@ -97,3 +98,21 @@ def test_the_narrowest_cpu(name):
 def test_solves_whose_groups_wait_for_each_other(name, sizes):
     for uplo, transa, diag in itertools.product("UL", "NC", "NU"):
         check(make_call(name, **sizes, uplo=uplo, transa=transa, diag=diag), is_gpu=True, nvidia_capability=(7, 0))
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "launches"),
+    [
+        ("ssymv", {"n": 1100}, 1),
+        ("zhemv", {"n": 320}, 1),
+        ("chpmv_strided_batched", {"n": 200, "batch_count": 3}, 1),
+        ("chemv_strided_batched", {"n": 200, "batch_count": 5}, 2),
+    ],
+)
+def test_symmetric_products_whose_groups_wait_for_each_other(name, sizes, launches):
+    """Only while a compute unit is left for the groups that are waited for."""
+    facts = {"is_gpu": True, "nvidia_capability": (7, 0), "compute_units": 20}
+    for uplo in "UL":
+        call = make_call(name, **sizes, uplo=uplo, alpha=2, beta=-1)
+        assert len(engine(**facts).prepare(placed(call)).launches) == launches
+        check(call, **facts)

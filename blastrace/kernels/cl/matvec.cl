@@ -3,41 +3,11 @@
 // The sum is cut into slices of `depth` terms, and slice s goes to column s of y. Dimension 0 counts pieces of y,
 // dimension 1 slices and dimension 2 the batch.
 //
-// TEAM     the items of a group that work side by side down a column
-// COLUMNS  how many columns a team reads at once
-// STRIP    the Wides of y that an item of combine_columns sums; it is 1 unless TEAM is
+// STRIP  the Wides of y that an item of combine_columns sums; it is 1 unless TEAM is
 
-#define TEAMS (GROUP / TEAM)
-#define EACH_COLUMN(c) UNROLL for (int c = 0; c < COLUMNS; c++)
 #define PRODUCT_PARAMETERS \
   T alpha, Cell alpha_cell, __global const In *a, Layout as, __global const In *x, Layout xs, T beta, \
       Cell beta_cell, __global Out *y, Layout ys, long depth
-
-// y[at] = addend + beta y[at], where a zero alpha means that there is no addend.
-static inline void update(__global Out *y, long at, T alpha, T addend, T beta) {
-  if (is_zero(alpha) && is_one(beta)) return;
-  T value = is_zero(beta) ? from_real(0) : read_out(y, at);
-  if (!is_zero(beta) && !is_one(beta)) value = multiply(beta, value);
-  write_out(y, at, is_zero(alpha) ? value : value + addend);
-}
-
-// The rows that are stored in all COLUMNS columns from j on, and where each of those starts.
-static inline Column shared_rows(Layout as, long member, long j, long end, long *starts) {
-  Column rows = column_of(as, member, j);
-  starts[0] = rows.start;
-  EACH_COLUMN(c) if (c > 0) starts[c] = starts[c - 1] + as.col_stride + as.col_growth * (j + c - 1);
-  rows.first = j + COLUMNS <= end ? j + COLUMNS - 1 - as.above : LONG_MAX;
-  return rows;
-}
-
-// One test of alignment for all the columns lets a GPU have their loads in flight together.
-static inline void load_columns(__global const In *row, Layout as, const long *starts, Wide *values) {
-  if (IN == COMPUTE && as.col_growth == 0 && as.col_stride % LANES == 0 && IS_ALIGNED(row + starts[0])) {
-    EACH_COLUMN(c) values[c] = *(__global const Wide *)(row + starts[c]);
-  } else {
-    EACH_COLUMN(c) values[c] = load_wide(row + starts[c]);
-  }
-}
 
 // An element that is not stored adds nothing, even where its factor is infinite.
 static inline Wide stored_product(__global const In *a, Column column, long i, Wide factors) {
@@ -145,10 +115,7 @@ GROUP_KERNEL add_slices(T alpha, Cell alpha_cell, __global const In *a, Layout a
   for (long top = first; top < min(first + span, ys.rows); top += TEAM) {
     long i = top + item % TEAM;
     T sum = from_real(0);
-    if (team == 0 && i < ys.rows && as.structure != GENERAL && !is_zero(alpha)) {
-      sum = read_in(x, row_at(x_column, i));
-      sum = weighted(alpha, weighted(element(a, member_of(as, member), i, i), sum));
-    }
+    if (team == 0 && i < ys.rows && as.structure != GENERAL) sum = diagonal_term(alpha, a, as, member, x, x_column, i);
     long count = i < ys.rows ? room.cols : 0;
 #pragma unroll 8
     for (long slice = team; slice < count; slice += TEAMS) sum += slices[i + slice * room.col_stride];

@@ -10,27 +10,7 @@
 #define STRIP 8
 
 #if RELAYED
-// OpenCL orders no two writes between groups, so an unknown is its own signal: each part is posted with its bits
-// inverted, in a mailbox that was zero. The mailbox has a place for each row, and then a counter.
-typedef volatile __global Bits *Mailbox;
-
-INLINE void post(Mailbox mailbox, long i, T unknown) {
-  Lanes parts = {unknown};
-  UNROLL for (int part = 0; part < PARTS; part++) {
-    Bits inverted = ~parts.lane_bits[part];
-    mailbox[i * PARTS + part] = inverted ? inverted : 1;  // one NaN for another
-  }
-}
-
-INLINE T received(Mailbox mailbox, long i) {
-  Bits first, last;
-  do first = mailbox[i * PARTS], last = mailbox[i * PARTS + PARTS - 1];
-  while (!first || !last);
-  Lanes parts;
-  parts.lane_bits[0] = ~first, parts.lane_bits[PARTS - 1] = ~last;
-  return parts.wide;
-}
-
+// A mailbox has a place for each row, and then a counter.
 GROUP_KERNEL clear(__global T *mailboxes, Layout room) {
   if (get_global_id(0) < room.rows) mailboxes[member_of(room, get_group_id(1)).start + get_global_id(0)] = from_real(0);
 }

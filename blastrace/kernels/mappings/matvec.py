@@ -1,4 +1,4 @@
-"""The matrix-vector product, on cl/matvec.cl. A CPU has its own for a structured matrix."""
+"""The matrix-vector product, on cl/matvec.cl and cl/symv_gpu.cl. A CPU has its own for a structured matrix."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ _FULL_GROUP = 256  # with fewer items, each would have too large a part of a squ
 
 
 class _Teams(NamedTuple):
-    """The macros of cl/matvec.cl."""
+    """The macros of cl/teams.cl and cl/matvec.cl."""
 
     grain: Grain
     team: int
@@ -27,18 +27,9 @@ class _Teams(NamedTuple):
         team, columns = (64, 8 if plan.compute == "f32_r" else 4) if long_dots else (32, 8)
         return cls(grain, min(team, grain.group), columns, strip=1)
 
-    def launch(
-        self,
-        plan: Plan,
-        kernel: str,
-        groups: tuple[int, ...],
-        a: View,
-        y: View,
-        *args: Argument,
-        more: tuple[str, ...] = (),
-    ) -> None:
+    def launch(self, plan: Plan, kernel: str, groups: tuple[int, ...], a: View, y: View, *args: Argument) -> None:
         sizes = {"TEAM": self.team, "COLUMNS": self.columns, "STRIP": self.strip}
-        program = self.grain.program(plan, "matvec.cl", *more, source=a, target=y, **sizes)
+        program = self.grain.program(plan, "teams.cl", "matvec.cl", source=a, target=y, **sizes)
         group_size = (self.grain.group,) + (1,) * len(groups)
         plan.launch(program, kernel, (*groups, plan.batch_count), group_size, *args)
 
@@ -84,24 +75,28 @@ def product(plan: Plan, alpha: Scalar, a: View, trans: str, x: View, beta: Scala
     for sweep in sweeps:
         run(sweep, ZERO, slices.part(range(y.rows), range(first, first + sweep.slices)))
         first += sweep.slices
-    _add_slices(plan, alpha, a, x, beta, y, slices)
+    plan.must_loop(slices.cols)
+    teams = _Teams.of(plan)
+    span = teams.team if plan.device.is_gpu else 1024
+    teams.launch(plan, "add_slices", (pieces(y.rows, span),), a, y, alpha, a, x, beta, y, slices, span)
 
 
 def _mirror_squares(plan: Plan, alpha: Scalar, a: View, x: View, beta: Scalar, y: View) -> None:
     grain = Grain.of(plan)
     side = _WARP * grain.lanes
-    teams, squares = _Teams(grain, _WARP, side * _WARP // grain.group, strip=1), pieces(a.rows, side)
-    slices = plan.scratch(plan.compute, y.rows, squares, name="slices")
-    args = (alpha, _without_diagonal(a), x, slices)
-    teams.launch(plan, "mirror_squares", (squares, squares // 2 + 1), a, y, *args, more=("symv_gpu.cl",))
-    _add_slices(plan, alpha, a, x, beta, y, slices)
-
-
-def _add_slices(plan: Plan, alpha: Scalar, a: View, x: View, beta: Scalar, y: View, slices: View) -> None:
-    plan.must_loop(slices.cols)
-    teams = _Teams.of(plan)
-    span = teams.team if plan.device.is_gpu else 1024
-    teams.launch(plan, "add_slices", (pieces(y.rows, span),), a, y, alpha, a, x, beta, y, slices, span)
+    sizes = {"TEAM": _WARP, "COLUMNS": side * _WARP // grain.group}
+    program = grain.program(plan, "teams.cl", "mailbox.cl", "symv_gpu.cl", source=a, target=y, **sizes)
+    squares = pieces(a.rows, side)
+    plan.must_loop(squares)
+    offsets = range(squares // 2 + 2)  # the last is for the groups that collect
+    # In a single launch those groups wait for the others, so they must be too few to fill the device.
+    if plan.device.nvidia_capability and squares * plan.batch_count < plan.device.compute_units:
+        mailboxes, launches = plan.zeros(squares * side, squares), [offsets]
+    else:
+        mailboxes, launches = plan.scratch(plan.compute, squares * side, squares), [offsets[:-1], offsets[-1:]]
+    for taken in launches:
+        args = (alpha, _without_diagonal(a), x, beta, y, mailboxes, taken.start)
+        plan.launch(program, "mirror_squares", (squares, len(taken), plan.batch_count), (grain.group, 1, 1), *args)
 
 
 def _sweep(plan: Plan, a: View, *, transposed: bool) -> _Sweep:

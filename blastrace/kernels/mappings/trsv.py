@@ -42,7 +42,7 @@ def _substitute(plan: Plan, a: View, x: View, relayed: bool) -> None:
         block //= 2
     group = block * _SHARES
     macros = {"WIDTH": 2 if is_complex(plan.compute) else 1, "GROUP": group, "RELAYED": int(relayed)}
-    program = plan.program("wide.cl", "trsv_gpu.cl", source=a, target=x, **macros)
+    program = plan.program("wide.cl", "mailbox.cl", "trsv_gpu.cl", source=a, target=x, **macros)
     mailboxes = plan.scratch(plan.compute, x.rows + 1, name="mailboxes") if relayed else x
     if relayed:
         plan.launch(program, "clear", (pieces(mailboxes.rows, group), plan.batch_count), (group, 1), mailboxes)

@@ -12,7 +12,7 @@ from blastrace.kernels.mappings.registry import plans_for
 from blastrace.kernels.runtime.build import builder_for
 from blastrace.kernels.runtime.device import EMPTY_KERNEL, Device
 from blastrace.kernels.runtime.pages import ask_for_huge_pages
-from blastrace.kernels.runtime.plan import Launch, Plan, Program, Scalar, Scratch, View
+from blastrace.kernels.runtime.plan import ZEROS, Launch, Plan, Program, Scalar, Scratch, View
 from blastrace.kernels.runtime.selection import refuse_forked_child
 from blastrace.routines import Call
 from blastrace.routines.errors import DeviceError, ResourceError
@@ -57,7 +57,7 @@ class Recipe(NamedTuple):
 
     name: str
     launches: list[_BoundLaunch]
-    scratch_bytes: list[int]
+    scratch_bytes: dict[int, int]
     pack: Callable[[Number], bytes]
     tuned: Mapping[str, Mapping[str, int]]
 
@@ -72,7 +72,7 @@ class Engine:
         self.builder = builder_for(queue)
         self._in_order = not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         self.implied: list[cl.Event] = []  # the last launch, which the next follows unasked
-        self._scratch: list[cl.Buffer | None] = []
+        self._scratch: dict[int, cl.Buffer] = {}
 
     def prepare(self, call: Call, note: Note | None = None) -> Recipe:
         """Plans and builds a valid call. Its scalars matter only in whether they are DeviceScalars."""
@@ -98,10 +98,10 @@ class Engine:
             for plan in plans:
                 cells = _fetch_scalars(plan, on_device)
                 launches += (self._bind(launch, pack, cells, note) for launch in plan.launches)
-                for number, size in enumerate(plan.scratch_bytes):
+                for number, size in plan.scratch_bytes.items():
                     scratch[number] = max(size, scratch.get(number, 0))
         tuned = {problem: found for plan in plans for problem, found in plan.tuned.items()}
-        return Recipe(name, launches, list(scratch.values()), pack, tuned)
+        return Recipe(name, launches, scratch, pack, tuned)
 
     def run(
         self,
@@ -138,7 +138,7 @@ class Engine:
                     if self.device.workarounds:
                         self._work_around(note)
             except cl.Error as error:
-                raise self.failure(recipe.name, error, sum(recipe.scratch_bytes)) from None
+                raise self.failure(recipe.name, error, sum(recipe.scratch_bytes.values())) from None
         return events
 
     def allocate(self, size: int, purpose: str) -> cl.Buffer:
@@ -174,10 +174,12 @@ class Engine:
         return limit if limit < items else math.inf
 
     def _reserve(self, recipe: Recipe) -> None:
-        self._scratch += [None] * (len(recipe.scratch_bytes) - len(self._scratch))
-        for number, size in enumerate(recipe.scratch_bytes):
-            held = self._scratch[number]
-            if held is None or held.size < size:
+        for number, size in recipe.scratch_bytes.items():
+            if number in self._scratch and self._scratch[number].size >= size:
+                continue
+            if number == ZEROS.number:
+                self._scratch[number] = cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=bytes(size))
+            else:
                 self._scratch[number] = self.allocate(size, f"{recipe.name}'s scratch memory")
 
     def _bind(

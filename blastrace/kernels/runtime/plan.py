@@ -15,9 +15,12 @@ _FIXED_TURNS = 1000  # of a kernel's loops that are the same for every call
 
 
 class Scratch(NamedTuple):
-    """A buffer that the engine lends to a plan. Its contents are arbitrary."""
+    """A buffer that the engine lends to a plan. Its contents are arbitrary, but for those of ZEROS."""
 
     number: int
+
+
+ZEROS = Scratch(-1)
 
 
 class View(NamedTuple):
@@ -112,7 +115,7 @@ class Plan:
         self.compute = compute  # the type T, which scalars arrive in
         self.batch_count = batch_count
         self.launches: list[Launch] = []
-        self.scratch_bytes: list[int] = []
+        self.scratch_bytes: dict[int, int] = {}  # by number
         self.tuned: dict[str, Mapping[str, int]] = {}  # the parameters that came from the tuning file, by problem
         self._named_scratch: dict[str, int] = {}
 
@@ -146,11 +149,16 @@ class Plan:
         number = len(self.scratch_bytes)
         if name:
             number = self._named_scratch.setdefault(name, number)
-        if number == len(self.scratch_bytes):
-            self.scratch_bytes.append(0)
-        size = rows * cols * (members or self.batch_count) * TYPES[type_name].size
-        self.scratch_bytes[number] = max(size, self.scratch_bytes[number])
-        return View(Scratch(number), type_name, dense(rows, cols, 1, rows), rows * cols)
+        return self._borrow(Scratch(number), type_name, rows, cols, members or self.batch_count)
+
+    def zeros(self, rows: int, cols: int) -> View:
+        """A temporary of T for each member, which starts as zeros. Each launch must leave it so."""
+        return self._borrow(ZEROS, self.compute, rows, cols, self.batch_count)
+
+    def _borrow(self, buffer: Scratch, type_name: str, rows: int, cols: int, members: int) -> View:
+        size = rows * cols * members * TYPES[type_name].size
+        self.scratch_bytes[buffer.number] = max(size, self.scratch_bytes.get(buffer.number, 0))
+        return View(buffer, type_name, dense(rows, cols, 1, rows), rows * cols)
 
 
 def pieces(total: int, size: int) -> int:
