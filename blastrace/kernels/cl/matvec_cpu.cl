@@ -98,6 +98,7 @@ GROUP_KERNEL substitute(__global const T *a, Layout as, __global T *x, Layout xs
   fill_window(window, 0, n, x, column);
 
   bool lower = as.below > 0, forwards = lower != DOTS;
+  if (!forwards) pass.ahead = -pass.ahead;
   for (long turn = 0, stripes = pieces(n, COLUMNS); turn < stripes; turn++) {
     long j = (forwards ? turn : stripes - 1 - turn) * COLUMNS;
     int count = lesser(n - j, COLUMNS);

@@ -7,6 +7,7 @@
 // x and y are windows in scratch memory. They begin at a row that is a multiple of LANES, and hold whole Wides.
 
 #define EACH_COLUMN(c) UNROLL for (int c = 0; c < COLUMNS; c++)
+#define LEAD_BYTES 8192  // the least that is fetched ahead; a processor cannot foresee short columns taken in turns
 
 // A complex product is one with the element as it lies, plus one with its parts swapped.
 typedef struct {
@@ -47,6 +48,7 @@ typedef struct {
   __global const T *data;
   Layout layout;
   long lowest, highest;  // a Wide that starts between these lies within the matrix's memory
+  long ahead;            // from an element to its like in the stripe to be fetched
   long window_top;
   __global T *x, *y;
 } Pass;
@@ -55,7 +57,9 @@ INLINE Pass start_pass(__global const T *a, Layout batch, long member, long wind
   Column first = column_of(batch, member, greater(-batch.below, 0));
   Column last = column_of(batch, member, lesser(batch.cols, batch.rows + batch.above) - 1);
   long lowest = first.start + first.first, highest = last.start + last.end - LANES;
-  return (Pass){a, member_of(batch, member), lowest, highest, window_top, x, y};
+  long stripe_stride = COLUMNS * greater(batch.col_stride, 1);
+  long ahead = stripe_stride * pieces(LEAD_BYTES / sizeof(T), stripe_stride);
+  return (Pass){a, member_of(batch, member), lowest, highest, ahead, window_top, x, y};
 }
 
 // `count` columns from j on, of which the stored rows top <= i < bottom are taken.
@@ -100,6 +104,7 @@ INLINE void take_wides(const bool at_edge, const bool at_corner, const Pass *pas
     WideBits taken = (first <= c) & (last >= c);
     long at = stripe->starts[c] + i;
     Wide a = at_corner ? load_taken(pass->data, at, taken) : load_wide(pass->data + at);
+    fetch_soon(pass->data + at + pass->ahead);
     Halves *sums = &stripe->sums[c];
     if (COMBINES) y = taken ? plus_weighted(y, stripe->weights[c], a) : y;
     if (DOTS) sums->straight = taken ? a * x + sums->straight : sums->straight;
