@@ -19,7 +19,11 @@ from blastrace.verify.sweep import sweep
 SMALL = ["--max-wgsize", "64", "--local-mem-size", "16384"]
 DEVICES = {"cpu": ("cpu", SMALL), "gpu": ("gpu", ["--local-mem-size", "49152"]), "small gpu": ("gpu", SMALL)}
 # What the self-test may not reach.
-RARE = {"cpu": {"add_shares"}, "gpu": {"gemm_align.cl", "gemm_slices.cl"}, "small gpu": {"gemm_slices.cl"}}
+RARE = {
+    "cpu": {"add_shares", "add_windows"},
+    "gpu": {"gemm_align.cl", "gemm_slices.cl"},
+    "small gpu": {"gemm_slices.cl"},
+}
 
 
 def installed(*names):

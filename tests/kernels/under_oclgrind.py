@@ -60,7 +60,8 @@ for call in calls():
 
 if not engine.device.is_gpu:
     run(make_call("sgemm", **SMALL | {"m": 24, "n": 12, "k": 7400}))  # long enough for workers to share k
-    run(make_call("ssbmv", n=16400, k=1, lda=2, alpha=2))  # and for them to share a band
+    for name in ("ssbmv", "stbmv"):  # and for them to share a band, in one launch and in two
+        run(make_call(name, n=16400, k=1, lda=2, alpha=2))
 
 # A GPU picks its aligned tilings only for products too large to interpret, so they are forced as tuning would.
 for name, slices in [("sgemm", 2), ("chemm", 1)] if engine.device.is_gpu else ():

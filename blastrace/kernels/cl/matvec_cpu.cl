@@ -1,15 +1,21 @@
 // A CPU's products and solves with a banded, symmetric or triangular matrix, after stripe_cpu.cl.
 //
-// For a product, workers take turns at runs of `depth` columns. Each adds into a window of its own, and a second launch
-// adds up the windows. Dimension 1 is the batch. A layout that has a structure arrives without its diagonal.
+// For a product, workers take turns at runs of `depth` columns, and each adds into a window of its own. Then either
+// each writes its own rows of y, for which it took `overlap` more columns on each side of its one run, or a second
+// launch adds up the windows. Dimension 1 is the batch. A layout that has a structure arrives without its diagonal.
+
+typedef struct {
+  long workers, depth, overlap;
+} Sharing;
 
 typedef struct {
   long top, bottom;
 } Window;
 
 // It covers the worker's columns and their rows.
-INLINE Window window_of(Layout m, long worker, long workers, long depth) {
-  long first = worker * depth, end = workers * depth < m.cols ? m.cols : lesser(first + depth, m.cols);
+INLINE Window window_of(Layout m, long worker, Sharing sharing) {
+  long first = worker * sharing.depth - sharing.overlap, end = m.cols;
+  if (sharing.workers * sharing.depth >= m.cols) end = lesser(first + sharing.depth + 2 * sharing.overlap, end);
   long bottom = lesser(end + greater(m.below, 0), greater(m.rows, m.cols));
   return (Window){greater(first - greater(m.above, 0), 0) & -LANES, pieces(bottom, LANES) * LANES};
 }
@@ -24,42 +30,31 @@ INLINE T diagonal_times(const Pass *pass, long j, T factor) {
   return weighted(pass->layout.structure == HERMITIAN ? from_real(real_part(entry)) : entry, factor);
 }
 
-GROUP_KERNEL fill_windows(T alpha, Cell alpha_cell, __global const T *a, Layout as, __global const T *x, Layout xs,
-                          __global T *inputs, Layout room, __global T *sums, Layout same_room, long depth) {
-  if (is_zero(scalar(alpha, alpha_cell))) return;
-  long worker = get_group_id(0), workers = room.cols, member = get_group_id(1);
-  long own = column_of(room, member, worker).start;
-  Window window = window_of(as, worker, workers, depth);
-  Pass pass = start_pass(a, as, member, window.top, inputs + own, sums + own);
-  fill_window(pass.x, window.top, window.bottom, x, column_of(xs, member, 0));
-  for (long i = 0; i < window.bottom - window.top; i += LANES) store_wide(pass.y + i, (Wide)0);
-
-  for (long run = worker * depth; run < as.cols; run += workers * depth) {
-    for (long j = run; j < lesser(run + depth, as.cols); j += COLUMNS) {
-      int count = lesser(as.cols - j, COLUMNS);
-      T weights[COLUMNS], dots[COLUMNS];
-      EACH_COLUMN(c) weights[c] = c < count ? pass.x[j + c - window.top] : from_real(0);
-      take_stripe(&pass, j, count, 0, as.rows, weights, dots);
-      EACH_COLUMN(c) {
-        if (c >= count) continue;
-        T sum = DOTS ? dots[c] : from_real(0);
-        if (as.structure != GENERAL) sum += diagonal_times(&pass, j + c, weights[c]);
-        if (DOTS || as.structure != GENERAL) pass.y[j + c - window.top] += sum;
-      }
+INLINE void add_columns(const Pass *pass, long first, long end) {
+  bool is_general = pass->layout.structure == GENERAL;
+  for (long j = first; j < end; j += COLUMNS) {
+    int count = lesser(end - j, COLUMNS);
+    T weights[COLUMNS], dots[COLUMNS];
+    EACH_COLUMN(c) weights[c] = c < count ? pass->x[j + c - pass->window_top] : from_real(0);
+    take_stripe(pass, j, count, 0, pass->layout.rows, weights, dots);
+    EACH_COLUMN(c) {
+      if (c >= count) continue;
+      T sum = DOTS ? dots[c] : from_real(0);
+      if (!is_general) sum += diagonal_times(pass, j + c, weights[c]);
+      if (DOTS || !is_general) pass->y[j + c - pass->window_top] += sum;
     }
   }
 }
 
-// y = alpha times the sum of the windows + beta y. A group takes SPAN rows.
-GROUP_KERNEL add_windows(T alpha, Cell alpha_cell, __global const T *a, Layout as, __global const T *sums, Layout room,
-                         T beta, Cell beta_cell, __global T *y, Layout ys, long depth) {
-  alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
+// y = alpha times the sum of these workers' windows + beta y, in at most SPAN rows.
+INLINE void write_rows(long top, long bottom, long first_worker, long end_worker, Sharing sharing, T alpha, Layout as,
+                       __global const T *sums, Layout room, T beta, __global T *y, Layout ys) {
   if (is_zero(alpha) && is_one(beta)) return;
-  long member = get_group_id(1), top = get_group_id(0) * SPAN, bottom = lesser(top + SPAN, ys.rows);
+  long member = get_group_id(1);
   Wide totals[SPAN / LANES];
   for (long i = top; i < bottom; i += LANES) totals[(i - top) / LANES] = 0;
-  for (long worker = 0; worker < room.cols && !is_zero(alpha); worker++) {
-    Window window = window_of(as, worker, room.cols, depth);
+  for (long worker = first_worker; worker < end_worker && !is_zero(alpha); worker++) {
+    Window window = window_of(as, worker, sharing);
     __global const T *own = sums + column_of(room, member, worker).start;
     for (long i = greater(top, window.top); i < lesser(bottom, window.bottom); i += LANES) {
       totals[(i - top) / LANES] += load_wide(own + (i - window.top));
@@ -71,6 +66,37 @@ GROUP_KERNEL add_windows(T alpha, Cell alpha_cell, __global const T *a, Layout a
     if (!is_zero(beta)) sum += wide_weighted(beta, load(y, column, i));
     store(y, column, i, sum);
   }
+}
+
+GROUP_KERNEL fill_windows(T alpha, Cell alpha_cell, __global const T *a, Layout as, __global const T *x, Layout xs,
+                          T beta, Cell beta_cell, __global T *y, Layout ys, __global T *inputs, Layout room,
+                          __global T *sums, Layout same_room, long depth, long overlap, long writes_y) {
+  alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
+  long worker = get_group_id(0), member = get_group_id(1), own = column_of(room, member, worker).start;
+  Sharing sharing = {room.cols, depth, overlap};
+  if (!is_zero(alpha)) {
+    Window window = window_of(as, worker, sharing);
+    Pass pass = start_pass(a, as, member, window.top, inputs + own, sums + own);
+    fill_window(pass.x, window.top, window.bottom, x, column_of(xs, member, 0));
+    for (long i = 0; i < window.bottom - window.top; i += LANES) store_wide(pass.y + i, (Wide)0);
+    for (long run = worker * depth; run < as.cols; run += sharing.workers * depth) {
+      add_columns(&pass, greater(run - overlap, 0), lesser(run + depth + overlap, as.cols));
+    }
+  }
+  if (!writes_y) return;
+  long end = worker == sharing.workers - 1 ? ys.rows : lesser((worker + 1) * depth, ys.rows);
+  for (long top = worker * depth; top < end; top += SPAN) {
+    write_rows(top, lesser(top + SPAN, end), worker, worker + 1, sharing, alpha, as, sums, room, beta, y, ys);
+  }
+}
+
+// A group takes SPAN rows.
+GROUP_KERNEL add_windows(T alpha, Cell alpha_cell, __global const T *a, Layout as, __global const T *sums, Layout room,
+                         T beta, Cell beta_cell, __global T *y, Layout ys, long depth) {
+  alpha = scalar(alpha, alpha_cell), beta = scalar(beta, beta_cell);
+  long top = get_group_id(0) * SPAN;
+  Sharing sharing = {room.cols, depth, 0};
+  write_rows(top, lesser(top + SPAN, ys.rows), 0, sharing.workers, sharing, alpha, as, sums, room, beta, y, ys);
 }
 
 // Solves for a stripe's own unknowns. With DOTS the system is the transpose of what is stored.

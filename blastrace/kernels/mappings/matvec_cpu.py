@@ -7,6 +7,7 @@ _LEAST_SHARE = 2**16  # elements; fewer take less time than waking a thread
 _RUN = 64  # columns; short runs share a triangle out evenly
 _STRIPE = 4  # columns; more would lengthen the edges of a band
 _SPAN = 2048
+_OVERLAPS_IN_A_RUN = 32
 
 
 def product(plan: Plan, alpha: Scalar, a: View, x: View, beta: Scalar, y: View, *, transposed: bool) -> None:
@@ -20,15 +21,20 @@ def product(plan: Plan, alpha: Scalar, a: View, x: View, beta: Scalar, y: View, 
     is_narrow = 8 * reach < a.cols  # then one long run each keeps the windows short
     depth = _RUN * pieces(a.cols, workers * _RUN) if is_narrow else _RUN
     workers = min(workers, pieces(a.cols, depth))
-    own_columns = depth if workers * depth >= a.cols else a.cols
+    # Workers that repeat a few of each other's columns need no second launch. But a triangle's y is its x.
+    overlaps = is_narrow and _OVERLAPS_IN_A_RUN * reach <= depth and layout.structure != "triangular"
+    overlap, writes_y = (reach if overlaps else 0), overlaps or workers == 1
+    own_columns = depth + 2 * overlap if workers * depth >= a.cols else a.cols
     height = min(own_columns + reach, max(a.rows, a.cols))
     inputs, sums = (
         plan.scratch(plan.compute, (pieces(height, lanes) + 1) * lanes, workers, name=name)
         for name in ("inputs", "sums")
     )
-    plan.launch(program, "fill_windows", (workers, plan.batch_count), (1, 1), alpha, a, x, inputs, sums, depth)
-    groups = (pieces(y.rows, _SPAN), plan.batch_count)
-    plan.launch(program, "add_windows", groups, (1, 1), alpha, a, sums, beta, y, depth)
+    args = (alpha, a, x, beta, y, inputs, sums, depth, overlap, int(writes_y))
+    plan.launch(program, "fill_windows", (workers, plan.batch_count), (1, 1), *args)
+    if not writes_y:
+        groups = (pieces(y.rows, _SPAN), plan.batch_count)
+        plan.launch(program, "add_windows", groups, (1, 1), alpha, a, sums, beta, y, depth)
 
 
 def substitute(plan: Plan, a: View, x: View, *, transposed: bool) -> None:
