@@ -6,7 +6,9 @@
 //
 // A worker's scratch holds, in order: one tile, a band of a, the sums of a block, and a slice of b.
 
-#define THIN 128 // with no more rows or columns than this, the other factor is not reused enough to pay for packing
+#define THIN 128        // with no more rows than this, b is not reused enough to pay for packing
+#define FEW_COLUMNS 32  // the same for a, if it has no more than CACHED elements
+#define CACHED (1 << 18)
 #define SUMS_START (TILE + PANELS * VECTORS * DEPTH)
 
 // Copies the part of a matrix at (row, col), both multiples of LANES, into panels that are `height` vectors high.
@@ -70,7 +72,8 @@ OUTLINE void multiply_block(const Product *p, Range rows, Range cols, Range ks, 
   // also if it lies as well as when packed: columns 4096 bytes apart would share a cache set.
   bool is_flat = count(rows) <= LANES / 2 && count(ks) >= 4 * LANES && p->as.structure == GENERAL;
   bool dots = COMPLEX | PAIRS ? false : is_flat;
-  bool leave_a = is_readable(&p->as) && (dots ? p->as.col_stride == 1 : p->as.row_stride == 1 && count(cols) <= THIN);
+  bool is_narrow = count(cols) <= (count(rows) * count(ks) <= CACHED ? FEW_COLUMNS : TILE_COLS);
+  bool leave_a = is_readable(&p->as) && (dots ? p->as.col_stride == 1 : p->as.row_stride == 1 && is_narrow);
   bool as_if_packed = p->bs.row_stride == 1 && (dots || p->bs.col_stride * sizeof(T) % 4096 != 0);
   bool leave_b = is_readable(&p->bs) && (as_if_packed || (count(rows) <= THIN && !dots));
 

@@ -72,14 +72,15 @@ INLINE void multiply_part(const Product *p, const Tile *tile, int top, int left,
   Wide sum[COLUMNS][VECTORS];
   EACH_COLUMN(j) EACH_VECTOR(i) sum[j][i] = 0;
 
-  for (int line = 0; line < depth; line += LINE) {
+  // Nothing else goes on in this loop: with AVX2 and doubles, even a prefetch for each line of b costs a tenth.
+  long k = 0;
+  ROLLED for (; packed && k + 8 <= depth; k += 8) UNROLL for (int turn = 0; turn < 8; turn++) ADD_TERM(k + turn);
+  while (k < depth) {
     if (b.down == 1) // what the tiles to the right will read of b
-      UNROLL for (int j = 0; j < TILE_COLS; j++) fetch_soon(from(b, line, TILE_COLS + j).at);
+      UNROLL for (int j = 0; j < TILE_COLS; j++) fetch_soon(from(b, k, TILE_COLS + j).at);
     else
-      ROLLED for (int k = line; k < line + LINE; k++) fetch_soon(from(b, k, 0).at + 2 * LINE);
-    long k = line, stop = lesser(line + LINE, depth);
-    ROLLED for (; packed && k + 4 <= stop; k += 4) UNROLL for (int turn = 0; turn < 4; turn++) ADD_TERM(k + turn);
-    ROLLED for (; k < stop; k++) ADD_TERM(k);
+      ROLLED for (int term = 0; term < LINE; term++) fetch_soon(from(b, k + term, 0).at + 2 * LINE);
+    ROLLED for (long stop = lesser(k + LINE, depth); k < stop; k++) ADD_TERM(k);
   }
 #if COMPLEX
   UNROLL for (int j = 0; j < TILE_COLS; j++)

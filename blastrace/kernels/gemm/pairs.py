@@ -34,5 +34,5 @@ def fastest_method() -> Method:
     # Linux lets a process use the matrix unit only once it has asked.
     if "amx_bf16" in words and ctypes.CDLL(None).syscall(_ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA) == 0:
         return Method.AMX
-    # Only on AMD's processors is the AVX-512 instruction known to beat fp32.
+    # On a Xeon, fp32 arithmetic is faster than the AVX-512 instruction.
     return Method.AVX512 if "avx512_bf16" in words and "AuthenticAMD" in words else Method.NONE
