@@ -1,7 +1,7 @@
 // A tile of 32 x 32 on Intel's matrix unit (AMX), from packed pairs. It follows tile_cpu.cl.
 //
 // The unit has eight registers of 16 lines by 64 bytes. Four hold the sums, with a column of d in each line, two hold
-// 16 pairs of b's columns, and two as many of a's rows.
+// 16 pairs of b's columns, and two as many of a's rows. Those come with the hint t1, so that b stays in L1.
 
 __constant uchar shapes[64] __attribute__((aligned(64))) = {
     [0] = 1, [16] = 64, 0, 64, 0, 64, 0, 64, 0, 64, 0, 64, 0, 64, 0, 64, [48] = 16, 16, 16, 16, 16, 16, 16, 16};
@@ -17,8 +17,8 @@ OUTLINE void multiply_tile(const Product *p, const Tile *tile) {
   long a_line = TILE_ROWS * sizeof(T), b_line = tile->b.across * sizeof(T);
   __asm__ volatile("tilezero %tmm0; tilezero %tmm1; tilezero %tmm2; tilezero %tmm3");
   for (long k = 0; k < tile->depth; k += LANES) {
-    __asm__ volatile("tileloadd (%0,%2), %%tmm4; tileloadd (%3,%4), %%tmm6; tdpbf16ps %%tmm6, %%tmm4, %%tmm0;"
-                     "tileloadd 64(%3,%4), %%tmm7; tdpbf16ps %%tmm7, %%tmm4, %%tmm1;"
+    __asm__ volatile("tileloadd (%0,%2), %%tmm4; tileloaddt1 (%3,%4), %%tmm6; tdpbf16ps %%tmm6, %%tmm4, %%tmm0;"
+                     "tileloaddt1 64(%3,%4), %%tmm7; tdpbf16ps %%tmm7, %%tmm4, %%tmm1;"
                      "tileloadd (%1,%2), %%tmm5; tdpbf16ps %%tmm6, %%tmm5, %%tmm2; tdpbf16ps %%tmm7, %%tmm5, %%tmm3"
                      ::"r"((size_t)from(tile->b, k, 0).at), "r"((size_t)from(tile->b, k, LANES).at), "r"(b_line),
                      "r"((size_t)from(tile->a, 0, k).at), "r"(a_line) : "memory");
