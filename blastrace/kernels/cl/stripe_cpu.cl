@@ -4,10 +4,10 @@
 // COMBINES  y += the columns, each times its weight
 // DOTS      the products of the columns with x
 //
+// If LEAD_BYTES is not 0, elements are fetched at least that far ahead.
 // x and y are windows in scratch memory. They begin at a row that is a multiple of LANES, and hold whole Wides.
 
 #define EACH_COLUMN(c) UNROLL for (int c = 0; c < COLUMNS; c++)
-#define LEAD_BYTES 8192  // the least that is fetched ahead; a processor cannot foresee short columns taken in turns
 
 // A complex product is one with the element as it lies, plus one with its parts swapped.
 typedef struct {
@@ -104,7 +104,7 @@ INLINE void take_wides(const bool at_edge, const bool at_corner, const Pass *pas
     WideBits taken = (first <= c) & (last >= c);
     long at = stripe->starts[c] + i;
     Wide a = at_corner ? load_taken(pass->data, at, taken) : load_wide(pass->data + at);
-    fetch_soon(pass->data + at + pass->ahead);
+    if (LEAD_BYTES) fetch_soon(pass->data + at + pass->ahead);
     Halves *sums = &stripe->sums[c];
     if (COMBINES) y = taken ? plus_weighted(y, stripe->weights[c], a) : y;
     if (DOTS) sums->straight = taken ? a * x + sums->straight : sums->straight;

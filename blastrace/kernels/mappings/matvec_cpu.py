@@ -2,10 +2,11 @@
 
 from blastrace.kernels.mappings.grain import Grain
 from blastrace.kernels.runtime.plan import Plan, Program, Scalar, View, pieces
+from blastrace.routines.types import TYPES, is_complex
 
 _LEAST_SHARE = 2**16  # elements; fewer take less time than waking a thread
 _RUN = 64  # columns; short runs share a triangle out evenly
-_STRIPE = 4  # columns; more would lengthen the edges of a band
+_SHORT_COLUMN = 288  # bytes
 _SPAN = 2048
 _OVERLAPS_IN_A_RUN = 32
 
@@ -14,8 +15,9 @@ def product(plan: Plan, alpha: Scalar, a: View, x: View, beta: Scalar, y: View, 
     """y = alpha A x + beta y, or the same with A^T. If A has a structure it comes without its diagonal."""
     layout, lanes = a.layout, Grain.of(plan).lanes
     mirrors = layout.structure in ("symmetric", "hermitian")
-    program = _program(plan, a, combines=mirrors or not transposed, dots=mirrors or transposed)
-    reach = max(layout.below, 0) + max(layout.above, 0)
+    reach = _reach_of(a)
+    is_foreseen = reach >= a.rows - 1 or reach * TYPES[plan.compute].size <= _SHORT_COLUMN
+    program = _program(plan, a, is_foreseen, combines=mirrors or not transposed, dots=mirrors or transposed)
     elements = a.cols * (min(reach, a.rows) + lanes)
     workers = max(min(plan.device.compute_units // plan.batch_count, elements // _LEAST_SHARE, a.cols // _RUN), 1)
     is_narrow = 8 * reach < a.cols  # then one long run each keeps the windows short
@@ -40,10 +42,18 @@ def product(plan: Plan, alpha: Scalar, a: View, x: View, beta: Scalar, y: View, 
 def substitute(plan: Plan, a: View, x: View, *, transposed: bool) -> None:
     lanes = Grain.of(plan).lanes
     window = plan.scratch(plan.compute, pieces(x.rows, lanes) * lanes, name="inputs")
-    program = _program(plan, a, combines=not transposed, dots=transposed)
+    program = _program(plan, a, _reach_of(a) >= a.rows - 1, combines=not transposed, dots=transposed)
     plan.launch(program, "substitute", (1, plan.batch_count), (1, 1), a, x, window)
 
 
-def _program(plan: Plan, a: View, *, combines: bool, dots: bool) -> Program:
-    macros = {"COMBINES": int(combines), "DOTS": int(dots), "COLUMNS": _STRIPE, "SPAN": _SPAN}
+def _reach_of(a: View) -> int:
+    """How many diagonals it has beside the main one."""
+    return max(a.layout.below, 0) + max(a.layout.above, 0)
+
+
+def _program(plan: Plan, a: View, is_foreseen: bool, *, combines: bool, dots: bool) -> Program:
+    """`is_foreseen` says that a processor fetches ahead by itself: down long columns, or across very short ones."""
+    is_light = not (is_complex(plan.compute) or (combines and dots))  # then eight columns fit in the registers
+    columns, lead = (8, 0) if is_foreseen and is_light else (4, 8192)
+    macros = {"COMBINES": int(combines), "DOTS": int(dots), "COLUMNS": columns, "LEAD_BYTES": lead, "SPAN": _SPAN}
     return Grain.of(plan).program(plan, "stripe_cpu.cl", "matvec_cpu.cl", source=a, target=a, **macros)
