@@ -100,8 +100,9 @@ static inline void store(__global Out *data, Column column, long i, Wide value) 
     UNROLL for (int at_edge = 0; at_edge < 2; at_edge++) \
       for (long stop = at_edge ? i + (i < bottom) : INNER_STOP(i, column, contiguous); i < stop; i += LANES)
 #define MAY_BE_AT_EDGE at_edge
+#define BYTES_AHEAD 512  // further gains nothing
 INLINE Wide load_inner(__global const In *data, Column column, long i) {
-  fetch_soon(data + column.start + i + 512 / sizeof(In));
+  fetch_soon(data + column.start + i + BYTES_AHEAD / sizeof(In));
   return wide_conjugate_if(column.conjugated, load_wide(data + column.start + i));
 }
 #define LOAD(data, column, i) (at_edge ? load(data, column, i) : load_inner(data, column, i))

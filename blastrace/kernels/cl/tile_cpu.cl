@@ -72,7 +72,7 @@ INLINE void multiply_part(const Product *p, const Tile *tile, int top, int left,
   Wide sum[COLUMNS][VECTORS];
   EACH_COLUMN(j) EACH_VECTOR(i) sum[j][i] = 0;
 
-  // Nothing else goes on in this loop: with AVX2 and doubles, even a prefetch for each line of b costs a tenth.
+  // Nothing else goes on in this loop: with AVX2 and doubles, even a prefetch for each line of b costs up to 6%.
   long k = 0;
   ROLLED for (; packed && k + 8 <= depth; k += 8) UNROLL for (int turn = 0; turn < 8; turn++) ADD_TERM(k + turn);
   while (k < depth) {

@@ -8,7 +8,7 @@ _LEAST_SHARE = 2**16  # elements; fewer take less time than waking a thread
 _RUN = 64  # columns; short runs share a triangle out evenly
 _SHORT_COLUMN = 288  # bytes
 _SPAN = 2048
-_OVERLAPS_IN_A_RUN = 32
+_OVERLAPS_IN_A_RUN = 32  # at the least, so that workers repeat no more than a sixteenth of their columns
 
 
 def product(plan: Plan, alpha: Scalar, a: View, x: View, beta: Scalar, y: View, *, transposed: bool) -> None:
